@@ -1,0 +1,182 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/dnsprobe/dnsprobe/internal/agent"
+	"github.com/dnsprobe/dnsprobe/internal/metrics"
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// memoryTarget makes the collector work harder well before the manifests' limit of 128Mi.
+const memoryTarget = 64 << 20
+
+type agentCommand struct {
+	streams
+	inputFlags
+	listen, socket, kubeconfig string
+	config                     agent.Config
+}
+
+func newAgentCommand(s streams) *cobra.Command {
+	c := &agentCommand{streams: s, config: agent.Config{Names: metrics.FullNames}}
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Capture on this node, and serve /metrics, /healthz and /readyz",
+		Long: `Capture DNS on every interface of this Linux host, and serve metrics about its lookups.
+
+The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node's pods.`,
+		Example: `  sudo dnsprobe agent                                  # any Linux host
+  sudo dnsprobe agent --port 53 --port 5353            # cluster DNS whose pods listen on 5353
+  dnsprobe agent -r dns.pcap --listen 127.0.0.1:19053  # the metrics of a capture`,
+		Args: atMost(0),
+		RunE: c.run,
+	}
+	c.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&c.listen, "listen", ":19053", "the `ADDR` of the HTTP server")
+	flags.StringVar(&c.socket, "socket", "", "serve trace and report on a Unix socket at this `PATH`")
+	flags.StringVar(&c.config.Node, "node", "", "this node's `NAME` (default $NODE_NAME, or else the host name)")
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "watch pods with this kubeconfig `FILE`, when not in a pod")
+	flags.IntVar(&c.config.MaxSeries, "max-series", metrics.DefaultSeries, "the most series that /metrics may have")
+	flags.Var(&c.config.Names, "metric-names", "how much of a DNS name may appear in metrics")
+	return cmd
+}
+
+func (c *agentCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.config.MaxSeries < metrics.MinSeries {
+		return usageError(cmd, fmt.Errorf("--max-series must be at least %d", metrics.MinSeries))
+	}
+	in, err := c.load(cmd, c.streams)
+	if err != nil {
+		return err
+	}
+	hostname, _ := os.Hostname()
+	c.config.Node = strings.ToValidUTF8(cmp.Or(c.config.Node, os.Getenv("NODE_NAME"), strings.ToLower(hostname), "unknown"), "?")
+	c.config.Version, c.config.Commit = buildVersion()
+	c.config.Log = slog.New(slog.NewTextHandler(c.err, nil))
+	if c.recorded() {
+		return c.replay(cmd.Context(), in)
+	}
+	return c.capture(cmd.Context(), in)
+}
+
+func (c *agentCommand) replay(ctx context.Context, in input) error {
+	c.config.Directory = in.directory(workload.NewDirectory)
+	a := agent.New(c.config)
+	return c.serve(ctx, a, func(ctx context.Context, started func()) error {
+		files, err := a.Replay(ctx, recording.Config{Paths: c.paths, Stdin: c.in, Ports: in.ports})
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err = cmp.Or(err, review(files, c.status.Noticef)); err == nil {
+			started()
+		}
+		return err
+	})
+}
+
+func (c *agentCommand) capture(ctx context.Context, in input) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryTarget)
+	}
+	source, err := capture.Listen(capture.Config{Ports: in.ports})
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		return errors.New("capture needs CAP_NET_RAW: add NET_RAW to the container's securityContext.capabilities.add, or outside Kubernetes run with sudo")
+	case errors.Is(err, errors.ErrUnsupported):
+		return errors.New("live capture needs Linux; here, record with tcpdump -w FILE and read that with -r FILE")
+	case err != nil:
+		return err
+	}
+	defer source.Close()
+
+	if in.defaults == nil {
+		in.defaults = &workload.Defaults{} // then the traffic has to show the search lists
+		if conf, err := readFile("/etc/resolv.conf", workload.ReadResolvConf); err == nil {
+			*in.defaults = workload.OwnDefaults(conf)
+		}
+	}
+	c.config.Directory = workload.NewDirectory(*in.defaults)
+	if c.config.Watch, err = c.watch(); err != nil {
+		return err
+	}
+	a := agent.New(c.config)
+	return c.serve(ctx, a, func(ctx context.Context, started func()) error {
+		started()
+		return a.Capture(ctx, source)
+	})
+}
+
+// watch returns nil where there is no Kubernetes.
+func (c *agentCommand) watch() (*workload.Watch, error) {
+	config, err := rest.InClusterConfig()
+	switch {
+	case c.kubeconfig != "":
+		if config, err = clientcmd.BuildConfigFromFlags("", c.kubeconfig); err != nil {
+			return nil, fmt.Errorf("cannot use --kubeconfig (%w); check the file", err)
+		}
+	case errors.Is(err, rest.ErrNotInCluster):
+		return nil, nil
+	case err != nil:
+		c.config.Log.Warn("no service account token, so pods count as (unknown)", "error", err)
+		return nil, nil
+	}
+	config.ContentType = "application/vnd.kubernetes.protobuf"
+	client, err := typedcorev1.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the Kubernetes credentials: %w", err)
+	}
+	return workload.NewWatch(c.config.Directory, client.Pods(""), c.config.Node, c.config.Log), nil
+}
+
+// serve runs the agent's servers beside its work, until ctx ends or one of them fails.
+func (c *agentCommand) serve(ctx context.Context, a *agent.Agent, work func(ctx context.Context, started func()) error) error {
+	web, err := new(net.ListenConfig).Listen(ctx, "tcp", c.listen)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%s is already in use; stop what listens there, or choose another port with --listen", c.listen)
+	} else if err != nil {
+		return fmt.Errorf("%w; give --listen an address of this host, like :19053", err)
+	}
+	defer web.Close()
+
+	group, ctx := errgroup.WithContext(ctx)
+	if c.socket != "" {
+		socket, err := agent.ListenSocket(ctx, c.socket)
+		if err != nil {
+			return fmt.Errorf("%w; give --socket a free path in a writable directory", err)
+		}
+		group.Go(func() error { return a.ServeSocket(ctx, socket) })
+	}
+	group.Go(func() error { return a.ServeMetrics(ctx, web) })
+	if watch := c.config.Watch; watch != nil {
+		group.Go(func() error { watch.Run(ctx); return nil })
+	}
+	group.Go(func() error {
+		return work(ctx, func() {
+			c.config.Log.Info("started", "version", c.config.Version, "node", c.config.Node, "listen", web.Addr().String())
+		})
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	c.config.Log.Info("stopped")
+	return nil
+}

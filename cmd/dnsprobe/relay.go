@@ -1,0 +1,22 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+)
+
+// newRelayCommand returns what trace and report run in an agent's pod.
+func newRelayCommand(s streams) *cobra.Command {
+	var socket string
+	cmd := &cobra.Command{
+		Use:     "relay",
+		Short:   "Connect standard input and output to the agent's socket",
+		Example: "  dnsprobe relay --socket /tmp/agent.sock",
+		Hidden:  true,
+		Args:    atMost(0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return wire.Relay(cmd.Context(), socket, s.in, s.out) },
+	}
+	cmd.Flags().StringVar(&socket, "socket", wire.Socket, "the agent's Unix socket")
+	return cmd
+}

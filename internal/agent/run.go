@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// A Source is a live [capture.Source].
+type Source interface {
+	Next() (*capture.Message, error)
+	Stats() capture.Stats
+	Drained() time.Time
+}
+
+// Capture analyses a live source until ctx ends or the source fails.
+func (a *Agent) Capture(ctx context.Context, source Source) error {
+	const publishEvery, tidyEvery = 100 * time.Millisecond, 10 * time.Second
+	analyzer := analyze.New(analyze.Config{
+		Identify:  a.cfg.Directory.Identify,
+		Lookup:    func(l *analyze.Lookup) { a.addLookup(l, workload.ClientOf(l)) },
+		Waiting:   a.announce,
+		Forwarded: a.addForwarded,
+	})
+	a.live.Store(true)
+	a.tidy(time.Now())
+	a.ready.Store(true)
+	defer a.ready.Store(false)
+
+	var dropped uint64
+	var published time.Time // by the packets' clock, which saves reading ours for each
+	for tidied := time.Now(); ; {
+		m, err := source.Next()
+		stats := source.Stats()
+		if stats.Dropped != dropped {
+			dropped = stats.Dropped
+			analyzer.Gap(time.Now())
+		}
+		switch {
+		case err == nil:
+			if analyzer.Add(m); m.Time.Sub(published).Abs() < publishEvery {
+				continue
+			}
+			published = m.Time
+		case errors.Is(err, capture.ErrIdle):
+			analyzer.Advance(source.Drained())
+		case !errors.Is(err, capture.ErrNoMessage):
+			return fmt.Errorf("capture: %w", err)
+		}
+
+		a.setCapture(summary.NewCapture(stats, analyzer.Stats()))
+		if now := time.Now(); now.Sub(tidied) >= tidyEvery {
+			tidied = now
+			a.tidy(now)
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+	}
+}
+
+// announce tells the traces of a lookup that is waiting.
+func (a *Agent) announce(l *analyze.Lookup) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.traces) > 0 {
+		a.publish(&wire.Lookup{Client: workload.ClientOf(l), Lookup: l.Clone()})
+	}
+}
+
+// Replay analyses capture files. The agent is ready when it has, and keeps their results for good.
+func (a *Agent) Replay(ctx context.Context, cfg recording.Config) ([]*recording.File, error) {
+	cfg.Directory, cfg.Lookup, cfg.Forwarded = a.cfg.Directory, a.addLookup, a.addForwarded
+	files, err := recording.Read(ctx, cfg)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, f := range files {
+		f.AddTo(a.tallies.current())
+	}
+	a.ready.Store(err == nil)
+	return files, err
+}

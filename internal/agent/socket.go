@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// ListenSocket listens on a Unix socket that only this user can use. It
+// replaces one that an earlier agent left when it was killed.
+func ListenSocket(ctx context.Context, path string) (net.Listener, error) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		if conn, err := new(net.Dialer).DialContext(ctx, "unix", path); err == nil {
+			return nil, errors.Join(fmt.Errorf("another agent is listening on %s", path), conn.Close())
+		}
+		if err := os.Remove(path); err != nil {
+			return nil, err
+		}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// ServeSocket speaks the protocol of package wire until ctx ends.
+func (a *Agent) ServeSocket(ctx context.Context, listener net.Listener) error {
+	listener = netutil.LimitListener(listener, 2*maxTraces)
+	var sessions sync.WaitGroup
+	defer sessions.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		sessions.Go(func() { a.ServeConn(ctx, conn) })
+	}
+}
+
+// A sender writes one event.
+type sender func(wire.Event) error
+
+// ServeConn answers one request, and closes the connection.
+func (a *Agent) ServeConn(ctx context.Context, conn net.Conn) {
+	var listening sync.WaitGroup
+	defer listening.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+
+	encoder := json.NewEncoder(conn)
+	send := func(event wire.Event) error {
+		event.Version = wire.Version
+		return encoder.Encode(event)
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(wire.Silence))
+	request, err := wire.ReadRequest(conn)
+	listening.Go(func() {
+		defer cancel()
+		awaitSilence(conn)
+	})
+	if err == nil {
+		err = a.answer(ctx, request, send)
+	}
+	if err != nil {
+		_ = send(wire.Event{Error: err.Error()}) // if the client is still there
+	}
+}
+
+// awaitSilence returns when the client closes the connection or stops keeping it alive.
+func awaitSilence(conn net.Conn) {
+	for buffer := make([]byte, 512); conn.SetReadDeadline(time.Now().Add(wire.Silence)) == nil; {
+		if _, err := conn.Read(buffer); err != nil {
+			return
+		}
+	}
+}
+
+func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) error {
+	switch request.Op {
+	case wire.Trace:
+		return a.trace(ctx, request, send)
+	case wire.Measure:
+		a.mu.Lock()
+		a.tallies.open(request.Window, time.Now(), request.Duration)
+		a.mu.Unlock()
+		return send(wire.Event{Start: a.start})
+	case wire.Summarize:
+		event, err := a.summarize(request)
+		if err != nil {
+			return err
+		}
+		return send(event)
+	}
+	return fmt.Errorf("the agent does not know the operation %q; use the same dnsprobe release for both", request.Op)
+}
+
+func (a *Agent) summarize(request *wire.Request) (event wire.Event, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	wanted := func(ref workload.Ref) bool {
+		return request.Target.Namespace == "" || ref.Namespace == request.Target.Namespace
+	}
+	switch event.Start = a.start; {
+	case request.Window != "":
+		if event.Total, err = a.tallies.close(request.Window, a.cfg.Node, now); err != nil {
+			return event, err
+		}
+	case a.tallies.buckets[0].Start.Equal(a.start):
+		event.Total = a.recent(now)
+	default:
+		event.Total, event.Recent = a.tallies.total(now), a.recent(now)
+		event.Recent.Keep(wanted)
+	}
+	event.Total.Keep(wanted)
+	event.Total.Rate()
+	return event, nil
+}

@@ -1,0 +1,93 @@
+// Package cluster is the laptop's side of `trace` and `report`. It finds pods
+// and agents with the user's credentials, and talks to the agents through
+// pods/exec. It only ever reads from the cluster.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
+	"k8s.io/client-go/rest"
+)
+
+// requestTimeout bounds each request to the API server that is not a stream.
+const requestTimeout = 30 * time.Second
+
+// A Dialer opens a stream to an agent's socket. It may report a failure only when the stream is read.
+type Dialer func(context.Context, Agent) (io.ReadWriteCloser, error)
+
+// A Client reads a cluster and its agents.
+type Client struct {
+	core      typedcorev1.CoreV1Interface
+	discovery typeddiscoveryv1.DiscoveryV1Interface
+	dynamic   dynamic.Interface
+	dial      Dialer
+	// namespace is the agents', once it is known.
+	namespace string
+	notice    func(format string, args ...any)
+}
+
+// Config sets up a [Client].
+type Config struct {
+	REST *rest.Config
+	// Namespace is where dnsprobe is installed. If it is empty, the client looks.
+	Namespace string
+	// Notice receives what the user should know besides the results.
+	Notice func(format string, args ...any)
+}
+
+// New returns a client. It makes no request.
+func New(cfg Config) (*Client, error) {
+	config := rest.CopyConfig(cfg.REST)
+	config.QPS, config.Burst = 50, 100
+	c := &Client{namespace: cfg.Namespace, notice: cfg.Notice}
+	var errs [3]error
+	c.core, errs[0] = typedcorev1.NewForConfig(config)
+	c.discovery, errs[1] = typeddiscoveryv1.NewForConfig(config)
+	c.dynamic, errs[2] = dynamic.NewForConfig(config)
+	for _, err := range errs {
+		if err != nil {
+			return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+		}
+	}
+	c.dial = execDialer(config, c.core.RESTClient())
+	return c, nil
+}
+
+// A PermissionError names a right that the user lacks.
+type PermissionError struct{ Verb, Resource, Namespace string }
+
+func (e *PermissionError) Error() string {
+	scope, role := "in all namespaces", "ClusterRole dnsprobe-reader"
+	if e.Namespace != "" {
+		scope = "in namespace " + e.Namespace
+	}
+	if e.Resource == execResource {
+		role = "Role dnsprobe-user there"
+	}
+	return fmt.Sprintf("permission denied: you cannot %s %s %s; ask an administrator to bind you to the %s", e.Verb, e.Resource, scope, role)
+}
+
+// explain adds the remedy to an error from the API server.
+func explain(err error, verb, resource, namespace string) error {
+	var unreachable *url.Error
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsForbidden(err):
+		return &PermissionError{verb, resource, namespace}
+	case apierrors.IsUnauthorized(err):
+		return errors.New("the cluster does not accept your credentials; log in again, and check with kubectl get pods")
+	case errors.As(err, &unreachable):
+		return fmt.Errorf("cannot reach the cluster (%w); check --context, and that kubectl get pods works", unreachable.Err)
+	}
+	return fmt.Errorf("%s %s: %w", verb, resource, err)
+}

@@ -1,0 +1,162 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+const pageSize = 500
+
+// resources are the kinds of workload that can be looked up. Others are known only by their pods.
+var resources = map[string]schema.GroupVersionResource{
+	"Deployment":  {Group: "apps", Version: "v1", Resource: "deployments"},
+	"StatefulSet": {Group: "apps", Version: "v1", Resource: "statefulsets"},
+	"DaemonSet":   {Group: "apps", Version: "v1", Resource: "daemonsets"},
+	"ReplicaSet":  {Group: "apps", Version: "v1", Resource: "replicasets"},
+	"Job":         {Group: "batch", Version: "v1", Resource: "jobs"},
+	"CronJob":     {Group: "batch", Version: "v1", Resource: "cronjobs"},
+}
+
+// eachPage calls list until it returns no token to continue with.
+func eachPage(ctx context.Context, options metav1.ListOptions, list func(context.Context, metav1.ListOptions) (string, error)) (err error) {
+	for options.Limit = pageSize; ; {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		options.Continue, err = list(ctx, options)
+		if cancel(); err != nil || options.Continue == "" {
+			return err
+		}
+	}
+}
+
+func (c *Client) eachPod(ctx context.Context, namespace string, options metav1.ListOptions, visit func(*corev1.Pod)) error {
+	return eachPage(ctx, options, func(ctx context.Context, options metav1.ListOptions) (string, error) {
+		page, err := c.core.Pods(namespace).List(ctx, options)
+		if err != nil {
+			return "", explain(err, "list", "pods", namespace)
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		return page.Continue, nil
+	})
+}
+
+// A podInfo is what matters about a pod of the target.
+type podInfo struct {
+	*workload.Client
+	node                  string
+	hostNetwork, finished bool
+}
+
+func infoOf(pod *corev1.Pod) podInfo {
+	return podInfo{workload.NewClient(pod, workload.Defaults{}), pod.Spec.NodeName, pod.Spec.HostNetwork, workload.Finished(pod)}
+}
+
+// selection narrows a list of pods on the server, as far as a target allows.
+func selection(target workload.Target) metav1.ListOptions {
+	options := metav1.ListOptions{LabelSelector: target.Selector}
+	if target.Kind == workload.KindPod {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", target.Name).String()
+	}
+	return options
+}
+
+func (c *Client) pods(ctx context.Context, target workload.Target, options metav1.ListOptions) (pods []podInfo, err error) {
+	match, err := target.Matcher()
+	if err != nil {
+		return nil, err
+	}
+	err = c.eachPod(ctx, target.Namespace, options, func(pod *corev1.Pod) {
+		if info := infoOf(pod); match(info.Client) {
+			pods = append(pods, info)
+		}
+	})
+	return pods, err
+}
+
+// PodNames returns the names of a namespace's pods, for completion.
+func (c *Client) PodNames(ctx context.Context, namespace string) (names []string, err error) {
+	err = c.eachPod(ctx, namespace, metav1.ListOptions{}, func(pod *corev1.Pod) { names = append(names, pod.Name) })
+	return names, err
+}
+
+// errNotFound is wrapped by the error for a target that does not exist.
+var errNotFound = errors.New("not found")
+
+func notFound(target workload.Target) error {
+	return fmt.Errorf("%s: %w; check the name with kubectl get, and give the namespace with -n", target, errNotFound)
+}
+
+// checkExists is for a named target that has no pods now.
+func (c *Client) checkExists(ctx context.Context, target workload.Target) error {
+	if _, known := resources[target.Kind]; !known || target.Namespace == "" {
+		return notFound(target)
+	}
+	_, err := c.object(ctx, workload.Ref{Namespace: target.Namespace, Kind: target.Kind, Name: target.Name})
+	if apierrors.IsNotFound(err) {
+		return notFound(target)
+	}
+	return err
+}
+
+func (c *Client) object(ctx context.Context, ref workload.Ref) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resource := resources[ref.Kind]
+	object, err := c.dynamic.Resource(resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	return object, explain(err, "get", resource.Resource, ref.Namespace)
+}
+
+// PodSpec returns the spec that a workload gives its pods: its template's if
+// that can be read, which lacks what admission adds, and else its newest pod's.
+func (c *Client) PodSpec(ctx context.Context, ref workload.Ref) (*corev1.PodSpec, error) {
+	if _, known := resources[ref.Kind]; !known || diagnose.TemplatePath(ref.Kind) == nil {
+		var objects workload.Objects
+		err := c.eachPod(ctx, ref.Namespace, metav1.ListOptions{}, func(pod *corev1.Pod) {
+			if infoOf(pod).Workload == ref {
+				objects.Pods = append(objects.Pods, *pod)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		return objects.PodSpec(ref)
+	}
+	object, err := c.object(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	fields, _, err := unstructured.NestedMap(object.Object, diagnose.TemplatePath(ref.Kind)...)
+	if err != nil {
+		return nil, err
+	}
+	var spec corev1.PodSpec
+	return &spec, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec)
+}
+
+func nodesOf(pods []podInfo) (nodes []string) {
+	for _, pod := range pods {
+		if pod.node != "" {
+			nodes = append(nodes, pod.node)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+func notScheduled(target workload.Target) error {
+	return fmt.Errorf("%s is not scheduled on a node yet; see why with kubectl describe, and try again when it is", target)
+}

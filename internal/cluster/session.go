@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+)
+
+var (
+	errHungUp = errors.New("the agent hung up")
+	errSilent = errors.New("the agent did not answer in time")
+)
+
+// converse sends a request, and hands each event to receive until that returns
+// false. It gives up on an agent that says nothing for patience.
+func converse(ctx context.Context, dial Dialer, agent Agent, request wire.Request, patience time.Duration, receive func(*wire.Event) bool) error {
+	if !agent.Ready {
+		return agent.notReady()
+	}
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
+	defer watchdog.Stop()
+
+	stream, err := dial(ctx, agent)
+	if err != nil {
+		return cause(ctx, err)
+	}
+	context.AfterFunc(ctx, func() { _ = stream.Close() })
+	request.Version = wire.Version
+	writing.Go(func() { speak(ctx, stream, request) })
+
+	for events := wire.NewReader(stream); ; watchdog.Reset(patience) {
+		event, err := events.Next()
+		if err != nil {
+			return cause(ctx, err)
+		}
+		// The time that a slow reader takes is not the agent's.
+		if watchdog.Stop(); !receive(event) {
+			return nil
+		}
+	}
+}
+
+// speak sends the request and then keeps the stream alive. A failure shows on the reading side.
+func speak(ctx context.Context, w io.Writer, request wire.Request) {
+	ticker := time.NewTicker(wire.KeepAlive)
+	defer ticker.Stop()
+	for err := json.NewEncoder(w).Encode(request); err == nil; _, err = io.WriteString(w, "\n") {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+func cause(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, io.EOF):
+		return errHungUp
+	}
+	return err
+}
+
+// fatal reports whether an error would come again from any agent, at any time.
+func fatal(err error) bool {
+	var denied *PermissionError
+	var mismatch *wire.VersionError
+	return errors.As(err, &denied) || errors.As(err, &mismatch)
+}

@@ -1,0 +1,30 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+)
+
+func aaaaMismatch(s *subject) []Finding {
+	var lookups uint64
+	// A record that appears between the two queries, or a lost packet, does this now and then.
+	names, _ := s.where(func(n *summary.Name) bool {
+		shown := uint64(n.Signs[summary.AAAAMismatch])
+		if shown*2 <= n.Lookups {
+			return false
+		}
+		lookups += shown
+		return true
+	})
+	if lookups < noticeable {
+		return nil
+	}
+	return []Finding{{
+		ID: "aaaa-mismatch", Severity: severityOf(lookups), weight: lookups,
+		Evidence: fmt.Sprintf("In %s of %s, A was answered but AAAA got NXDOMAIN, an error or nothing. musl fails such a lookup, and others wait for it.",
+			count(lookups, "lookup"), listNames(names)),
+		Fix:  "Make the server answer AAAA with NODATA for those names, or ask for IPv4 only in the client.",
+		Risk: "NODATA for all AAAA queries must be undone before IPv6 is enabled. NXDOMAIN for them is this very fault.",
+	}}
+}

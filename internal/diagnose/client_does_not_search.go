@@ -1,0 +1,38 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+)
+
+func clientDoesNotSearch(s *subject, n *summary.Name) *Finding {
+	domain := cmp.Or(s.domain, "CLUSTER-DOMAIN")
+	var full string
+	switch {
+	case uint64(n.Signs[summary.BareOnly]) < n.Lookups || s.namespace == "":
+		return nil
+	case !strings.Contains(n.Name, "."):
+		full = fmt.Sprintf("%s.%s.svc.%s", n.Name, s.likelyNamespace(n.Name), domain)
+	case s.needsSearch(n.Name):
+		full = strings.TrimSuffix(n.Name, ".svc") + ".svc." + domain
+	default:
+		return nil
+	}
+	return &Finding{
+		ID:       "client-does-not-search",
+		Evidence: " It was sent as written, under no suffix: consistent with a client that ignores the search list, as nginx's resolver does.",
+		Fix:      "Give that client the full name, probably " + full + ".",
+		Risk:     "The full name holds the cluster domain, so it differs between clusters.",
+	}
+}
+
+// likelyNamespace returns the workload's own namespace, unless only another has such a Service.
+func (s *subject) likelyNamespace(service string) string {
+	if found := s.cluster.services[service]; len(found) == 1 {
+		return found[0].Namespace
+	}
+	return s.namespace
+}

@@ -1,0 +1,108 @@
+package diagnose
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A cluster is the objects that findings refer to, as far as the user may read them.
+type cluster struct {
+	services map[string][]*corev1.Service // by name
+	slices   map[serviceKey][]*discoveryv1.EndpointSlice
+	// pods names the running pods by address.
+	pods map[netip.Addr]string
+	// nodeResolving lists the host-network workloads that use the node's resolver.
+	nodeResolving []string
+}
+
+type serviceKey struct{ namespace, name string }
+
+func indexCluster(objects *workload.Objects) *cluster {
+	c := &cluster{services: map[string][]*corev1.Service{}, slices: map[serviceKey][]*discoveryv1.EndpointSlice{}, pods: map[netip.Addr]string{}}
+	if objects == nil {
+		return c
+	}
+	for i := range objects.Services {
+		service := &objects.Services[i]
+		c.services[service.Name] = append(c.services[service.Name], service)
+	}
+	for i := range objects.EndpointSlices {
+		slice := &objects.EndpointSlices[i]
+		key := serviceKey{slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]}
+		c.slices[key] = append(c.slices[key], slice)
+		for _, endpoint := range slice.Endpoints {
+			if ref := endpoint.TargetRef; ref != nil && len(endpoint.Addresses) > 0 {
+				c.namePod(endpoint.Addresses[0], ref.Namespace, ref.Name)
+			}
+		}
+	}
+	for i := range objects.Pods {
+		switch pod := &objects.Pods[i]; {
+		case workload.Finished(pod):
+		case !pod.Spec.HostNetwork:
+			c.namePod(pod.Status.PodIP, pod.Namespace, pod.Name)
+		case pod.Spec.DNSPolicy != corev1.DNSClusterFirstWithHostNet && pod.Spec.DNSPolicy != corev1.DNSNone:
+			c.nodeResolving = append(c.nodeResolving, workload.NewClient(pod, workload.Defaults{}).Workload.String())
+		}
+	}
+	c.nodeResolving = sortedSet(c.nodeResolving)
+	return c
+}
+
+func (c *cluster) namePod(address, namespace, name string) {
+	if addr, err := netip.ParseAddr(address); err == nil {
+		c.pods[addr] = namespace + "/" + name
+	}
+}
+
+func (c *cluster) service(namespace, name string) *corev1.Service {
+	for _, service := range c.services[name] {
+		if service.Namespace == namespace {
+			return service
+		}
+	}
+	return nil
+}
+
+// describe returns an address, with its pod if that is known.
+func (c *cluster) describe(addr netip.Addr) string {
+	if pod, ok := c.pods[addr]; ok {
+		return addr.String() + " (pod " + pod + ")"
+	}
+	return addr.String()
+}
+
+// clusterPart returns the labels of a name before ".svc" or ".svc.DOMAIN", and whether it ends so.
+func (s *subject) clusterPart(name string) (string, bool) {
+	if part, ok := strings.CutSuffix(name, ".svc"); ok {
+		return part, true
+	}
+	return strings.CutSuffix(name, ".svc."+s.domain)
+}
+
+// inCluster reports whether a name is the cluster domain or under it.
+func (s *subject) inCluster(name string) bool {
+	return s.domain != "" && (name == s.domain || strings.HasSuffix(name, "."+s.domain))
+}
+
+// needsSearch reports whether a name is a cluster name that only a search can complete.
+func (s *subject) needsSearch(name string) bool {
+	labels := strings.Split(name, ".")
+	n := len(labels)
+	return n > 2 && labels[n-1] == "svc" || (n == 2 || n == 3) && s.cluster.service(labels[n-1], labels[n-2]) != nil
+}
+
+// UsesObjects reports whether a cluster's objects could make the findings for a summary more specific.
+func UsesObjects(s *summary.Summary) bool {
+	return len(s.Silences) > 0 || slices.ContainsFunc(s.Workloads, func(w *summary.Workload) bool {
+		return w.Outcomes[analyze.NotFound] >= noticeable
+	})
+}

@@ -1,0 +1,92 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// nameRules explain why a name was not found, the most specific first. Each
+// returns nil, or a finding whose evidence gives the cause alone.
+var nameRules = []func(*subject, *summary.Name) *Finding{
+	hostNetworkPolicy, malformedName, wrongClusterDomain, ndotsTooLow,
+	clientDoesNotSearch, headlessRecordMissing, wrongNamespace,
+}
+
+// failingNames gives each name that keeps failing the most specific finding that fits.
+func failingNames(s *subject) []Finding {
+	const namesPerID = 3
+	var findings []Finding
+	for _, n := range s.names {
+		if n.Outcome == analyze.Resolved || n.Lookups < noticeable || s.explainedOtherwise(n) {
+			continue
+		}
+		f := nameNotFound(n)
+		if n.Outcome == analyze.NotFound && !n.Folded {
+			for _, rule := range nameRules {
+				if specific := rule(s, n); specific != nil {
+					f = specific
+					break
+				}
+			}
+		}
+		f.Severity, f.weight = severityOf(n.Lookups), n.Queries
+		f.Evidence = failures(n) + f.Evidence
+		if ok := s.Name(n.Name, analyze.Resolved); ok != nil && !n.Folded && ok.Last.After(n.Last) {
+			f.Severity = Info
+			f.Evidence += recovery(n, ok)
+		}
+		findings = append(findings, *f)
+	}
+
+	slices.SortFunc(findings, Compare)
+	var kept []Finding
+	seen, last := map[ID]int{}, map[ID]int{}
+	for _, f := range findings {
+		if seen[f.ID]++; seen[f.ID] <= namesPerID {
+			last[f.ID], kept = len(kept), append(kept, f)
+		}
+	}
+	for id, n := range seen {
+		if n > namesPerID {
+			kept[last[id]].Evidence += fmt.Sprintf(" The same holds for %s.", count(n-namesPerID, "more name"))
+		}
+	}
+	return kept
+}
+
+// explainedOtherwise reports whether a finding about the whole workload, or about loss, covers a failing name.
+func (s *subject) explainedOtherwise(n *summary.Name) bool {
+	mostly := func(sign summary.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
+	return isLibraryProbe(n.Name) || isReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
+		mostly(summary.Stopped) && len(s.blockedPods()) == 0 ||
+		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.lossy && (mostly(summary.TimedOut) || n.Result == analyze.Refused))
+}
+
+func failures(n *summary.Name) string {
+	subject, verb := n.Name+" was", "not found"
+	if n.Folded {
+		subject = "Many different names, counted as " + n.Name + ", were"
+	}
+	if n.Outcome == analyze.Failed {
+		verb = "left unresolved by errors or timeouts"
+	}
+	text := fmt.Sprintf("%s %s in %s (%s)", subject, verb, count(n.Lookups, "lookup"), count(n.Queries, "query"))
+	if uint64(n.Signs[summary.AtStart]) == n.Lookups {
+		return text + ", all just after the pod started."
+	}
+	return text + "."
+}
+
+func recovery(failed, resolved *summary.Name) string {
+	if resolved.First.Before(failed.First) {
+		return " It has resolved since."
+	}
+	text := fmt.Sprintf(" It resolved %s after the first failure", span(resolved.First.Sub(failed.First)))
+	if failed.TTL > 0 {
+		return text + fmt.Sprintf("; the last denial could be cached for %ds (the negative TTL).", failed.TTL)
+	}
+	return text + "."
+}

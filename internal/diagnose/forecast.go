@@ -1,0 +1,116 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A Forecast says what a workload's lookups would have cost under each ndots value.
+type Forecast struct {
+	// Rows run from ndots 1 to the current value.
+	Rows []Row `json:"-"`
+	// Observed is for how long the workload was watched.
+	Observed time.Duration `json:"-"`
+	// Recommended is the value that saves most with no name at risk, or zero.
+	Recommended int `json:"ndots,omitempty"`
+	// Safe is set if there is a recommendation, and no caveat about the evidence for it.
+	Safe    bool     `json:"safe"`
+	Caveats []string `json:"caveats,omitempty"`
+	// AfterRewrite would save more than Recommended, once the names in Rewrite are written in full.
+	AfterRewrite int      `json:"ndots_after_rewrite,omitempty"`
+	Rewrite      []string `json:"rewrite,omitempty"`
+}
+
+// A Row is the forecast for one value.
+type Row struct {
+	Ndots   int    `json:"ndots"`
+	Queries uint64 `json:"queries"`
+	// AtRisk lists the names that resolved through a suffix, and would be asked bare first.
+	AtRisk []string `json:"at_risk"`
+}
+
+// forecast returns nil for a workload that is no one resolver, or was not seen whole at all.
+func forecast(w *summary.Workload, in Input) *Forecast {
+	current := min(w.Settings.Ndots, len(w.BareFirst)-1)
+	if w.Ref.Reserved() || w.Partial == w.Lookups || current < 1 {
+		return nil
+	}
+	f := &Forecast{Caveats: caveats(w, in), Observed: in.Total.End.Sub(in.Total.Start)}
+	if w.Since.After(in.Total.Start) {
+		f.Observed = max(0, in.Total.End.Sub(w.Since))
+	}
+
+	var suffixed []string
+	var complete [len(w.BareFirst)]uint64 // what the names that need no suffix waste, by their dots
+	for _, n := range w.Names {
+		switch {
+		case n.Partial || n.Folded || n.Outcome != analyze.Resolved:
+		case n.Signs[summary.Suffixed] > 0:
+			suffixed = append(suffixed, n.Name)
+		case n.Signs[summary.BareFirst] == 0:
+			complete[min(strings.Count(n.Name, "."), len(complete)-1)] += n.Wasted
+		}
+	}
+	slices.Sort(suffixed)
+
+	fewest, blocked := w.Queries, 0
+	for ndots := current; ndots >= 1; ndots-- {
+		queries := int64(w.Queries)
+		for _, change := range w.BareFirst[ndots:] {
+			queries += change
+		}
+		row := Row{Ndots: ndots, Queries: uint64(max(0, queries)), AtRisk: []string{}}
+		for _, name := range suffixed {
+			if strings.Count(name, ".") >= ndots {
+				row.AtRisk = append(row.AtRisk, name)
+			}
+		}
+		switch {
+		case ndots == current:
+		case len(row.AtRisk) == 0 && row.Queries < fewest:
+			f.Recommended, fewest = ndots, row.Queries
+		case len(row.AtRisk) > 0 && complete[ndots] > 0:
+			blocked, f.Rewrite = ndots, row.AtRisk
+		}
+		f.Rows = append(f.Rows, row)
+	}
+	slices.Reverse(f.Rows)
+	f.AfterRewrite, f.Safe = blocked, f.Recommended > 0 && len(f.Caveats) == 0
+	return f
+}
+
+// caveats returns the reasons why a name at risk might be missing from the forecast.
+func caveats(w *summary.Workload, in Input) []string {
+	found := blindSpots(w)
+	if w.Evicted > 0 {
+		found = append(found, count(w.Evicted, "name")+" had to be evicted")
+	}
+	if lost := in.Total.Capture; lost.Dropped > 0 {
+		found = append(found, "the capture dropped "+count(lost.Dropped, "packet"))
+	} else if lost.EvictedLookups > 0 && w.Outcomes[analyze.Unknown] > 0 {
+		found = append(found, "lookups had to be evicted")
+	}
+	if in.Incomplete {
+		found = append(found, "some nodes did not answer")
+	}
+	return found
+}
+
+// saving describes the recommendation's effect.
+func (f *Forecast) saving() string {
+	return fmt.Sprintf("The same lookups would take %d queries, not %d.", f.Rows[f.Recommended-1].Queries, f.Rows[len(f.Rows)-1].Queries)
+}
+
+// risk says how far the recommendation can be trusted.
+func (f *Forecast) risk() string {
+	if !f.Safe {
+		return "Not certain: " + strings.Join(f.Caveats, "; ") + ". A name that needs the search list may have gone unseen."
+	}
+	return fmt.Sprintf("Safe for every name seen in %s of observation. A rare job may use others: a cluster name with %s or more would be asked bare first, and fail on musl.",
+		span(f.Observed), count(f.Recommended, "dot"))
+}

@@ -1,0 +1,47 @@
+package diagnose
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+func hostNetworkPolicy(s *subject, n *summary.Name) *Finding {
+	if s.Ref != workload.Host || !s.needsSearch(n.Name) && !strings.Contains(n.Name, ".svc.") {
+		return nil
+	}
+	if s.clusterDNS[n.Asked] {
+		return nil
+	}
+	evidence := fmt.Sprintf(" This cluster name went from the node's own address to %s, which is not what pods use: "+
+		"consistent with a hostNetwork pod that has the default dnsPolicy.", n.Asked)
+	if candidates := s.cluster.nodeResolving; len(candidates) > 0 {
+		evidence += " All such pods share the address; the candidates are " + list(candidates) + "."
+	}
+	return &Finding{
+		ID:       "host-network-policy",
+		Evidence: evidence,
+		Fix:      "Set dnsPolicy: ClusterFirstWithHostNet on the workload that needs cluster names.",
+		Risk:     "Not on a network plugin, or anything else that starts before cluster DNS: it would block new nodes.",
+	}
+}
+
+// clusterDNS returns the addresses at which cluster names were asked through a
+// cluster's search list, or were found.
+func clusterDNS(s *summary.Summary) map[netip.Addr]bool {
+	found := map[netip.Addr]bool{}
+	for _, w := range s.Workloads {
+		_, domain := w.Settings.ClusterDomain()
+		for _, n := range w.Names {
+			searched := domain != "" && w.Ref != workload.Host && n.Wasted > 0
+			if searched || n.Outcome == analyze.Resolved && strings.Contains(n.Name+"."+n.Suffix, ".svc.") {
+				found[n.Asked] = true
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,28 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// isLibraryProbe reports whether a name is one that gRPC asks for in case it exists.
+func isLibraryProbe(name string) bool {
+	return strings.HasPrefix(name, "_grpc_config.") || strings.HasPrefix(name, "_grpclb._tcp.")
+}
+
+func libraryProbes(s *subject) []Finding {
+	names, total := s.where(func(n *summary.Name) bool { return n.Outcome != analyze.Resolved && isLibraryProbe(n.Name) })
+	if len(names) == 0 {
+		return nil
+	}
+	return []Finding{{
+		ID: "library-probes", Severity: Info, weight: total.Queries,
+		Evidence: fmt.Sprintf("gRPC looked for optional records (%s), as it does beside each address lookup. That they are missing is expected, and cost %s in %s.",
+			listNames(names), count(total.Queries, "query"), count(total.Lookups, "lookup")),
+		Fix:  "Turn service config and grpclb lookups off in the client; in Go, with grpc.WithDisableServiceConfig.",
+		Risk: "Not where service configuration really is served through DNS.",
+	}}
+}

@@ -1,0 +1,48 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// ndotsTooLow explains a partial cluster name that was asked as written, and not searched afterwards.
+func ndotsTooLow(s *subject, n *summary.Name) *Finding {
+	if n.Signs[summary.BareOnly] == 0 || strings.Count(n.Name, ".") < s.Settings.Ndots || !s.needsSearch(n.Name) ||
+		s.namespace == "" {
+		return nil
+	}
+	return tooLow(n.Name, fmt.Sprintf(" With ndots:%d it was asked as written, and the client did not search afterwards, as musl does not.", s.Settings.Ndots))
+}
+
+// ndotsTooLowButResolved finds partial cluster names that leave the cluster before they are searched.
+func ndotsTooLowButResolved(s *subject) []Finding {
+	names, total := s.where(func(n *summary.Name) bool {
+		return n.Outcome == analyze.Resolved && !n.Folded && n.Signs[summary.BareFirst] > 0 && s.inCluster(n.Suffix)
+	})
+	if total.Lookups < noticeable {
+		return nil
+	}
+	longest := names[0].Name
+	for _, n := range names {
+		if strings.Count(n.Name, ".") > strings.Count(longest, ".") {
+			longest = n.Name
+		}
+	}
+	f := tooLow(longest, fmt.Sprintf("With ndots:%d, %s went upstream as written, and resolved in the cluster only after that (%s).",
+		s.Settings.Ndots, listNames(names), count(total.Lookups, "lookup")))
+	f.Severity, f.weight = severityOf(total.Lookups), total.Wasted
+	return []Finding{*f}
+}
+
+func tooLow(name, evidence string) *Finding {
+	return &Finding{
+		ID:       "ndots-too-low",
+		Evidence: evidence,
+		Fix:      fmt.Sprintf("Write cluster names in full, or raise ndots to %d.", strings.Count(name, ".")+1),
+		Risk: "A higher ndots makes external names walk the search list. Left as it is, internal names leak, " +
+			"and a namespace named like a top-level domain can get an answer from outside.",
+	}
+}

@@ -1,0 +1,24 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+)
+
+func repeatedLookups(s *subject) []Finding {
+	const minRepeats = 50
+	names, _ := s.where(func(n *summary.Name) bool { return !n.Folded && n.Signs[summary.Repeated] >= minRepeats })
+	if len(names) == 0 {
+		return nil
+	}
+	worst := names[0]
+	return []Finding{{
+		ID: "repeated-lookups", Severity: Info, weight: worst.Queries,
+		Evidence: fmt.Sprintf("One pod looks up %s again and again. For %s, %d of %s came while the last result was still good (TTL %ds): "+
+			"consistent with connections that are not reused, or retries with no back-off.",
+			listNames(names), worst.Name, worst.Signs[summary.Repeated], count(worst.Lookups, "lookup"), worst.TTL),
+		Fix:  "Reuse connections up to a maximum age, cache for the TTL, and back off after failures.",
+		Risk: "Unlimited connection age or caching defeats failover that works through DNS.",
+	}}
+}

@@ -1,0 +1,68 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+func searchAmplification(s *subject) []Finding {
+	const (
+		minWasted, minLookups = 40, 10
+		// Waste below this share of a workload's queries is not worth a change.
+		minShare = 10
+	)
+	_, resolved := s.where(func(n *summary.Name) bool { return n.Outcome == analyze.Resolved })
+	names, total := s.where(func(n *summary.Name) bool { return n.Outcome == analyze.Resolved && n.Wasted > 0 })
+	if total.Wasted < minWasted/4 {
+		return nil
+	}
+	slices.SortStableFunc(names, func(a, b *summary.Name) int { return cmp.Compare(b.Wasted, a.Wasted) })
+	var delay time.Duration
+	var inCluster uint64
+	for _, n := range names {
+		delay += n.Delay
+		if s.inCluster(n.Name) || s.inCluster(n.Suffix) {
+			inCluster += n.Wasted
+		}
+	}
+
+	worst := names[0]
+	f := Finding{
+		ID: "search-amplification", Severity: Info, weight: total.Wasted,
+		Evidence: fmt.Sprintf("%s that resolved wasted %d of %d queries on the search list (%d for external names, %d for cluster names), "+
+			"adding %s to each. The worst is %s, at %.3g queries a lookup where %d would do.",
+			count(total.Lookups, "lookup"), total.Wasted, total.Queries, total.Wasted-inCluster, inCluster,
+			span(delay/time.Duration(max(1, total.Lookups))), worst.Name, float64(worst.Queries)/float64(worst.Lookups), worst.Types),
+	}
+	if total.Wasted >= minWasted && total.Lookups >= minLookups && total.Wasted*minShare >= resolved.Queries {
+		f.Severity = Warning
+	}
+	for _, n := range names {
+		if f.Spellings = s.spellings(n); f.Spellings != nil {
+			break
+		}
+	}
+
+	const dotRisk = "A final dot can break certificate checks, Host routing, request signing and NO_PROXY, and none of that shows in DNS."
+	switch fc := s.forecast; {
+	case fc != nil && fc.Recommended > 0:
+		f.Fix = fmt.Sprintf("Set ndots:%d for this workload only. %s", fc.Recommended, fc.saving())
+		f.Risk = fc.risk()
+	case s.spellings(worst) != nil:
+		f.Fix = "Write " + worst.Name + " in a cheaper way that works wherever the address is used, or reuse connections."
+		f.Risk = dotRisk
+	default:
+		f.Fix = "Write " + strings.TrimPrefix(worst.Name, "*.") + " with a final dot, or reuse connections so that it is looked up less often."
+		f.Risk = dotRisk
+	}
+	if fc := s.forecast; fc != nil && len(fc.Rewrite) > 0 {
+		f.Fix += fmt.Sprintf(" ndots:%d would save more, but first write in full: %s.", fc.AfterRewrite, list(fc.Rewrite))
+	}
+	return []Finding{f}
+}

@@ -1,0 +1,90 @@
+package diagnose
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// wildcards holds, across workloads, the names that got one answer under one suffix.
+type wildcards map[wildcard]*captives
+
+type wildcard struct {
+	suffix string
+	answer netip.Addr
+}
+
+type captives struct {
+	// complete holds the names that plainly need no suffix, and domains the registered domains of all.
+	complete, domains map[string]bool
+	clusterName       bool
+}
+
+// proven reports whether the names are too unlike to be hosts behind one load balancer.
+func (c *captives) proven() bool { return c.clusterName || len(c.complete) >= 2 || len(c.domains) >= 3 }
+
+func findWildcards(s *summary.Summary) wildcards {
+	found := wildcards{}
+	for _, w := range s.Workloads {
+		_, domain := w.Settings.ClusterDomain()
+		for _, n := range w.Names {
+			if !mayBeCaptive(n, domain) {
+				continue
+			}
+			c := found[wildcard{n.Suffix, n.Answer}]
+			if c == nil {
+				c = &captives{complete: map[string]bool{}, domains: map[string]bool{}}
+				found[wildcard{n.Suffix, n.Answer}] = c
+			}
+			c.clusterName = c.clusterName || strings.HasSuffix(n.Name, ".svc") || strings.Contains(n.Name, ".svc.")
+			if isComplete(n.Name) {
+				c.complete[n.Name] = true
+			}
+			if strings.Count(n.Name, ".") >= 2 {
+				c.domains[summary.Domain(n.Name)] = true
+			}
+		}
+	}
+	return found
+}
+
+// mayBeCaptive reports whether a name with dots got an address under a suffix outside the cluster.
+func mayBeCaptive(n *summary.Name, domain string) bool {
+	return n.Outcome == analyze.Resolved && !n.Partial && !n.Folded && n.Suffix != "" && n.Answer.IsValid() &&
+		n.Signs[summary.Completed] == 0 && strings.Contains(n.Name, ".") && !strings.HasSuffix("."+n.Suffix, "."+domain)
+}
+
+// isComplete reports whether a name ends in a public suffix, and is not as likely a host and a site, like db.eu.
+func isComplete(name string) bool {
+	suffix, icann := publicsuffix.PublicSuffix(name)
+	return icann && (strings.Count(name, ".") >= 2 || suffix == "com" || suffix == "net" || suffix == "org") ||
+		!icann && strings.Contains(suffix, ".") // under a provider's domain, such as s3.amazonaws.com
+}
+
+func wildcardCapture(s *subject) []Finding {
+	proven := func(n *summary.Name) bool {
+		c := s.wildcards[wildcard{n.Suffix, n.Answer}]
+		return c != nil && c.proven()
+	}
+	severity, verdict := Critical, "Unrelated names get that same answer there, so a wildcard is capturing them, and their traffic goes to the wrong host."
+	names, total := s.where(func(n *summary.Name) bool { return mayBeCaptive(n, s.domain) && proven(n) })
+	if len(names) == 0 {
+		severity, verdict = Info, "That is consistent with a wildcard, but one name does not prove it."
+		names, total = s.where(func(n *summary.Name) bool { return mayBeCaptive(n, s.domain) && isComplete(n.Name) })
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []Finding{{
+		ID: "wildcard-capture", Severity: severity, weight: total.Queries,
+		Evidence: fmt.Sprintf("%s resolved under the search suffix %s, to %s (%s). %s",
+			listNames(names), names[0].Suffix, names[0].Answer, count(total.Lookups, "lookup"), verdict),
+		Fix:  fmt.Sprintf("Remove %s from the pods' search list, or move the wildcard to a subdomain that is not searched.", names[0].Suffix),
+		Risk: "Ingress may depend on the wildcard, and short names on the suffix. ndots:2 would leave names with one dot captured.",
+	}}
+}

@@ -1,0 +1,204 @@
+// Package metrics turns lookups into Prometheus series, under a hard cap.
+//
+// It counts for itself rather than reading a summary, because a series must
+// appear at zero, never fall, and go away on its own schedule.
+package metrics
+
+import (
+	"maps"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+const (
+	// workloadAfterlife is long enough for several scrapes of a Job that has ended.
+	workloadAfterlife = 5 * time.Minute
+	serverAfterlife   = 15 * time.Minute
+	slowLookup        = time.Second
+)
+
+// Config sets up [Metrics].
+type Config struct {
+	// MaxSeries caps a scrape. It must be at least [MinSeries].
+	MaxSeries int
+	Names     Privacy
+	// State is called once for each scrape.
+	State func() State
+}
+
+// Metrics is a Prometheus collector. It is safe for concurrent use.
+type Metrics struct {
+	cfg      Config
+	duration prometheus.Histogram
+
+	mu        sync.Mutex
+	now       time.Time // of the latest Update
+	cooled    time.Time
+	budget    budget
+	workloads map[workload.Ref]*workloadSeries
+	servers   map[netip.Addr]*serverSeries
+	forwarded summary.Results
+}
+
+type workloadSeries struct {
+	outcomes              [analyze.Unknown + 1]uint64
+	queries, wasted, slow uint64
+	delay                 time.Duration
+	search, missing       hotspots
+	// used is when it last had a pod or a lookup.
+	used time.Time
+}
+
+type serverSeries struct {
+	results summary.Results
+	latency time.Duration
+	used    time.Time
+}
+
+// New returns metrics in which the reserved workloads exist, at zero.
+func New(cfg Config) *Metrics {
+	return &Metrics{
+		cfg: cfg, budget: newBudget(cfg.MaxSeries),
+		workloads: map[workload.Ref]*workloadSeries{workload.Host: {}, workload.Unknown: {}, workload.Other: {}},
+		servers:   map[netip.Addr]*serverSeries{{}: {}},
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name:    "dnsprobe_lookup_duration_seconds",
+			Help:    "Time from a lookup's first query to its last response.",
+			Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, 1, 2.5, 5, 10},
+		}),
+	}
+}
+
+// Add counts a lookup.
+func (m *Metrics) Add(l *analyze.Lookup, ref workload.Ref) {
+	if l.Outcome != analyze.Unknown {
+		m.duration.Observe(l.Duration.Seconds())
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+
+	w := m.workload(ref)
+	w.outcomes[l.Outcome]++
+	w.queries, w.wasted, w.delay = w.queries+uint64(l.Queries), w.wasted+uint64(l.Wasted), w.delay+l.FinalStep().Offset
+	if l.Duration >= slowLookup {
+		w.slow++
+	}
+	if n := uint64(l.NXDomains()); n > 0 {
+		spots, name := &w.search, m.cfg.Names.apply(l.Name)
+		if summary.Cause(l.Outcome) == summary.CauseMissing {
+			spots = &w.missing
+		}
+		if l.Partial || l.Outcome == analyze.Unknown {
+			name = "" // may be an expansion, and not what the application asked for
+		}
+		spots.add(name, n, &m.budget)
+	}
+	for i := range l.Steps {
+		for j := range l.Steps[i].Queries {
+			q := &l.Steps[i].Queries[j]
+			s := m.server(q.Server, q.Result)
+			s.results[q.Result]++
+			s.latency += q.Latency
+		}
+	}
+}
+
+// AddForwarded counts a forwarded query.
+func (m *Metrics) AddForwarded(result analyze.Result) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.forwarded[result]++
+}
+
+// Update gives the running workloads their series, and removes those that have
+// outlived their use. Without it, no time passes and nothing is removed.
+func (m *Metrics) Update(now time.Time, running []workload.Ref) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now = now
+	for _, ref := range running {
+		if m.workloads[ref] != nil || m.budget.has(workloadPool, seriesPerWorkload) {
+			m.workload(ref)
+		}
+	}
+
+	cool := now.Sub(m.cooled) >= coolingPeriod
+	if cool {
+		m.cooled = now
+	}
+	for ref, w := range m.workloads {
+		if !ref.Reserved() && now.Sub(w.used) > workloadAfterlife {
+			m.remove(ref)
+		} else if cool {
+			w.search.cool(&m.budget)
+			w.missing.cool(&m.budget)
+		}
+	}
+	maps.DeleteFunc(m.servers, func(addr netip.Addr, s *serverSeries) bool {
+		expired := addr.IsValid() && now.Sub(s.used) > serverAfterlife
+		if expired {
+			m.budget.release(serverPool, seriesPerServer)
+		}
+		return expired
+	})
+}
+
+func (m *Metrics) workload(ref workload.Ref) *workloadSeries {
+	w := m.workloads[ref]
+	if w == nil {
+		if !m.budget.has(workloadPool, seriesPerWorkload) {
+			m.removeUnused()
+		}
+		if !m.budget.take(workloadPool, seriesPerWorkload) {
+			return m.workloads[workload.Other]
+		}
+		w = &workloadSeries{}
+		m.workloads[ref] = w
+	}
+	w.used = m.now
+	return w
+}
+
+// removeUnused lets a workload that has never made a lookup give way to one that does.
+func (m *Metrics) removeUnused() {
+	for ref, w := range m.workloads {
+		if w.queries == 0 && !ref.Reserved() {
+			m.remove(ref)
+			return
+		}
+	}
+}
+
+func (m *Metrics) remove(ref workload.Ref) {
+	w := m.workloads[ref]
+	m.budget.release(workloadPool, seriesPerWorkload)
+	m.budget.release(hotspotPool, w.search.series()+w.missing.series())
+	delete(m.workloads, ref)
+}
+
+func (m *Metrics) server(addr netip.Addr, result analyze.Result) *serverSeries {
+	s := m.servers[addr]
+	if s == nil {
+		// A scan of addresses must leave room for the servers that answer.
+		reserve := 0
+		if result <= analyze.Timeout {
+			reserve = m.budget.limits[serverPool] / 2
+		}
+		if !m.budget.has(serverPool, seriesPerServer+reserve) {
+			m.budget.refused++
+			return m.servers[netip.Addr{}]
+		}
+		m.budget.take(serverPool, seriesPerServer)
+		s = &serverSeries{}
+		m.servers[addr] = s
+	}
+	s.used = m.now
+	return s
+}

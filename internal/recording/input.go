@@ -1,0 +1,139 @@
+package recording
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// An input is a file or a stream that holds a capture.
+type input struct {
+	name string
+	// path is that of a regular file. Anything else can be read only once, from stream.
+	path    string
+	stream  io.Reader
+	spooled bool // path is a temporary copy of the stream
+
+	file *os.File
+	*meter
+}
+
+// A meter counts the bytes read from all inputs.
+type meter struct {
+	ctx         context.Context
+	cfg         *Config
+	done, total int64
+}
+
+func findInputs(ctx context.Context, cfg *Config) ([]*input, error) {
+	if i := slices.Index(cfg.Paths, "-"); i >= 0 && slices.Contains(cfg.Paths[i+1:], "-") {
+		return nil, errors.New("standard input can be read only once; give -r - once")
+	}
+	shared := &meter{ctx: ctx, cfg: cfg}
+	var inputs []*input
+	for _, path := range cfg.Paths {
+		in := &input{name: path, meter: shared}
+		inputs = append(inputs, in)
+		if err := in.find(); err != nil {
+			return inputs, fmt.Errorf("cannot read the capture: %w; check the path given to -r and its permissions", err)
+		}
+	}
+	if len(inputs) > 1 {
+		shared.total *= 2 // passes
+	}
+	return inputs, nil
+}
+
+func (in *input) find() error {
+	if in.name == "-" {
+		in.name, in.stream = "standard input", in.cfg.Stdin
+	} else {
+		info, err := os.Stat(in.name)
+		if err != nil {
+			return err
+		}
+		if info.IsDir() {
+			return fmt.Errorf("%s is a directory", in.name)
+		}
+		if in.file, err = os.Open(in.name); err != nil {
+			return err
+		}
+		if info.Mode().IsRegular() {
+			in.close()
+			in.path, in.total = in.name, in.total+info.Size()
+			return nil
+		}
+		in.stream = in.file
+	}
+	if len(in.cfg.Paths) > 1 {
+		return in.spool()
+	}
+	return nil
+}
+
+// spool copies a stream to a temporary file, because several captures are read twice.
+func (in *input) spool() error {
+	file, err := os.CreateTemp("", "dnsprobe-*.pcap")
+	if err != nil {
+		return err
+	}
+	in.path, in.spooled = file.Name(), true
+	size, err := io.Copy(file, newPatientReader(in.ctx, in.stream, nil))
+	in.close()
+	in.stream, in.total = nil, in.total+size
+	return errors.Join(err, file.Close())
+}
+
+// open starts reading from the beginning. While a stream is silent, it calls idle.
+func (in *input) open(idle func(silence time.Duration)) (*capture.Source, error) {
+	var r io.Reader
+	if in.stream != nil {
+		r = newPatientReader(in.ctx, in.stream, idle)
+	} else {
+		var err error
+		if in.file, err = os.Open(in.path); err != nil {
+			return nil, err
+		}
+		r = in.file
+	}
+	source, err := capture.Read(meteredReader{r, in}, capture.Config{Ports: in.cfg.Ports})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	return source, nil
+}
+
+func (in *input) close() {
+	if in.file != nil {
+		_ = in.file.Close() // only read
+		in.file = nil
+	}
+}
+
+func (in *input) discard() {
+	if in.close(); in.spooled {
+		_ = os.Remove(in.path)
+	}
+}
+
+type meteredReader struct {
+	r  io.Reader
+	in *input
+}
+
+func (m meteredReader) Read(p []byte) (int, error) {
+	if m.in.stream == nil && m.in.ctx.Err() != nil {
+		return 0, m.in.ctx.Err()
+	}
+	n, err := m.r.Read(p)
+	if m.in.done += int64(n); m.in.cfg.Progress != nil {
+		m.in.cfg.Progress(m.in.done, m.in.total)
+	}
+	return n, err
+}

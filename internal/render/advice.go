@@ -1,0 +1,125 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/report"
+)
+
+// forecasts writes a table for one workload, or a line for each that has something to gain.
+func (p *Printer) forecasts(all []report.Workload) {
+	if len(all) == 1 && len(all[0].Ndots) > 1 {
+		p.forecast(&all[0])
+		return
+	}
+	all = slices.DeleteFunc(slices.Clone(all), func(w report.Workload) bool {
+		return w.Forecast == nil || w.Forecast.Recommended == 0 && w.Forecast.AfterRewrite == 0
+	})
+	if len(all) == 0 {
+		return
+	}
+	p.heading("Forecast for a lower ndots")
+	rows, more := first(p, all, maxRows)
+	t := table{layout: "srrs", indent: 2}
+	t.add(p.dim, "WORKLOAD", "NDOTS", "QUERIES", "VERDICT")
+	for _, w := range rows {
+		f, now := w.Forecast, w.Ndots[len(w.Ndots)-1]
+		ndots, verdict := f.Recommended, "safe for the names seen in "+seconds(f.ObservedSeconds)
+		switch {
+		case ndots == 0:
+			ndots, verdict = f.AfterRewrite, "first rewrite "+counted(uint64(len(f.Rewrite)), "name", "names")
+		case !f.Safe:
+			verdict = "uncertain: the view is incomplete"
+		}
+		t.add(p.plain, w.String(), fmt.Sprintf("%d → %d", now.Ndots, ndots), number(now.Queries)+" → "+number(w.Ndots[ndots-1].Queries), verdict)
+	}
+	p.table(&t)
+	more()
+}
+
+func (p *Printer) forecast(w *report.Workload) {
+	f := w.Forecast
+	p.heading("Forecast for each ndots, from " + seconds(f.ObservedSeconds) + " of observation")
+	t := table{layout: "rrsl", indent: 2}
+	t.add(p.dim, "NDOTS", "QUERIES", "AT RISK", "")
+	for _, row := range slices.Backward(w.Ndots) {
+		atRisk, note := strings.Join(row.AtRisk[:min(2, len(row.AtRisk))], ", "), ""
+		if len(row.AtRisk) > 2 {
+			atRisk += fmt.Sprintf(" and %d more", len(row.AtRisk)-2)
+		}
+		switch row.Ndots {
+		case len(w.Ndots):
+			note = "current"
+		case f.Recommended:
+			note = "recommended"
+		}
+		cells := t.add(p.plain, strconv.Itoa(row.Ndots), number(row.Queries), cmp.Or(atRisk, "-"), note)
+		if atRisk != "" {
+			cells[2].style = p.bad
+		}
+	}
+	p.table(&t)
+	if len(f.Caveats) > 0 {
+		p.paragraph("  ", "Uncertain: "+strings.Join(f.Caveats, "; ")+".", p.warn)
+	}
+}
+
+func (p *Printer) findings(r *report.Report) {
+	type located struct {
+		diagnose.Finding
+		subject string
+	}
+	var all []located
+	for _, f := range r.Findings {
+		all = append(all, located{f, "server " + f.Server})
+	}
+	for _, w := range r.Workloads {
+		for _, f := range w.Findings {
+			all = append(all, located{f, w.String()})
+		}
+	}
+	if len(all) == 0 {
+		if len(r.Workloads) > 0 {
+			p.heading("No findings")
+		}
+		return
+	}
+	slices.SortStableFunc(all, func(a, b located) int { return diagnose.Compare(a.Finding, b.Finding) })
+
+	p.heading("Findings, worst first (docs/findings.md explains each ID)")
+	rows, more := first(p, all, maxWorkloads)
+	severities := map[diagnose.Severity]style{diagnose.Critical: p.bad, diagnose.Warning: p.warn, diagnose.Info: p.dim}
+	for _, f := range rows {
+		p.line()
+		p.paragraph("  "+severities[f.Severity](string(f.Severity))+"  "+p.bold(string(f.ID))+"  ", f.subject, p.plain)
+		p.paragraph("    ", f.Evidence, p.plain)
+		p.spellings(f.Spellings)
+		p.paragraph("    "+p.bold("Fix")+"   ", f.Fix, p.plain)
+		p.paragraph("    "+p.bold("Risk")+"  ", f.Risk, p.plain)
+	}
+	more()
+}
+
+func (p *Printer) spellings(all []diagnose.Spelling) {
+	if len(all) == 0 {
+		return
+	}
+	t := table{layout: "lsrl", indent: 4}
+	t.add(p.dim, "", "SPELLING", "QUERIES", "STOPS WORKING")
+	for _, s := range all {
+		mark, queries := "", strconv.Itoa(s.Queries)
+		if s.Current {
+			mark = ">"
+		}
+		if !s.Resolves {
+			queries = "fails"
+		}
+		t.add(p.plain, mark, s.Name, queries, s.Limit)
+	}
+	p.table(&t)
+}

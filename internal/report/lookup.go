@@ -1,0 +1,62 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/miekg/dns"
+
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A Lookup is one entry of a trace.
+type Lookup struct {
+	Start           Time         `json:"start"`
+	DurationSeconds float64      `json:"duration_seconds"`
+	Client          string       `json:"client"`
+	Pod             Text         `json:"pod"`
+	Workload        workload.Ref `json:"workload"`
+	Name            string       `json:"name"`
+	Spellings       []string     `json:"spellings"`
+	Outcome         string       `json:"outcome"`
+	ResolvedAs      Text         `json:"resolved_as"`
+	Queries         int          `json:"queries"`
+	Wasted          int          `json:"wasted"`
+	Partial         bool         `json:"partial,omitempty"`
+	Steps           []Step       `json:"steps"`
+}
+
+// A Step is the queries for one candidate name. Server is the one that gave its result.
+type Step struct {
+	Name            string   `json:"name"`
+	Types           []string `json:"types"`
+	Server          string   `json:"server"`
+	Result          string   `json:"result"`
+	Queries         int      `json:"queries"`
+	DurationSeconds float64  `json:"duration_seconds"`
+	Wasted          bool     `json:"wasted"`
+	TCP             bool     `json:"tcp,omitempty"`
+}
+
+// NewLookup describes a lookup. The result shares l's spellings.
+func NewLookup(l *analyze.Lookup, client *workload.Client) *Lookup {
+	out := &Lookup{
+		Start: Time(l.Start), DurationSeconds: l.Duration.Seconds(), Client: l.Client.String(),
+		Pod: Text(client.Pod), Workload: client.Workload,
+		Name: l.Name, Spellings: l.Spellings, Outcome: l.Outcome.String(), ResolvedAs: Text(l.ResolvedAs),
+		Queries: l.Queries, Wasted: l.Wasted, Partial: l.Partial, Steps: make([]Step, len(l.Steps)),
+	}
+	for i := range l.Steps {
+		s := &l.Steps[i]
+		decisive := max(0, slices.IndexFunc(s.Queries, func(q analyze.Query) bool { return q.Result == s.Result }))
+		out.Steps[i] = Step{
+			Name: s.Name, Server: s.Queries[decisive].Server.String(), Result: s.Result.String(),
+			Queries: len(s.Queries), DurationSeconds: s.Duration.Seconds(), Wasted: s.Name != l.FinalName(),
+			TCP: slices.ContainsFunc(s.Queries, func(q analyze.Query) bool { return q.TCP }),
+		}
+		for _, typ := range s.Types() {
+			out.Steps[i].Types = append(out.Steps[i].Types, dns.Type(typ).String())
+		}
+	}
+	return out
+}

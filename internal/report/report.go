@@ -1,0 +1,232 @@
+// Package report holds the documents that `report` and `trace` print. Their
+// JSON is a public interface: fields may be added, but never renamed or removed.
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A Report ranks workloads, explains, and says what to change.
+type Report struct {
+	Period      Period             `json:"period"`
+	Nodes       []Node             `json:"nodes"`
+	Capture     summary.Capture    `json:"capture"`
+	Totals      Totals             `json:"totals"`
+	SearchLists []SearchList       `json:"search_lists"`
+	Workloads   []Workload         `json:"workloads"`
+	Hotspots    []Hotspot          `json:"hotspots"`
+	Servers     []Server           `json:"servers"`
+	Findings    []diagnose.Finding `json:"findings"`
+}
+
+// A Period is the time that a report covers.
+type Period struct {
+	Start Time `json:"start"`
+	End   Time `json:"end"`
+}
+
+// A Node is an agent or a file. Start is when its counts begin.
+type Node struct {
+	Name  string `json:"name"`
+	Start Time   `json:"start"`
+	Error Text   `json:"error"`
+}
+
+// Counts are the sizes of some lookups.
+type Counts struct {
+	summary.Counts
+	// Amplification is nil if no query was needed.
+	Amplification *float64 `json:"amplification"`
+}
+
+// Totals are the counts of all workloads.
+type Totals struct {
+	Counts
+	Forwarded uint64 `json:"forwarded"`
+}
+
+// A SearchList is some resolver settings, and who uses them.
+type SearchList struct {
+	Search    []string       `json:"search"`
+	Ndots     int            `json:"ndots"`
+	Source    string         `json:"source"`
+	Workloads []workload.Ref `json:"workloads"`
+}
+
+// A Workload is one row of the ranking.
+type Workload struct {
+	workload.Ref
+	Counts
+	// Partial is set if some of its clients are on a node that was not captured.
+	Partial  bool               `json:"partial"`
+	Outcomes map[string]uint64  `json:"outcomes"`
+	Names    []Name             `json:"names"`
+	Findings []diagnose.Finding `json:"findings"`
+	Ndots    []diagnose.Row     `json:"ndots"`
+	// Forecast is nil if Ndots is empty.
+	Forecast *Forecast `json:"forecast"`
+}
+
+// A Forecast is the conclusion from a workload's ndots rows.
+type Forecast struct {
+	*diagnose.Forecast
+	ObservedSeconds float64 `json:"observed_seconds"`
+}
+
+// A Name is a workload's lookups of one name with one outcome.
+type Name struct {
+	Name    string `json:"name"`
+	Outcome string `json:"outcome"`
+	summary.Counts
+	Partial bool `json:"partial,omitempty"`
+}
+
+// A Hotspot is the NXDOMAINs that one workload drew for one name.
+type Hotspot struct {
+	Workload workload.Ref `json:"workload"`
+	Name     string       `json:"name"`
+	Cause    string       `json:"cause"`
+	NXDomain uint64       `json:"nxdomain"`
+}
+
+// A Server is the queries sent to one address, after Service translation.
+type Server struct {
+	Address    string `json:"address"`
+	Queries    uint64 `json:"queries"`
+	Unanswered uint64 `json:"unanswered"`
+	// Errors counts SERVFAIL and REFUSED.
+	Errors uint64 `json:"errors"`
+	// The latencies are nil if nothing was answered.
+	Median *float64 `json:"latency_p50_seconds"`
+	P99    *float64 `json:"latency_p99_seconds"`
+}
+
+// maxHotspots bounds the hotspots of each cause.
+const maxHotspots = 1000
+
+// New puts a report together.
+func New(s *summary.Summary, d diagnose.Diagnosis, nodes []Node) *Report {
+	r := &Report{
+		Period: Period{Time(s.Start), Time(s.End)}, Nodes: orEmpty(nodes), Capture: s.Capture,
+		Workloads: []Workload{}, Servers: servers(s), Findings: orEmpty(d.Servers),
+	}
+	ranked := slices.SortedFunc(slices.Values(s.Workloads), func(a, b *summary.Workload) int {
+		return cmp.Or(cmp.Compare(b.WasteRate, a.WasteRate), cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(b.Queries, a.Queries), a.Ref.Compare(b.Ref))
+	})
+	var total summary.Counts
+	for _, w := range ranked {
+		total.Add(w.Counts)
+		r.Workloads = append(r.Workloads, newWorkload(w, d))
+	}
+	r.Totals = Totals{newCounts(total), s.Forwarded.Total()}
+	r.SearchLists = searchLists(ranked)
+	r.Hotspots = orEmpty(slices.Concat(hotspots(ranked, summary.CauseMissing), hotspots(ranked, summary.CauseSearch)))
+	return r
+}
+
+func newCounts(c summary.Counts) Counts {
+	if amplification, ok := c.Amplification(); ok {
+		return Counts{c, &amplification}
+	}
+	return Counts{Counts: c}
+}
+
+func newWorkload(w *summary.Workload, d diagnose.Diagnosis) Workload {
+	out := Workload{
+		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, Outcomes: map[string]uint64{},
+		Names: make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []diagnose.Row{},
+	}
+	for outcome, n := range w.Outcomes {
+		out.Outcomes[analyze.Outcome(outcome).String()] = n
+	}
+	for i, n := range w.Names {
+		out.Names[i] = Name{n.Name, n.Outcome.String(), n.Counts, n.Partial}
+	}
+	slices.SortStableFunc(out.Names, func(a, b Name) int {
+		if c := cmp.Or(cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(b.Queries, a.Queries)); c != 0 {
+			return c
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Outcome, b.Outcome))
+	})
+	if f := d.Forecasts[w.Ref]; f != nil {
+		out.Ndots, out.Forecast = f.Rows, &Forecast{f, f.Observed.Seconds()}
+	}
+	return out
+}
+
+func searchLists(workloads []*summary.Workload) []SearchList {
+	type key struct {
+		search, source string
+		ndots          int
+	}
+	lists, index := []SearchList{}, map[key]int{}
+	for _, w := range workloads {
+		s := &w.Settings
+		if len(s.Search) == 0 {
+			continue
+		}
+		k := key{strings.Join(s.Search, " "), s.Source, s.Ndots}
+		if _, ok := index[k]; !ok {
+			index[k], lists = len(lists), append(lists, SearchList{Search: s.Search, Ndots: s.Ndots, Source: s.Source})
+		}
+		lists[index[k]].Workloads = append(lists[index[k]].Workloads, w.Ref)
+	}
+	return lists
+}
+
+func hotspots(workloads []*summary.Workload, cause string) (spots []Hotspot) {
+	for _, w := range workloads {
+		index := map[string]int{} // a name has a row for each outcome
+		for _, n := range w.Names {
+			if n.NXDomains == 0 || n.Partial || n.Cause() != cause {
+				continue
+			}
+			if _, ok := index[n.Name]; !ok {
+				index[n.Name], spots = len(spots), append(spots, Hotspot{Workload: w.Ref, Name: n.Name, Cause: cause})
+			}
+			spots[index[n.Name]].NXDomain += n.NXDomains
+		}
+	}
+	slices.SortFunc(spots, func(a, b Hotspot) int {
+		if a.NXDomain != b.NXDomain {
+			return cmp.Compare(b.NXDomain, a.NXDomain)
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), a.Workload.Compare(b.Workload))
+	})
+	return spots[:min(len(spots), maxHotspots)]
+}
+
+func servers(s *summary.Summary) []Server {
+	rows := []Server{}
+	for _, server := range s.Servers {
+		seconds := func(quantile float64) *float64 {
+			if latency, ok := server.Latency(quantile); ok {
+				return new(latency.Seconds())
+			}
+			return nil
+		}
+		row := Server{
+			Address: summary.OtherName, Queries: server.Results.Total(), Unanswered: server.Results[analyze.Timeout],
+			Errors: server.Results[analyze.ServFail] + server.Results[analyze.Refused], Median: seconds(0.5), P99: seconds(0.99),
+		}
+		if server.Addr.IsValid() {
+			row.Address = server.Addr.String()
+		}
+		rows = append(rows, row)
+	}
+	slices.SortFunc(rows, func(a, b Server) int {
+		return cmp.Or(cmp.Compare(b.Unanswered, a.Unanswered), cmp.Compare(b.Queries, a.Queries), cmp.Compare(a.Address, b.Address))
+	})
+	return rows
+}
+
+// Duration returns the period's length.
+func (p Period) Duration() time.Duration { return time.Time(p.End).Sub(time.Time(p.Start)) }

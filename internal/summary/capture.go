@@ -1,0 +1,52 @@
+package summary
+
+import (
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+type (
+	packetStats  = capture.Stats
+	messageStats = analyze.Stats
+)
+
+// Capture says what was read, and what was lost on the way to the tallies.
+type Capture struct {
+	packetStats
+	messageStats
+	// EvictedNames counts names folded into their domain, and EvictedWorkloads
+	// how often a workload was counted as (other).
+	EvictedNames     uint64 `json:"evicted_names"`
+	EvictedWorkloads uint64 `json:"evicted_workloads"`
+}
+
+// NewCapture joins the counts of a source and its analyzer.
+func NewCapture(packets capture.Stats, messages analyze.Stats) Capture {
+	return Capture{packetStats: packets, messageStats: messages}
+}
+
+func (c *Capture) counts() []*uint64 {
+	return []*uint64{
+		&c.Packets, &c.Queries, &c.Responses, &c.NXDomain, &c.Malformed, &c.CutShort, &c.Unsupported,
+		&c.Dropped, &c.EvictedStreams, &c.EvictedFragments,
+		&c.Duplicates, &c.Remote, &c.Unsolicited, &c.Unanswered, &c.EvictedLookups, &c.ShedClients, &c.EvictedPeers,
+		&c.EvictedNames, &c.EvictedWorkloads,
+	}
+}
+
+// Add adds the counts of o.
+func (c *Capture) Add(o Capture) {
+	from := o.counts()
+	for i, count := range c.counts() {
+		*count += *from[i]
+	}
+}
+
+// Since returns the growth of the counts since an earlier reading.
+func (c Capture) Since(before Capture) Capture {
+	from := before.counts()
+	for i, count := range c.counts() {
+		*count -= min(*count, *from[i])
+	}
+	return c
+}

@@ -1,0 +1,130 @@
+package summary
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+const maxPaths = 4096
+
+// A LossTracker follows which of one node's clients get answers from which
+// servers. Telling a blocked pod from a dead server takes the order of events
+// and the pod's neighbours, so it is done on the node, and only the [Silence] is merged.
+type LossTracker struct {
+	paths map[pathKey]*path
+	// Evicted counts the queries on paths that there was no room for.
+	Evicted uint64
+}
+
+type pathKey struct {
+	client *workload.Client
+	server netip.Addr
+}
+
+// A path is the queries from one client to one server.
+type path struct {
+	pathKey
+	asked      netip.Addr
+	answered   uint64
+	lastAnswer time.Time
+	// run is the queries since the last answer.
+	run loss
+	// recovered is the queries that got no answer, when a retry did.
+	recovered loss
+	// retried is set if the client was seen to ask again, so that it too saw no answer.
+	retried bool
+}
+
+// A loss is some queries that were not answered, or refused.
+type loss struct {
+	queries, lookups, refused uint64
+	first, last               time.Time
+}
+
+func (l *loss) add(o loss) {
+	l.queries, l.lookups, l.refused = l.queries+o.queries, l.lookups+o.lookups, l.refused+o.refused
+	l.first, l.last = earlier(l.first, o.first), later(l.last, o.last)
+}
+
+// NewLossTracker returns an empty tracker.
+func NewLossTracker() *LossTracker { return &LossTracker{paths: map[pathKey]*path{}} }
+
+// Add follows the queries of a lookup.
+func (t *LossTracker) Add(l *analyze.Lookup, client *workload.Client) {
+	if l.Partial {
+		return
+	}
+	var p *path
+	for i := range l.Steps {
+		step := &l.Steps[i]
+		for j := range step.Queries {
+			q := &step.Queries[j]
+			if p == nil || p.server != q.Server {
+				if p = t.path(pathKey{client, q.Server}); p == nil {
+					continue
+				}
+			}
+			p.asked = q.Asked
+			p.add(l, step, q)
+		}
+	}
+}
+
+func (t *LossTracker) path(key pathKey) *path {
+	p := t.paths[key]
+	if p == nil {
+		if len(t.paths) >= maxPaths {
+			t.Evicted++
+			return nil
+		}
+		p = &path{pathKey: key}
+		t.paths[key] = p
+	}
+	return p
+}
+
+func (p *path) add(l *analyze.Lookup, step *analyze.Step, q *analyze.Query) {
+	at := l.Start.Add(q.Offset)
+	switch q.Result {
+	case analyze.Unseen:
+	case analyze.Timeout, analyze.Refused:
+		one := loss{queries: 1, first: at, last: at}
+		if q.Result == analyze.Refused {
+			one.refused = 1
+		} else if best(step, q.Type).Conclusive() {
+			p.recovered.add(one)
+		}
+		if p.run.last.Before(l.Start) || p.run.last.After(l.Start.Add(l.Duration)) || q == &l.Steps[0].Queries[0] {
+			one.lookups = 1
+		}
+		// Lookups that time out end late, after others that began later.
+		if at.After(p.lastAnswer) {
+			p.run.add(one)
+		}
+		p.retried = p.retried || slices.ContainsFunc(step.Queries, func(o analyze.Query) bool { return o.Type == q.Type && o.Offset > q.Offset })
+	default:
+		p.answered, p.lastAnswer = p.answered+1, later(p.lastAnswer, at)
+		if p.run.queries > 0 && at.After(p.run.first) {
+			p.run = loss{}
+		}
+	}
+}
+
+// Forget drops what happened before some time, or lies ahead of now because the clock was set back.
+func (t *LossTracker) Forget(before, now time.Time) {
+	stale := func(at time.Time) bool { return at.Before(before) || at.After(now.Add(time.Minute)) }
+	maps.DeleteFunc(t.paths, func(_ pathKey, p *path) bool {
+		if stale(p.run.last) {
+			p.run = loss{}
+		}
+		if stale(p.recovered.first) {
+			p.recovered, p.answered = loss{}, min(p.answered, 1)
+		}
+		return p.run.queries == 0 && stale(p.lastAnswer)
+	})
+}

@@ -1,0 +1,98 @@
+package summary
+
+import (
+	"cmp"
+	"net/netip"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+type nameKey struct {
+	name    string
+	outcome analyze.Outcome
+	partial bool
+}
+
+// A Name is the tallies of one workload's lookups of one name that had one outcome.
+type Name struct {
+	Name    string
+	Outcome analyze.Outcome
+	Partial bool `json:",omitempty"`
+	// Folded is set if Name is *.DOMAIN or (other), and stands for names that were evicted.
+	Folded bool `json:",omitempty"`
+
+	Counts
+	NXDomains uint64
+	// Delay is the time spent before the final step.
+	Delay       time.Duration
+	First, Last time.Time
+	Signs       Signs
+
+	// The rest describes the latest lookup.
+
+	// Suffix is the search suffix at which it, or an earlier one, ended.
+	Suffix string `json:",omitempty"`
+	Result analyze.Result
+	// Types is the number of record types asked for at each step.
+	Types  uint8
+	TTL    uint32
+	Answer netip.Addr `json:",omitzero"`
+	Asked  netip.Addr `json:",omitzero"`
+
+	client *workload.Client
+}
+
+func (n *Name) key() nameKey { return nameKey{n.Name, n.Outcome, n.Partial} }
+
+// Cause returns why the name's NXDOMAINs came about.
+func (n *Name) Cause() string { return Cause(n.Outcome) }
+
+// The causes of NXDOMAIN.
+const (
+	// CauseMissing is an error: the name does not exist.
+	CauseMissing = "missing"
+	// CauseSearch is a cost: the resolver was trying suffixes.
+	CauseSearch = "search"
+)
+
+// Cause returns the cause of the NXDOMAINs in a lookup with some outcome.
+func Cause(outcome analyze.Outcome) string {
+	if outcome == analyze.NotFound {
+		return CauseMissing
+	}
+	return CauseSearch
+}
+
+func (n *Name) add(l *analyze.Lookup, client *workload.Client) {
+	final := l.FinalStep()
+	n.Counts.Add(countsOf(l))
+	n.NXDomains += uint64(l.NXDomains())
+	n.Delay += final.Offset
+	n.Signs.note(l, client)
+	if client == n.client && l.Start.Sub(n.Last).Abs() < time.Duration(n.TTL)*time.Second/2 {
+		n.Signs[Repeated]++
+	}
+	n.First = earlier(n.First, l.Start)
+	if !l.Start.Before(n.Last) {
+		n.Last, n.client, n.Suffix = l.Start, client, cmp.Or(l.Suffix(), n.Suffix)
+		n.Result, n.TTL, n.Answer, n.Asked, n.Types = final.Result, l.Answer.TTL, l.Answer.Addr, final.Queries[0].Asked, 1
+		for i := range final.Queries {
+			if final.Queries[i].Type != final.Queries[0].Type {
+				n.Types = 2
+			}
+		}
+	}
+}
+
+func (n *Name) merge(o *Name) {
+	n.Counts.Add(o.Counts)
+	n.NXDomains, n.Delay, n.Folded = n.NXDomains+o.NXDomains, n.Delay+o.Delay, n.Folded || o.Folded
+	addAll(n.Signs[:], o.Signs[:])
+	n.First = earlier(n.First, o.First)
+	if n.Suffix = cmp.Or(n.Suffix, o.Suffix); !o.Last.Before(n.Last) {
+		n.Last, n.Suffix = o.Last, cmp.Or(o.Suffix, n.Suffix)
+		n.Result, n.Types, n.TTL, n.Answer, n.Asked = o.Result, o.Types, o.TTL, o.Answer, o.Asked
+	}
+}

@@ -1,0 +1,120 @@
+package summary
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A Sign is something about a lookup that diagnosis needs once its steps are gone.
+type Sign int
+
+// The signs.
+const (
+	// Suffixed: it resolved through a search suffix.
+	Suffixed Sign = iota
+	// BareFirst: it asked for the name as written first, and BareOnly: for nothing else.
+	BareFirst
+	BareOnly
+	// Stopped: it gave up at a suffix, when asking for an IPv4 address or after an error.
+	Stopped
+	// TimedOut: a step got no response.
+	TimedOut
+	// Completed: a server answered a step with an alias for a later one, as autopath does.
+	Completed
+	// NoTCP: a response was truncated, and none came over TCP.
+	NoTCP
+	// AAAAMismatch: A was answered, but AAAA got NXDOMAIN, an error or nothing.
+	AAAAMismatch
+	// PairLoss: of A and AAAA from one socket, one was answered only after a timeout.
+	PairLoss
+	// Repeated: the same pod had the same result less than half its TTL before.
+	Repeated
+	// AtStart: the pod had only just started.
+	AtStart
+
+	numSigns
+)
+
+// Signs counts lookups by what they showed.
+type Signs [numSigns]uint32
+
+func (s *Signs) note(l *analyze.Lookup, client *workload.Client) {
+	const startUp = 30 * time.Second
+	mark := func(sign Sign, shown bool) {
+		if shown {
+			s[sign]++
+		}
+	}
+	final, bareFirst := l.FinalStep(), l.Steps[0].Name == l.Name
+	suffixed := l.Outcome == analyze.Resolved && l.ResolvedAs != l.Name
+	mark(Suffixed, suffixed)
+	mark(BareFirst, bareFirst)
+	mark(BareOnly, bareFirst && len(l.Steps) == 1)
+	// NODATA for any other type is how a name that exists answers.
+	mark(Stopped, l.StoppedEarly && (final.Result != analyze.NoData || has(final, dns.TypeA, analyze.NoData)))
+	mark(Completed, suffixed && l.Answer.Alias != "" && isLaterStep(l))
+	mark(AtStart, !client.Started.IsZero() && l.Start.Sub(client.Started) < startUp)
+
+	var timedOut, noTCP, pairLoss bool
+	for i := range l.Steps {
+		step := &l.Steps[i]
+		timedOut = timedOut || step.Result == analyze.Timeout
+		for j := range step.Queries {
+			q := &step.Queries[j]
+			noTCP = noTCP || q.Truncated && l.Outcome != analyze.Unknown && !answeredOverTCP(step)
+			pairLoss = pairLoss || q.Result == analyze.Timeout && j < 2 && lostFromPair(step, j)
+		}
+	}
+	mark(TimedOut, timedOut)
+	mark(NoTCP, noTCP)
+	mark(PairLoss, pairLoss)
+	mark(AAAAMismatch, final.Result == analyze.Answer && aaaaDisagrees(final))
+}
+
+func has(step *analyze.Step, typ uint16, result analyze.Result) bool {
+	return best(step, typ) == result
+}
+
+// best returns the best result of a step's queries of one type.
+func best(step *analyze.Step, typ uint16) (result analyze.Result) {
+	for i := range step.Queries {
+		if step.Queries[i].Type == typ {
+			result = max(result, step.Queries[i].Result)
+		}
+	}
+	return result
+}
+
+// isLaterStep reports whether the alias in the answer is the name itself, or another expansion of it.
+func isLaterStep(l *analyze.Lookup) bool {
+	suffix, ok := strings.CutPrefix(l.Answer.Alias, l.Name)
+	return ok && (suffix == "" || suffix[0] == '.' && slices.Contains(l.Settings.Search, suffix[1:]))
+}
+
+func answeredOverTCP(step *analyze.Step) bool {
+	return slices.ContainsFunc(step.Queries, func(q analyze.Query) bool { return q.TCP && q.Result != analyze.Timeout })
+}
+
+func aaaaDisagrees(step *analyze.Step) bool {
+	switch best(step, dns.TypeAAAA) {
+	case analyze.NXDomain, analyze.ServFail, analyze.Refused, analyze.Timeout:
+		return has(step, dns.TypeA, analyze.Answer)
+	}
+	return false
+}
+
+// lostFromPair reports whether the step's first or second query, which timed
+// out, had a twin that was answered, and was itself answered on a retry.
+func lostFromPair(step *analyze.Step, i int) bool {
+	if len(step.Queries) < 3 {
+		return false
+	}
+	lost, twin := &step.Queries[i], &step.Queries[1-i]
+	return twin.Type != lost.Type && twin.Port == lost.Port && twin.Result.Conclusive() && best(step, lost.Type).Conclusive()
+}

@@ -1,0 +1,200 @@
+// Package summary turns lookups into bounded tallies, which can be sent as JSON
+// and merged across nodes and periods.
+//
+// Counts by workload are exact. Names are kept up to a budget, beyond which the
+// rarest are folded into their domain. Nothing here is safe for concurrent use.
+package summary
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// Limits bound a summary.
+type Limits struct{ Workloads, Names, Servers int }
+
+var (
+	// AgentLimits suit an agent, which keeps several summaries in little memory.
+	AgentLimits = Limits{Workloads: 512, Names: 2048, Servers: 64}
+	// ReportLimits suit a command that covers a file or a whole cluster.
+	ReportLimits = Limits{Workloads: 1 << 16, Names: 1 << 15, Servers: 1024}
+)
+
+// A Summary is the tallies of some lookups.
+type Summary struct {
+	Start, End time.Time
+	Capture    Capture
+	Forwarded  Results
+	Workloads  []*Workload
+	// Servers includes one with the zero address for those beyond the limit.
+	Servers []*Server
+	// Silences come from a [LossTracker].
+	Silences []Silence
+
+	limits    Limits
+	workloads map[workload.Ref]*Workload
+	servers   map[netip.Addr]*Server
+	names     int
+}
+
+// Results counts queries by their result.
+type Results [analyze.Answer + 1]uint64
+
+// Total returns the number of queries.
+func (r *Results) Total() (n uint64) {
+	for _, count := range r {
+		n += count
+	}
+	return n
+}
+
+// Responses returns the number of queries that got one.
+func (r *Results) Responses() uint64 { return r.Total() - r[analyze.Timeout] - r[analyze.Unseen] }
+
+func addAll[T uint64 | uint32 | int64](to, from []T) {
+	for i := range to {
+		to[i] += from[i]
+	}
+}
+
+// New returns an empty summary.
+func New(limits Limits) *Summary {
+	return &Summary{limits: limits, workloads: map[workload.Ref]*Workload{}, servers: map[netip.Addr]*Server{}}
+}
+
+// Add counts a lookup.
+func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
+	s.names += s.workload(client.Workload).add(l, client)
+	var server *Server
+	for i := range l.Steps {
+		for j := range l.Steps[i].Queries {
+			q := &l.Steps[i].Queries[j]
+			if server == nil || server.Addr != q.Server {
+				server = s.server(q.Server)
+				server.Last = l.Start
+			}
+			server.add(q)
+		}
+	}
+	s.prune()
+}
+
+// Merge adds the tallies of another summary, which it does not change or keep.
+func (s *Summary) Merge(o *Summary) {
+	s.Cover(o.Start, o.End)
+	s.Capture.Add(o.Capture)
+	addAll(s.Forwarded[:], o.Forwarded[:])
+	for _, w := range o.Workloads {
+		s.names += s.workload(w.Ref).merge(w)
+		s.prune()
+	}
+	for _, server := range o.Servers {
+		s.server(server.Addr).merge(server)
+	}
+	s.Silences = append(s.Silences, o.Silences[:min(len(o.Silences), s.limits.Workloads-len(s.Silences))]...)
+}
+
+// Cover widens the period.
+func (s *Summary) Cover(start, end time.Time) {
+	s.Start, s.End = earlier(s.Start, start), later(s.End, end)
+}
+
+// Keep drops the workloads that do not satisfy keep. Counts of the node and its servers stay whole.
+func (s *Summary) Keep(keep func(workload.Ref) bool) {
+	s.Workloads = slices.DeleteFunc(s.Workloads, func(w *Workload) bool {
+		if keep(w.Ref) {
+			return false
+		}
+		delete(s.workloads, w.Ref)
+		s.names -= len(w.Names)
+		return true
+	})
+	s.Silences = slices.DeleteFunc(s.Silences, func(x Silence) bool { return x.Blocked && !keep(x.Workload) })
+}
+
+// MakeRoom moves the workloads and servers that have been idle longest into the
+// overflow rows, until a quarter of each limit is free. A long-lived summary
+// would otherwise fill up with Jobs and replicas that are long gone.
+func (s *Summary) MakeRoom() {
+	if excess := len(s.Workloads) - s.limits.Workloads*3/4; excess > 0 {
+		idle := slices.SortedFunc(slices.Values(s.Workloads), func(a, b *Workload) int { return a.Last.Compare(b.Last) })[:excess]
+		s.Keep(func(ref workload.Ref) bool { return !slices.Contains(idle, s.workloads[ref]) })
+		for _, w := range idle {
+			s.names += s.workload(workload.Other).merge(w)
+			s.Capture.EvictedWorkloads++
+		}
+		s.prune()
+	}
+	if excess := len(s.Servers) - s.limits.Servers*3/4; excess > 0 {
+		slices.SortFunc(s.Servers, func(a, b *Server) int { return a.Last.Compare(b.Last) })
+		idle := slices.Clone(s.Servers[:excess])
+		s.Servers = slices.Delete(s.Servers, 0, excess)
+		for _, server := range idle {
+			delete(s.servers, server.Addr)
+		}
+		for _, server := range idle {
+			s.server(netip.Addr{}).merge(server)
+		}
+	}
+}
+
+// Rate sets each workload's waste per second of the period, so that nodes
+// which were observed for different times can be merged and still ranked.
+func (s *Summary) Rate() {
+	for _, w := range s.Workloads {
+		w.WasteRate = float64(w.Wasted) / max(s.End.Sub(s.Start).Seconds(), 1)
+	}
+}
+
+// Workload returns a workload's tallies, or nil.
+func (s *Summary) Workload(ref workload.Ref) *Workload { return s.workloads[ref] }
+
+// Valid reports whether a summary that was decoded is fit to be merged.
+func (s *Summary) Valid() bool {
+	return s != nil && !slices.Contains(s.Servers, nil) &&
+		!slices.ContainsFunc(s.Workloads, func(w *Workload) bool { return w == nil || slices.Contains(w.Names, nil) })
+}
+
+func (s *Summary) workload(ref workload.Ref) *Workload {
+	w := s.workloads[ref]
+	if w == nil {
+		if len(s.Workloads) >= s.limits.Workloads && ref != workload.Other {
+			s.Capture.EvictedWorkloads++
+			return s.workload(workload.Other)
+		}
+		w = &Workload{Ref: ref, names: map[nameKey]*Name{}}
+		s.workloads[ref], s.Workloads = w, append(s.Workloads, w)
+	}
+	return w
+}
+
+func (s *Summary) server(addr netip.Addr) *Server {
+	server := s.servers[addr]
+	if server == nil {
+		if len(s.Servers) >= s.limits.Servers && addr.IsValid() {
+			return s.server(netip.Addr{})
+		}
+		server = &Server{Addr: addr}
+		s.servers[addr], s.Servers = server, append(s.Servers, server)
+	}
+	return server
+}
+
+// earlier and later ignore a zero time.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

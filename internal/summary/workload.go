@@ -1,0 +1,116 @@
+package summary
+
+import (
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// Counts are the sizes of some lookups.
+type Counts struct {
+	Lookups uint64 `json:"lookups"`
+	Queries uint64 `json:"queries"`
+	Wasted  uint64 `json:"wasted"`
+}
+
+// Add adds the counts of o.
+func (c *Counts) Add(o Counts) {
+	c.Lookups, c.Queries, c.Wasted = c.Lookups+o.Lookups, c.Queries+o.Queries, c.Wasted+o.Wasted
+}
+
+// Amplification returns queries per query that was needed, and false if none was.
+func (c Counts) Amplification() (float64, bool) {
+	if c.Queries <= c.Wasted {
+		return 0, false
+	}
+	return float64(c.Queries) / float64(c.Queries-c.Wasted), true
+}
+
+func countsOf(l *analyze.Lookup) Counts { return Counts{1, uint64(l.Queries), uint64(l.Wasted)} }
+
+// A Workload is the tallies of one workload.
+type Workload struct {
+	Ref workload.Ref
+	Counts
+	Outcomes [analyze.Unknown + 1]uint64
+	// Partial counts the lookups of clients on other nodes.
+	Partial uint64
+	// Mesh is set if a pod has a proxy that may answer inside it.
+	Mesh bool
+	// Evicted counts the names that were folded to make room.
+	Evicted uint64
+	// WasteRate is set by [Summary.Rate].
+	WasteRate float64
+
+	// Since is when the oldest pod started, and Last when the latest lookup did.
+	Since, Last time.Time
+	// Settings are those of the latest lookup that had a search list.
+	Settings analyze.Settings
+	// BareFirst[n] is the change in queries if the names with n dots were asked bare first.
+	BareFirst [16]int64
+
+	Names []*Name
+	names map[nameKey]*Name
+}
+
+// add counts a lookup, and returns the number of names that this added.
+func (w *Workload) add(l *analyze.Lookup, client *workload.Client) int {
+	w.Counts.Add(countsOf(l))
+	w.Outcomes[l.Outcome]++
+	w.Mesh, w.Since = w.Mesh || client.Mesh, earlier(w.Since, client.Started)
+	if l.Partial {
+		w.Partial++
+	} else if dots := strings.Count(l.Name, "."); dots > 0 && dots < min(l.Settings.Ndots, len(w.BareFirst)) {
+		queries, _ := l.Replay(dots)
+		w.BareFirst[dots] += int64(queries - l.Queries)
+	}
+	if !l.Partial || w.Partial == w.Lookups {
+		w.noteSettings(&l.Settings, l.Start)
+	}
+
+	before := len(w.Names)
+	w.name(nameKey{l.Name, l.Outcome, l.Partial}).add(l, client)
+	return len(w.Names) - before
+}
+
+func (w *Workload) noteSettings(s *analyze.Settings, at time.Time) {
+	// Pods of one workload may have shown more or less of the same list.
+	n := len(s.Search)
+	lesser := n < len(w.Settings.Search) && (n == 0 || s.Search[n-1] == w.Settings.Search[n-1]) && s.Ndots == w.Settings.Ndots
+	if fuller := n > len(w.Settings.Search) && s.Ndots == w.Settings.Ndots; fuller || !lesser && !at.Before(w.Last) {
+		w.Settings = *s
+	}
+	w.Last = later(w.Last, at)
+}
+
+// merge adds the tallies of o, and returns the number of names that this added.
+func (w *Workload) merge(o *Workload) int {
+	w.Counts.Add(o.Counts)
+	addAll(w.Outcomes[:], o.Outcomes[:])
+	addAll(w.BareFirst[:], o.BareFirst[:])
+	w.Partial, w.Evicted, w.WasteRate = w.Partial+o.Partial, w.Evicted+o.Evicted, w.WasteRate+o.WasteRate
+	w.Mesh, w.Since = w.Mesh || o.Mesh, earlier(w.Since, o.Since)
+	w.noteSettings(&o.Settings, o.Last)
+
+	before := len(w.Names)
+	for _, n := range o.Names {
+		w.name(n.key()).merge(n)
+	}
+	return len(w.Names) - before
+}
+
+// Name returns the tallies of the lookups of a name that had some outcome and were seen whole, or nil.
+func (w *Workload) Name(name string, outcome analyze.Outcome) *Name {
+	return w.names[nameKey{name: name, outcome: outcome}]
+}
+
+func (w *Workload) name(key nameKey) *Name {
+	n := w.names[key]
+	if n == nil {
+		n = &Name{Name: key.name, Outcome: key.outcome, Partial: key.partial}
+		w.names[key], w.Names = n, append(w.Names, n)
+	}
+	return n
+}

@@ -1,0 +1,96 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// A Target is the clients that a command is about. The zero value is all of them.
+type Target struct {
+	// Namespace is empty for all.
+	Namespace string `json:",omitempty"`
+	// Kind and Name are those of a pod, its controller or its workload.
+	Kind, Name string `json:",omitempty"`
+	// Selector is a label selector.
+	Selector string `json:",omitempty"`
+}
+
+// kinds maps kubectl's names for the usual kinds. Any other kind is matched as typed.
+var kinds = map[string]string{
+	"po": KindPod, "pod": KindPod,
+	"deploy": "Deployment", "deployment": "Deployment",
+	"rs": "ReplicaSet", "replicaset": "ReplicaSet",
+	"sts": "StatefulSet", "statefulset": "StatefulSet",
+	"ds": "DaemonSet", "daemonset": "DaemonSet",
+	"job": "Job", "cj": "CronJob", "cronjob": "CronJob",
+	"rc": "ReplicationController", "replicationcontroller": "ReplicationController",
+	"ro": "Rollout", "rollout": "Rollout",
+	"no": KindNode, "node": KindNode, "address": KindAddress,
+}
+
+// ParseTarget reads POD or TYPE/NAME, either of which may be empty, and a label selector.
+func ParseTarget(arg, selector string) (Target, error) {
+	t := Target{Selector: selector}
+	if _, err := labels.Parse(selector); err != nil {
+		return t, fmt.Errorf("bad selector; write it as for kubectl, like app=web: %w", err)
+	}
+	kind, name, typed := strings.Cut(arg, "/")
+	switch {
+	case arg == "":
+	case selector != "":
+		return t, fmt.Errorf("give %q or a selector, not both", arg)
+	case !typed:
+		t.Kind, t.Name = KindPod, arg
+	case kind == "" || name == "" || strings.Contains(name, "/"):
+		return t, fmt.Errorf("cannot read %q; write POD or TYPE/NAME, and give the namespace with -n", arg)
+	default:
+		kind, _, _ = strings.Cut(strings.ToLower(kind), ".") // deployments.apps
+		if t.Kind, t.Name = kinds[kind], name; t.Kind == "" {
+			t.Kind = kinds[strings.TrimSuffix(kind, "s")]
+		}
+		if t.Kind == "" {
+			t.Kind = kind
+		}
+	}
+	return t, nil
+}
+
+func (t Target) String() string {
+	var what string
+	switch {
+	case t.Name != "":
+		what = Ref{Kind: t.Kind, Name: t.Name}.Target()
+	case t.Selector != "":
+		what = "pods with " + t.Selector
+	default:
+		what = "pods"
+	}
+	if t.Namespace != "" && t.Kind != KindNode {
+		what += " in namespace " + t.Namespace
+	}
+	return what
+}
+
+// Matcher returns a function that reports whether a client is among the target's.
+func (t Target) Matcher() (func(*Client) bool, error) {
+	selector, err := labels.Parse(t.Selector)
+	if err != nil {
+		return nil, err
+	}
+	return func(c *Client) bool {
+		return (t.Namespace == "" || t.Namespace == c.Workload.Namespace) &&
+			(t.Selector == "" || c.Pod != "" && selector.Matches(labels.Set(c.Labels))) &&
+			(t.Name == "" || t.names(c.Workload) || t.names(c.Controller) || t.Kind == KindPod && t.Name == c.Pod)
+	}, nil
+}
+
+func (t Target) names(r Ref) bool {
+	if r.Name != t.Name {
+		return false
+	}
+	// An address or "(host)" is typed without a kind, like a pod.
+	bare := t.Kind == KindPod && (r.Reserved() || r.Kind == KindAddress)
+	return bare || strings.EqualFold(r.Kind, t.Kind) || strings.EqualFold(r.Kind+"s", t.Kind)
+}

@@ -1,0 +1,194 @@
+// Package analyze rebuilds, from captured DNS messages, the lookups that
+// applications made. It works in three stages:
+//
+//  1. The copies of a message are merged, and each query is matched with its
+//     response. Queries from other nodes, and those that a server forwards, are
+//     set aside.
+//  2. A client's queries are linked into chains of steps that may belong together.
+//  3. When a chain falls quiet, a model of real resolvers explains it as one
+//     lookup or, rarely, as several. Where no model fits, the chain teaches the
+//     analyzer the client's search list.
+//
+// The package opens no socket and reads no clock: time comes with the input.
+// An [Analyzer] handles one node's view, in bounded memory.
+package analyze
+
+import (
+	"hash/maphash"
+	"math"
+	"net/netip"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// Config connects an [Analyzer] to its surroundings. Every field is optional.
+// The functions are called from the Analyzer's methods, and must not call back into it.
+type Config struct {
+	// Lookup receives each finished lookup, which is valid only during the call.
+	Lookup func(*Lookup)
+	// Waiting receives a lookup that has gone a second without a response, once,
+	// with the outcome [Unknown]. Lookup receives it again when it ends.
+	Waiting func(*Lookup)
+	// Forwarded receives the result of each query that a server sent upstream.
+	Forwarded func(Result)
+	// Identify says who used an address at some time. If host is set, the
+	// packets came from the node's own network namespace.
+	Identify func(addr netip.Addr, host bool, at time.Time) Identity
+
+	// Recorded says that the input is a recording, where promptness does not
+	// matter and no other analyzer is at work. Lookups then stay open long enough
+	// to see a client ask again for an answer that was lost beyond the capture
+	// point, and other nodes' clients are counted, as [Lookup.Partial].
+	Recorded bool
+	// Elsewhere reports that another recording counts a client. See [Divide].
+	Elsewhere func(netip.Addr) bool
+
+	// MaxQueries bounds the queries held for open lookups, at about 600 bytes
+	// each. The default is 32,768.
+	MaxQueries int
+}
+
+// An Identity is what the caller knows about a client.
+type Identity struct {
+	// Owner is any comparable value. It comes back as [Lookup.Owner], and what
+	// was learned about an address is forgotten when its owner changes.
+	Owner any
+	// Settings are the client's resolver settings, or nil. The same client should
+	// yield the same pointer.
+	Settings *Settings
+	// Pending asks the analyzer to hold the client's lookups and ask again,
+	// which it does for up to 30 seconds.
+	Pending bool
+}
+
+// Stats counts what an [Analyzer] did besides reporting lookups.
+type Stats struct {
+	// Duplicates counts the copies of messages that were merged.
+	Duplicates uint64 `json:"duplicates"`
+	// Remote counts the queries left to their client's node.
+	Remote uint64 `json:"remote_queries"`
+	// Unsolicited counts the responses that matched no open query.
+	Unsolicited uint64 `json:"unsolicited"`
+	// Unanswered counts the queries that were still open when the input ended.
+	Unanswered uint64 `json:"unanswered_at_end"`
+	// EvictedLookups counts the lookups and forwarded queries closed early to
+	// stay within bounds, and ShedClients how often a client lost all of its own.
+	EvictedLookups uint64 `json:"evicted_lookups"`
+	ShedClients    uint64 `json:"shed_clients"`
+	// EvictedPeers counts the clients and servers that there was no room to remember.
+	EvictedPeers uint64 `json:"evicted_peers"`
+}
+
+// An instant is a time, as the span since the Unix epoch.
+type instant = time.Duration
+
+const never instant = math.MinInt64 / 2
+
+func instantOf(t time.Time) instant { return instant(t.UnixNano()) }
+func timeOf(t instant) time.Time    { return time.Unix(0, int64(t)).UTC() }
+
+// An Analyzer turns one node's messages into lookups. It is not safe for concurrent use.
+type Analyzer struct {
+	cfg   Config
+	stats Stats
+	seed  maphash.Seed
+
+	now        instant
+	nextSweep  instant
+	nextForget instant
+	// blindUntil is the latest time at which packets may have been missed.
+	blindUntil instant
+
+	exchanges index[exchange] // every query that a message may still belong to
+	passing   []*exchange     // those that are part of no lookup, oldest first
+	roles     roles
+	// observe, if set, takes every query in place of the later stages.
+	observe func(*exchange)
+
+	chains  index[chain]
+	open    []openChain // oldest first
+	held    int         // queries in open chains
+	clients map[netip.Addr]*client
+	// inCluster is set once a name has shown that the traffic is a cluster's.
+	inCluster bool
+
+	spareExchanges pool[exchange]
+	spareChains    pool[chain]
+	lookup         Lookup
+}
+
+// New returns an analyzer that has seen nothing.
+func New(cfg Config) *Analyzer {
+	if cfg.MaxQueries <= 0 {
+		cfg.MaxQueries = 1 << 15
+	}
+	return &Analyzer{cfg: cfg, blindUntil: never, seed: maphash.MakeSeed(), roles: newRoles(), clients: map[netip.Addr]*client{}}
+}
+
+// Add takes the next message. Messages may be slightly out of order. If time
+// jumps, the lookups that the jump cuts off end as [Unknown].
+func (a *Analyzer) Add(m *capture.Message) {
+	at := instantOf(m.Time)
+	a.setClock(at)
+	switch {
+	case m.Response:
+		a.addResponse(m, at)
+	case m.Name != "" && !m.Dst.Addr().IsMulticast():
+		a.addQuery(m, at)
+	}
+	if a.now >= a.nextSweep {
+		a.sweep(a.cfg.Recorded)
+	}
+}
+
+// Advance says that every message up to now has been added, and that the input
+// is quiet. It ends the lookups that are over.
+func (a *Analyzer) Advance(now time.Time) {
+	a.setClock(instantOf(now))
+	a.sweep(false)
+}
+
+// Gap says that packets were missed at some time up to until, which may be
+// ahead of the messages added so far. Silence before then proves nothing, so
+// the lookups affected end as [Unknown] and not as timeouts.
+func (a *Analyzer) Gap(until time.Time) { a.blindUntil = max(a.blindUntil, instantOf(until)) }
+
+// Flush ends every open lookup, as at the end of the input.
+func (a *Analyzer) Flush() {
+	a.sweep(false)
+	for _, o := range a.open {
+		a.stats.Unanswered += uint64(o.chain.unanswered())
+	}
+	a.cutAll()
+}
+
+// Stats returns the counts so far.
+func (a *Analyzer) Stats() Stats {
+	stats := a.stats
+	stats.EvictedPeers += a.roles.evicted
+	return stats
+}
+
+func (a *Analyzer) setClock(at instant) {
+	const (
+		maxDisorder = 2 * time.Second
+		// No resolver waits this long, so nothing that is open can go on.
+		maxSilence = time.Minute
+	)
+	switch {
+	case at < a.now-maxDisorder:
+		a.cutAll()
+		for _, cl := range a.clients {
+			cl.seen, cl.shedAt = at, never
+		}
+		a.now, a.nextSweep, a.nextForget, a.blindUntil = at, at, at, never
+	case at > a.now+maxSilence:
+		// Silence and a clock that was set forward look alike. A client that had
+		// begun to wait before it has failed either way; the others may not have.
+		a.cutWhere(func(c *chain) bool { return a.now-c.last().sent() < waitingAfter })
+		a.now = at
+	case at > a.now:
+		a.now = at
+	}
+}

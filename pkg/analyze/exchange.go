@@ -1,0 +1,207 @@
+package analyze
+
+import (
+	"hash/maphash"
+	"net/netip"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// copyWindow is how far apart the copies of a message can be. They are
+// microseconds apart unless a queue or a busy CPU comes between them.
+const copyWindow = 100 * time.Millisecond
+
+// An exchange is a query and its response, with their copies merged.
+type exchange struct {
+	entry entry[exchange]
+
+	name    string
+	id, typ uint16
+	tcp     bool
+	edns    bool
+	host    bool // sent from the node's own network namespace
+	remote  bool // sent from another node
+	// forwarded is set if a server sent it on behalf of a client.
+	forwarded bool
+	// ended is set while its latest copy is an arrival, so that the server may be on this node.
+	ended     bool
+	truncated bool
+	result    Result // Timeout until a response comes
+
+	query, response sighting // the first copy of each
+
+	// client is the query's source, and masked the same after masquerading.
+	client, masked netip.AddrPort
+	// asked is its destination, and server the same after translation.
+	asked, server netip.Addr
+	answer        capture.Answer
+}
+
+// A sighting is where and when one copy of a message was seen.
+type sighting struct {
+	at       instant
+	point    capture.Point
+	tag      uint32
+	hopLimit uint8
+}
+
+func sightingOf(m *capture.Message, at instant) sighting {
+	return sighting{at, m.Point, m.Tag, m.HopLimit}
+}
+
+// copiedBy reports whether next, a sighting of a message with the same ID and
+// question, is the same packet further on its way, and not a retransmission.
+func (s *sighting) copiedBy(next *sighting) bool {
+	samePlace := s.point == next.point && s.hopLimit == next.hopLimit
+	switch age := next.at - s.at; {
+	case s.tag != next.tag:
+		return false
+	case !samePlace:
+		// A copy can wait seconds for ARP, but only a tag can vouch for it then.
+		return next.hopLimit <= s.hopLimit && (s.tag != 0 || age < copyWindow)
+	case s.point.Interface != 0 && s.point.Direction != capture.Undirected:
+		return false
+	default:
+		// The capture cannot tell interfaces apart, so time has to. Without a
+		// tag, a prompt retry would look the same, unless it is very prompt.
+		return s.tag != 0 && age < copyWindow || s.point.Direction == capture.Outgoing && age < 50*time.Microsecond
+	}
+}
+
+func (q *exchange) answered() bool { return q.result != Timeout }
+
+func (q *exchange) asks(m *capture.Message) bool {
+	return q.id == m.ID && q.typ == m.Type && q.tcp == m.TCP && q.name == m.Name
+}
+
+func (q *exchange) isFrom(addr netip.AddrPort) bool { return addr == q.client || addr == q.masked }
+
+// The key leaves addresses out, because the node rewrites them between copies.
+func (a *Analyzer) exchangeKey(m *capture.Message) uint64 {
+	return maphash.String(a.seed, m.Name) + uint64(m.ID)
+}
+
+func (a *Analyzer) addQuery(m *capture.Message, at instant) {
+	key, seen := a.exchangeKey(m), sightingOf(m, at)
+	for e, n := a.exchanges.first(key), 0; e != nil && n < maxScan; e, n = e.next, n+1 {
+		if q := e.value; e.hash == key && q.asks(m) && q.merge(m, &seen) {
+			a.stats.Duplicates++
+			a.roles.asked(q)
+			return
+		}
+	}
+
+	q := a.spareExchanges.get()
+	*q = exchange{
+		name: m.Name, id: m.ID, typ: m.Type, tcp: m.TCP, edns: m.EDNS,
+		ended: isArrival(m), result: Timeout, query: seen,
+		client: m.Src, asked: m.Dst.Addr(), server: m.Dst.Addr(),
+	}
+	a.exchanges.insert(&q.entry, q, key)
+	a.roles.classify(q, m)
+
+	switch {
+	case a.observe != nil:
+		a.pass(q)
+	case q.remote && !a.cfg.Recorded, a.cfg.Elsewhere != nil && a.cfg.Elsewhere(q.client.Addr()):
+		a.stats.Remote++
+		q.forwarded = false
+		a.pass(q)
+	case q.forwarded:
+		a.pass(q)
+	default:
+		a.link(q)
+	}
+}
+
+// merge takes m if it is a copy of the query, and reports whether it was.
+func (q *exchange) merge(m *capture.Message, seen *sighting) bool {
+	if !q.query.copiedBy(seen) {
+		return false
+	}
+	if !q.isFrom(m.Src) {
+		// This is masquerading, or else a server that forwards the query under
+		// the same ID. A server's packet is a new one, with a full hop limit.
+		if seen.tag == 0 && seen.hopLimit == q.query.hopLimit {
+			return false
+		}
+		q.masked = m.Src
+	}
+	q.server, q.ended = m.Dst.Addr(), isArrival(m)
+	return true
+}
+
+func isArrival(m *capture.Message) bool {
+	return m.Point.Direction == capture.Incoming || m.Point.Direction == capture.Bridged
+}
+
+func (a *Analyzer) addResponse(m *capture.Message, at instant) {
+	key, seen := a.exchangeKey(m), sightingOf(m, at)
+	var match *exchange
+	repeated := false
+	for e, n := a.exchanges.first(key), 0; e != nil && n < maxScan; e, n = e.next, n+1 {
+		switch q := e.value; {
+		case e.hash != key || !q.asks(m) || !q.isFrom(m.Dst):
+		case q.answered() && q.response.copiedBy(&seen):
+			a.stats.Duplicates++
+			return
+		case q.answered():
+			repeated = true
+		case match == nil || !match.wentTo(m.Src.Addr()) && q.wentTo(m.Src.Addr()):
+			match = q
+		}
+	}
+	if m.Name == "" {
+		// Some servers leave the question out of a refusal.
+		match = a.roles.find(func(q *exchange) bool { return q.id == m.ID && !q.answered() && q.isFrom(m.Dst) })
+	}
+	switch {
+	case match != nil:
+		match.receive(m, seen)
+		a.roles.answered(match)
+	case repeated:
+		a.stats.Duplicates++
+	default:
+		a.stats.Unsolicited++
+	}
+}
+
+func (q *exchange) wentTo(addr netip.Addr) bool { return addr == q.server || addr == q.asked }
+
+func (q *exchange) receive(m *capture.Message, seen sighting) {
+	q.response, q.answer, q.truncated, q.result = seen, m.Answer, m.Truncated, resultOf(m)
+	// Where BPF redirects the query, only the response shows who took it.
+	if from := m.Src.Addr(); from != q.asked {
+		q.server = from
+	}
+}
+
+func resultOf(m *capture.Message) Result {
+	switch m.Rcode {
+	case dns.RcodeSuccess:
+		if m.Answer.Found {
+			return Answer
+		}
+		if !m.Truncated {
+			return NoData
+		}
+	case dns.RcodeNameError:
+		return NXDomain
+	case dns.RcodeServerFailure:
+		return ServFail
+	case dns.RcodeRefused:
+		return Refused
+	}
+	return Other
+}
+
+func (a *Analyzer) release(q *exchange) {
+	q.entry.remove()
+	a.spareExchanges.put(q)
+}
+
+// live reports whether the exchange has not been released.
+func (q *exchange) live() bool { return q.entry.from != nil }

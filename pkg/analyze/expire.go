@@ -1,0 +1,190 @@
+package analyze
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+const (
+	// waitingAfter is how long a step may go unanswered before it is reported as waiting.
+	waitingAfter = time.Second
+	// maxHold is how long a lookup waits for its client to be identified.
+	maxHold = 30 * time.Second
+)
+
+// An openChain is kept apart from its chain so that a sweep touches only those that are due.
+type openChain struct {
+	chain *chain
+	due   instant
+}
+
+func (a *Analyzer) schedule(c *chain) {
+	wait := pairWindow
+	if a.cfg.Recorded {
+		wait = defaultTimeout + stepGap
+	}
+	a.open = append(a.open, openChain{c, a.now + wait})
+}
+
+// sweep ends whatever has been quiet for long enough.
+func (a *Analyzer) sweep(patient bool) {
+	interval := 50 * time.Millisecond
+	if patient {
+		interval = 250 * time.Millisecond
+	}
+	a.nextSweep = a.now + interval
+
+	kept := a.open[:0]
+	for _, o := range a.open {
+		if o.due <= a.now || a.cfg.Recorded && !patient {
+			if o.due = a.review(o.chain, patient); o.due <= a.now {
+				a.finish(o.chain, false)
+				continue
+			}
+		}
+		kept = append(kept, o)
+	}
+	clear(a.open[len(kept):])
+	a.open = kept
+
+	a.passing = slices.DeleteFunc(a.passing, func(q *exchange) bool {
+		over := q.answered() && a.now-q.response.at > copyWindow || a.now-q.query.at > defaultTimeout
+		if over {
+			a.finishPassing(q, false)
+		}
+		return over
+	})
+	if a.now >= a.nextForget {
+		a.nextForget = a.now + servingWindow
+		a.roles.forget(a.now - peerLifetime)
+		maps.DeleteFunc(a.clients, func(_ netip.Addr, cl *client) bool {
+			// What was learned is worth keeping for a client that rarely asks.
+			return a.now-cl.seen > 6*peerLifetime || !cl.learned && a.now-cl.seen > servingWindow
+		})
+	}
+}
+
+// review returns when the chain should be looked at again, which is not after now if it is over.
+func (a *Analyzer) review(c *chain, patient bool) instant {
+	if c.identity.Pending {
+		a.identify(c)
+	}
+	var touched instant
+	waiting := false
+	for i := range c.active() {
+		s := &c.active()[i]
+		touched, waiting = max(touched, s.touched()), waiting || s.waiting()
+	}
+	due := touched + c.patience(patient)
+	if c.identity.Pending {
+		due = max(due, c.first().query.at+maxHold)
+	}
+	if due <= a.now || patient {
+		return due
+	}
+	if waiting && !c.announced && !c.identity.Pending && a.cfg.Waiting != nil && a.now-c.last().queries[0].query.at >= waitingAfter {
+		c.announced = true
+		a.explain(c, true, func(l *Lookup) {
+			if l.Outcome == Unknown {
+				a.cfg.Waiting(l)
+			}
+		})
+	}
+	return min(due, a.now+pairWindow) // a response may bring the end forward
+}
+
+// patience returns how long after its latest message the chain may still go on.
+// A patient caller also waits for what is possible but unlikely.
+func (c *chain) patience(patient bool) time.Duration {
+	last := c.last()
+	timeout, waited := max(defaultTimeout, c.client.given.Timeout), last.timeout()
+	switch waiting := slices.ContainsFunc(c.active(), func(s step) bool { return s.waiting() }); {
+	case patient, waiting && (c.client.keepsPort || last.any(func(q *exchange) bool { return q.asked != last.queries[0].asked })):
+		// c-ares doubles its timeout, and glibc varies it from server to server.
+		return max(timeout, 2*waited) + stepGap
+	case waiting && waited > 0:
+		return waited + stepGap
+	case waiting:
+		return timeout + stepGap
+	}
+
+	switch worse, better, _ := last.results(); {
+	case !worse.Conclusive() && last.onePort() && !last.queries[0].edns:
+		return timeout/2 + stepGap // musl waits out an error as if it were silence
+	case better == NXDomain && len(c.steps) > 1 && !c.askedBare() && !c.atOnce:
+		return timeout + stepGap // no resolver ends here
+	case better == Answer && !last.any(func(q *exchange) bool { return q.truncated || !q.answered() }):
+		return pairWindow
+	}
+	return stepGap
+}
+
+// finish reports a chain and frees it. The caller removes it from a.open.
+func (a *Analyzer) finish(c *chain, cut bool) {
+	if c.identity.Pending {
+		a.identify(c)
+	}
+	if a.cfg.Lookup != nil {
+		a.explain(c, cut, a.cfg.Lookup)
+	}
+	for i := range c.steps {
+		queries := c.steps[i].queries
+		for _, q := range queries {
+			a.release(q)
+		}
+		a.held -= len(queries)
+		clear(queries)
+	}
+	c.entry.remove()
+	a.spareChains.put(c)
+}
+
+// cutWhere ends the chains that satisfy match, whether or not they are over.
+func (a *Analyzer) cutWhere(match func(*chain) bool) {
+	a.open = slices.DeleteFunc(a.open, func(o openChain) bool {
+		c := o.chain
+		if !match(c) {
+			return false
+		}
+		a.finish(c, a.now < c.last().touched()+c.patience(false))
+		return true
+	})
+}
+
+func (a *Analyzer) cutAll() {
+	a.cutWhere(func(*chain) bool { return true })
+	for _, q := range a.passing {
+		a.finishPassing(q, true)
+	}
+	a.passing = nil
+}
+
+// pass keeps a query that is part of no lookup until its copies and its response have gone by.
+func (a *Analyzer) pass(q *exchange) {
+	if limit := max(1, a.cfg.MaxQueries/2); len(a.passing) >= limit {
+		oldest := (limit + 1) / 2
+		for _, p := range a.passing[:oldest] {
+			if p.forwarded && !p.answered() {
+				a.stats.EvictedLookups++
+			}
+			a.finishPassing(p, true)
+		}
+		a.passing = slices.Delete(a.passing, 0, oldest)
+	}
+	a.passing = append(a.passing, q)
+}
+
+func (a *Analyzer) finishPassing(q *exchange, cut bool) {
+	switch {
+	case a.observe != nil:
+		a.observe(q)
+	case !q.forwarded || a.cfg.Forwarded == nil:
+	case !q.answered() && (cut || q.query.at <= a.blindUntil):
+		a.cfg.Forwarded(Unseen)
+	default:
+		a.cfg.Forwarded(q.result)
+	}
+	a.release(q)
+}

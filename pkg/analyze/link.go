@@ -1,0 +1,301 @@
+package analyze
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+// A bond is a way in which a query can belong to a chain. The strongest wins.
+type bond uint8
+
+const (
+	unrelated bond = iota
+
+	// echoes: it repeats an answered query as Go would, had the answer been lost.
+	echoes
+
+	// It is the next step...
+	followsLoosely // by a suffix that is not in the known search list
+	followsUnseen  // although no response was seen
+	followsAtOnce  // on the same socket, without waiting
+	followsPartly  // after one of two responses, as when two calls' queries were mixed up
+	follows
+
+	// It belongs to a step that is there already...
+	retries      // as a retry with a new ID
+	undoesEcho   // as the twin of an echo, so that both are a new call after all
+	pairsLoosely // as the other of A and AAAA, from another socket
+	pairs        // the same, from the same socket
+	retransmits  // as a retry with the same ID
+)
+
+// A candidate is a chain that a query could join.
+type candidate struct {
+	chain *chain
+	bond  bond
+	step  *step
+	stem  string
+	// rank chooses among equal bonds.
+	rank instant
+}
+
+// link adds a local client's query to the chain that it fits best, or starts one.
+func (a *Analyzer) link(q *exchange) {
+	if a.held >= a.cfg.MaxQueries {
+		a.shed()
+	}
+	a.held++
+	a.inCluster = a.inCluster || strings.Contains(q.name, ".svc.")
+
+	// Every step of a walk has the same first label.
+	addr := q.client.Addr()
+	label, _, _ := strings.Cut(q.name, ".")
+	key := maphash.String(a.seed, label) ^ maphash.Comparable(a.seed, addr.As16())
+
+	var best candidate
+	newest := true // no chain so far has asked this name
+	for e, n := a.chains.first(key), 0; e != nil && n < maxScan && best.bond < pairs; e, n = e.next, n+1 {
+		if c := e.value; e.hash == key && c.addr == addr {
+			next := c.consider(q, newest)
+			if next.bond > best.bond || next.bond == best.bond && next.rank > best.rank {
+				best = next
+			}
+			newest = newest && c.last().name != q.name
+		}
+	}
+
+	c := best.chain
+	switch {
+	case best.bond == unrelated:
+		a.startChain(q, key)
+		return
+	case best.bond == undoesEcho:
+		n := len(best.step.queries) - 1
+		fresh := a.startChain(best.step.queries[n], key).last()
+		best.step.queries, fresh.queries = best.step.queries[:n], append(fresh.queries, q)
+	case best.bond >= followsLoosely && best.bond <= follows:
+		c.client.noteStep(c.last(), q)
+		c.stem, c.atOnce = best.stem, c.atOnce || best.bond == followsAtOnce
+		c.addStep(q)
+	default:
+		c.atOnce = c.atOnce || best.bond == pairs && best.step != c.last()
+		best.step.queries = append(best.step.queries, q)
+	}
+	c.echo = best.bond == echoes
+	c.entry.remove()
+	a.chains.insert(&c.entry, c, key)
+}
+
+func (a *Analyzer) startChain(q *exchange, key uint64) *chain {
+	c := a.spareChains.get()
+	*c = chain{addr: q.client.Addr(), steps: c.steps[:0]}
+	c.addStep(q)
+	a.identify(c)
+	a.chains.insert(&c.entry, c, key)
+	a.schedule(c)
+	return c
+}
+
+// consider says how q could join the chain. The chain is newest if the client
+// has not asked for q's name since.
+func (c *chain) consider(q *exchange, newest bool) candidate {
+	for i := len(c.steps) - 1; i >= 0; i-- {
+		s := &c.steps[i]
+		if s.name != q.name {
+			continue
+		}
+		if b := c.joinStep(s, q, newest); b != unrelated {
+			return candidate{chain: c, bond: b, step: s, rank: -s.sent()} // first come, first served
+		}
+		if i > 0 || !c.mayAskBareAgain() {
+			return candidate{}
+		}
+	}
+	return c.extend(q)
+}
+
+// mayAskBareAgain reports whether the chain could be an absolute name followed
+// by a walk for the same name, which ends by asking for it again.
+func (c *chain) mayAskBareAgain() bool {
+	return len(c.steps) > 1 && c.steps[0].name == c.stem && c.client.ndots > dots(c.stem)
+}
+
+// joinStep says how q could join a step for the same name.
+func (c *chain) joinStep(s *step, q *exchange, newest bool) bond {
+	if len(s.queries) >= maxStepQueries {
+		return unrelated
+	}
+	isLast, previous := s == c.last(), s.latest(q.typ)
+	switch {
+	case previous == nil:
+		return c.pair(s, q)
+	case previous.id == q.id && isRetransmission(s, previous, q, newest && isLast):
+		return retransmits
+	case !isLast:
+		return unrelated
+	case previous.truncated && q.tcp && !previous.tcp && q.query.at-previous.response.at < stepGap:
+		return retries
+	}
+	return c.retryWithNewID(s, previous, q, newest)
+}
+
+// pair says how q could complete a step that lacks its type.
+func (c *chain) pair(s *step, q *exchange) bond {
+	other := s.queries[0]
+	if other.typ+q.typ != dns.TypeA+dns.TypeAAAA || q.typ != dns.TypeA && q.typ != dns.TypeAAAA ||
+		q.query.at-s.touched() > pairWindow || q.edns != other.edns {
+		return unrelated
+	}
+	if s.any(func(p *exchange) bool { return p.client == q.client }) {
+		return pairs
+	}
+	// A walk asks for the same types at every step that gets an answer.
+	if start := &c.steps[0]; s == c.last() && (s == start || start.latest(q.typ) != nil || !start.result().Conclusive()) {
+		return pairsLoosely
+	}
+	return unrelated
+}
+
+// isRetransmission reports whether q, which has the ID and question of
+// previous, repeats it. If not, the client has merely used an ID again.
+func isRetransmission(s *step, previous, q *exchange, newest bool) bool {
+	age := q.query.at - previous.query.at
+	switch {
+	case s.any(func(p *exchange) bool { return !p.result.Conclusive() || p.truncated }):
+		return true // glibc repeats both types when either goes wrong
+	case age < pairWindow:
+		return q.client == previous.client && q.asked != previous.asked // musl asks every server
+	}
+	// The response may have been lost after we saw it.
+	const maxLost = 3
+	return newest && age >= minTimeout && len(s.queries) < 2*(1+maxLost)
+}
+
+// retryWithNewID recognises the retries of Go's resolver, which have nothing in
+// common with the first attempt but the question, EDNS and their timing.
+func (c *chain) retryWithNewID(s *step, previous, q *exchange, newest bool) bond {
+	if !q.edns || !previous.edns || q.client == previous.client {
+		return unrelated
+	}
+	if c.echo && q.typ != s.queries[len(s.queries)-1].typ && q.query.at-s.sent() < pairWindow {
+		return undoesEcho
+	}
+	attempts := 0
+	for _, p := range s.queries {
+		if p.typ == q.typ && p.asked == q.asked {
+			attempts++
+		}
+	}
+	if attempts >= c.client.attempts() {
+		return unrelated
+	}
+	timedOut := c.client.isTimeout(q.query.at - previous.query.at)
+	switch _, _, paired := s.results(); {
+	case !previous.answered():
+		if timedOut {
+			return retries
+		}
+	case !previous.result.Conclusive():
+		if timedOut || q.query.at-previous.response.at < pairWindow {
+			return retries
+		}
+	case timedOut && newest && paired && !s.onePort():
+		return echoes
+	}
+	return unrelated
+}
+
+// extend says how q could be the chain's next step.
+func (c *chain) extend(q *exchange) candidate {
+	last := c.last()
+	previous := last.latest(q.typ)
+	gap := q.query.at - last.touched()
+	if previous == nil || len(c.steps) >= maxSteps || last.name == c.stem || gap > time.Minute {
+		return candidate{}
+	}
+	worse, better, paired := last.results()
+	sameSocket := q.client == previous.client && q.query.at-last.sent() < pairWindow
+	if better == Answer && !sameSocket || worse.Conclusive() && !last.waiting() && gap > stepGap && len(c.steps) == 1 {
+		return candidate{}
+	}
+	stem, listed := c.client.relate(c, q.name)
+	if stem == "" {
+		return candidate{}
+	}
+
+	next := candidate{chain: c, stem: stem, rank: -gap} // the next step comes promptly
+	switch {
+	case sameSocket && dots(stem) == 0 && stem != q.name && stem != last.name && (c.atOnce || better == Answer || better == Timeout):
+		next.bond = followsAtOnce
+	case better == Answer || c.atOnce || gap > c.patience(true) || !listed && gap > stepGap && worse.Conclusive():
+	case !listed:
+		if worse != Timeout || gap >= minTimeout {
+			next.bond = followsLoosely
+		}
+	case worse != Timeout || gap >= minTimeout:
+		next.bond = follows
+	case better != Timeout:
+		next.bond = followsPartly
+	case stem != last.name && stem != q.name || len(c.steps) > 1:
+		next.bond = followsUnseen
+	}
+	// Go sends A and AAAA apart, so a first step may still lack its twin.
+	if next.bond == follows && !paired && q.edns {
+		next.bond, next.rank = followsPartly, next.rank-time.Hour
+	}
+	if q.edns != previous.edns && previous.result != Other {
+		next.bond = min(next.bond, followsLoosely)
+	}
+	return next
+}
+
+// relate returns the stem under which name could follow the chain's last step,
+// or "", and whether the client's search list predicts that it does.
+func (cl *client) relate(c *chain, name string) (stem string, listed bool) {
+	previous := c.last().name
+	if len(c.steps) == 1 {
+		if suffix, ok := cutStem(name, previous); ok && slices.Contains(cl.search, suffix) {
+			return previous, true
+		}
+	}
+	known := false // the list explains the previous step
+	for i, suffix := range cl.search {
+		stem, ok := cutSuffix(previous, suffix)
+		if !ok || len(c.steps) > 1 && stem != c.stem {
+			continue
+		}
+		known = known || i == 0 || len(c.steps) > 1
+		if tail, ok := cutStem(name, stem); ok && (tail == "" || slices.Contains(cl.search[i+1:], tail)) {
+			// A walk begins at the first suffix unless that is too long, or we missed it.
+			if listed = i == 0 || len(c.steps) > 1 || c.first().remote || len(stem)+1+len(cl.search[0]) > maxNameLen; listed {
+				return stem, true
+			}
+		}
+	}
+
+	stem = commonStem(previous, name)
+	if clusterSteps(previous, name) != "" {
+		return stem, true
+	}
+	if len(c.steps) > 1 && len(stem) >= len(c.stem) {
+		return c.stem, false
+	}
+	if len(c.steps) > 1 || known && (cl.confirmed || !expands(previous, stem, cl.search[0])) {
+		return "", false
+	}
+	// A new walk is no sequel, unless it searches for what was just asked.
+	if stem != previous && (len(cl.search) > 0 && strings.HasSuffix(name, cl.search[0]) || sameCluster(previous, name)) {
+		return "", false
+	}
+	return stem, false
+}
+
+// sameCluster reports whether both names end in the same NS.svc.DOMAIN.
+func sameCluster(a, b string) bool {
+	i := strings.LastIndex(a, ".svc.")
+	return i >= 0 && strings.HasSuffix(b, a[strings.LastIndexByte(a[:i], '.')+1:])
+}

@@ -1,0 +1,207 @@
+package analyze
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// A Lookup is one call by an application. Names are written as in [capture.Message].
+type Lookup struct {
+	Start time.Time
+	// Duration ends at the last response. The wire does not show when a client
+	// gives up, so an unanswered last query counts for one more timeout.
+	Duration time.Duration
+	Client   netip.Addr
+	// Owner is the client's [Identity.Owner].
+	Owner any `json:"-"`
+	// Settings are those under which the lookup was explained.
+	Settings Settings
+
+	// Name is what the application asked for. Where several spellings fit the
+	// wire it is the shortest; Spellings lists them all, shortest first.
+	Name      string
+	Spellings []string
+	Outcome   Outcome
+	// ResolvedAs is the name that answered, if one did.
+	ResolvedAs string
+	// Answer is from the final step.
+	Answer capture.Answer
+	// StoppedEarly reports that the client gave up at a search suffix, and never asked for Name itself.
+	StoppedEarly bool
+	// Partial reports that the client is on another node, so that steps may be missing.
+	Partial bool
+
+	// Wasted counts those of the Queries that were not for [Lookup.FinalName].
+	Queries, Wasted int
+	Steps           []Step
+}
+
+// A Step is the queries for one candidate name.
+type Step struct {
+	Name   string
+	Result Result
+	// Offset is from the start of the lookup.
+	Offset, Duration time.Duration
+	Queries          []Query
+}
+
+// A Query is one question sent to a server. A retransmission is another query.
+type Query struct {
+	Type uint16
+	// Asked is the address that the client used. Server is the same after
+	// Service translation, as far as the node saw one.
+	Asked, Server netip.Addr
+	// Port is the client's.
+	Port           uint16
+	TCP, Truncated bool
+	Result         Result
+	// Offset is from the start of the lookup. Latency is zero without a response.
+	Offset, Latency time.Duration
+}
+
+// Settings are the parts of a resolv.conf that shape a lookup.
+type Settings struct {
+	// Search holds the suffixes in lower case, with no final dot.
+	Search []string
+	Ndots  int
+	// Timeout and Attempts are zero if they are not known.
+	Timeout  time.Duration
+	Attempts int
+	// Namespace, if Search is empty, says that the list is kubelet's for a pod in
+	// this namespace, in a cluster whose domain is not known.
+	Namespace string
+	// Source says, for people, where the settings come from. The analyzer sets it
+	// to [SourceTraffic] when it had to complete or correct them.
+	Source string
+}
+
+// SourceTraffic is the [Settings.Source] of settings that were inferred.
+const SourceTraffic = "traffic"
+
+// Outcome is how a lookup ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Resolved Outcome = iota
+	// NotFound means that the name has no such record.
+	NotFound
+	// Failed means a timeout, SERVFAIL or REFUSED.
+	Failed
+	// Unknown means that the capture ended, missed packets or had no room.
+	Unknown
+)
+
+func (o Outcome) String() string {
+	switch o {
+	case Resolved:
+		return "resolved"
+	case NotFound:
+		return "not_found"
+	case Failed:
+		return "failed"
+	}
+	return "unknown"
+}
+
+// Result is what came of a query or a step. A greater one tells the client more.
+type Result uint8
+
+// The results.
+const (
+	// Unseen is no response, where the capture may have missed one. It prints as "other".
+	Unseen Result = iota
+	Timeout
+	// Other is any other response, such as a truncated one with no records.
+	Other
+	Refused
+	ServFail
+	NXDomain
+	NoData
+	Answer
+)
+
+func (r Result) String() string {
+	switch r {
+	case Timeout:
+		return "timeout"
+	case Refused:
+		return "refused"
+	case ServFail:
+		return "servfail"
+	case NXDomain:
+		return "nxdomain"
+	case NoData:
+		return "nodata"
+	case Answer:
+		return "answer"
+	}
+	return "other"
+}
+
+// Conclusive reports whether the result says that the record does, or does not, exist.
+func (r Result) Conclusive() bool { return r >= NXDomain }
+
+// FinalName returns the name that answered, or else the name as written.
+func (l *Lookup) FinalName() string {
+	if l.Outcome == Resolved {
+		return l.ResolvedAs
+	}
+	return l.Name
+}
+
+// FinalStep returns the step that answered, or else the last one.
+func (l *Lookup) FinalStep() *Step {
+	for i := range l.Steps {
+		if l.Steps[i].Result == Answer {
+			return &l.Steps[i]
+		}
+	}
+	return &l.Steps[len(l.Steps)-1]
+}
+
+// Suffix returns the search suffix of the final step, or "" if that step asked for Name itself.
+func (l *Lookup) Suffix() string {
+	return strings.TrimPrefix(l.FinalStep().Name[len(l.Name):], ".")
+}
+
+// NXDomains returns the number of queries that were answered NXDOMAIN.
+func (l *Lookup) NXDomains() (n int) {
+	for i := range l.Steps {
+		for j := range l.Steps[i].Queries {
+			if l.Steps[i].Queries[j].Result == NXDomain {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// Types returns the record types that the step asked for, in ascending order.
+func (s *Step) Types() []uint16 {
+	types := make([]uint16, 0, 2)
+	for i := range s.Queries {
+		if !slices.Contains(types, s.Queries[i].Type) {
+			types = append(types, s.Queries[i].Type)
+		}
+	}
+	slices.Sort(types)
+	return types
+}
+
+// Clone returns a copy that stays valid.
+func (l *Lookup) Clone() *Lookup {
+	clone := *l
+	clone.Spellings, clone.Steps = slices.Clone(l.Spellings), slices.Clone(l.Steps)
+	queries := make([]Query, 0, l.Queries)
+	for i := range clone.Steps {
+		n := len(queries)
+		queries = append(queries, l.Steps[i].Queries...)
+		clone.Steps[i].Queries = slices.Clip(queries[n:])
+	}
+	return &clone
+}

@@ -1,0 +1,84 @@
+package analyze
+
+import "strings"
+
+// maxNameLen is the length of the longest name, without its final dot.
+const maxNameLen = 253
+
+func dots(name string) int { return strings.Count(name, ".") }
+
+// cutSuffix returns name without the labels of suffix, and whether it ends in them.
+func cutSuffix(name, suffix string) (string, bool) {
+	n := len(name) - len(suffix) - 1
+	if n <= 0 || name[n] != '.' || name[n+1:] != suffix {
+		return name, false
+	}
+	return name[:n], true
+}
+
+// cutStem returns the suffix that expands stem to name, which is "" for stem itself, and whether there is one.
+func cutStem(name, stem string) (string, bool) {
+	switch {
+	case name == stem:
+		return "", true
+	case len(name) > len(stem) && name[len(stem)] == '.' && name[:len(stem)] == stem:
+		return name[len(stem)+1:], true
+	}
+	return "", false
+}
+
+// expands reports whether name is stem with suffix, which may be "".
+func expands(name, stem, suffix string) bool {
+	tail, ok := cutStem(name, stem)
+	return ok && tail == suffix
+}
+
+// commonStem returns the labels with which both names begin.
+func commonStem(a, b string) string {
+	end := 0
+	for i := 0; ; i++ {
+		endA, endB := i == len(a) || a[i] == '.', i == len(b) || b[i] == '.'
+		if endA && endB {
+			end = i
+		}
+		if i == len(a) || i == len(b) || a[i] != b[i] {
+			return a[:end]
+		}
+	}
+}
+
+// ClusterSearch returns the suffixes that kubelet gives a pod in a namespace, before the node's own.
+func ClusterSearch(namespace, domain string) []string {
+	return []string{namespace + ".svc." + domain, "svc." + domain, domain}
+}
+
+// ClusterDomain returns the namespace and cluster domain that the search list
+// shows, or "" if it does not begin as kubelet's do.
+func (s *Settings) ClusterDomain() (namespace, domain string) {
+	if len(s.Search) == 0 {
+		return "", ""
+	}
+	return splitClusterSuffix(s.Search[0])
+}
+
+func splitClusterSuffix(suffix string) (namespace, domain string) {
+	namespace, rest, _ := strings.Cut(suffix, ".")
+	if domain, ok := strings.CutPrefix(rest, "svc."); ok {
+		return namespace, domain
+	}
+	return "", ""
+}
+
+// clusterSteps recognises the first two steps of a pod's walk, stem.NS.svc.DOMAIN
+// and stem.svc.DOMAIN, and returns the first one's suffix, or "".
+func clusterSteps(first, second string) string {
+	if len(first) <= len(second) {
+		return ""
+	}
+	suffix, _ := cutStem(first, commonStem(first, second))
+	if namespace, _ := splitClusterSuffix(suffix); namespace != "" &&
+		expands(second, first[:len(first)-len(suffix)-1], suffix[len(namespace)+1:]) {
+		return suffix
+	}
+	return ""
+}

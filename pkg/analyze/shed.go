@@ -1,0 +1,57 @@
+package analyze
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// An account is what a flood is charged to. A pod can forge addresses, but not
+// the interface through which its packets come in.
+type account struct {
+	iface uint32
+	addr  netip.Addr
+}
+
+func (c *chain) account() account {
+	switch point := c.first().query.point; {
+	case point.Interface != 0 && point.Direction != capture.Undirected:
+		return account{iface: point.Interface}
+	case !c.client.answered && !c.first().answered():
+		return account{} // forged addresses get no answers, and share one account
+	}
+	return account{addr: c.addr}
+}
+
+// shed makes room. It stops waiting for what is merely possible and, if that is
+// not enough, ends all lookups of the heaviest clients, so that the others stay
+// exact. Their queries are still counted.
+func (a *Analyzer) shed() {
+	target := a.cfg.MaxQueries * 3 / 4
+	if a.sweep(false); a.held <= target {
+		return
+	}
+	load := map[account]int{}
+	for _, o := range a.open {
+		load[o.chain.account()] += o.chain.size()
+	}
+	heaviest := slices.SortedFunc(maps.Keys(load), func(x, y account) int {
+		return cmp.Or(cmp.Compare(load[y], load[x]), cmp.Compare(x.iface, y.iface), x.addr.Compare(y.addr))
+	})
+	doomed := map[account]bool{}
+	for held := a.held; held > target; heaviest = heaviest[1:] {
+		doomed[heaviest[0]], held = true, held-load[heaviest[0]]
+	}
+	a.stats.ShedClients += uint64(len(doomed))
+	a.cutWhere(func(c *chain) bool {
+		if !doomed[c.account()] {
+			return false
+		}
+		a.stats.EvictedLookups++
+		c.client.shedAt = a.now
+		return true
+	})
+}

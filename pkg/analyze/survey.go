@@ -1,0 +1,109 @@
+package analyze
+
+import (
+	"hash/fnv"
+	"net/netip"
+	"slices"
+
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+const (
+	maxSurveyed = 1 << 16
+	sampleSize  = 32
+)
+
+// A Survey is a first pass over one of several recordings. It notes how near
+// each client is, for [Divide].
+type Survey struct {
+	analyzer *Analyzer
+	clients  map[netip.Addr]*presence
+}
+
+// A presence is one recording's view of a client.
+type presence struct {
+	// distance is in hops, or -1 for the node's own address.
+	distance    int
+	queries     int
+	first, last instant
+	// sample holds the lowest fingerprints of its queries, in order. Views that
+	// share many queries are all but sure to share one of these.
+	sample []uint64
+}
+
+// NewSurvey returns an empty survey.
+func NewSurvey() *Survey {
+	s := &Survey{analyzer: New(Config{}), clients: map[netip.Addr]*presence{}}
+	s.analyzer.observe = func(q *exchange) {
+		distance := hops(q.query.hopLimit)
+		if q.host {
+			distance = -1
+		}
+		s.note(q, q.client, distance)
+		if q.masked.IsValid() {
+			s.note(q, q.masked, -1)
+		}
+	}
+	return s
+}
+
+// Add takes the recording's next message.
+func (s *Survey) Add(m *capture.Message) {
+	if !m.Response {
+		s.analyzer.Add(m)
+	}
+}
+
+// Finish says that the recording has ended.
+func (s *Survey) Finish() {
+	s.analyzer.Flush()
+	s.analyzer = nil
+}
+
+func (s *Survey) note(q *exchange, from netip.AddrPort, distance int) {
+	p := s.clients[from.Addr()]
+	if p == nil {
+		if len(s.clients) >= maxSurveyed {
+			return
+		}
+		p = &presence{distance: distance, first: q.query.at}
+		s.clients[from.Addr()] = p
+	}
+	p.distance, p.queries, p.last = min(p.distance, distance), p.queries+1, q.query.at
+
+	h := fnv.New64a()
+	_, _ = h.Write([]byte{byte(q.id), byte(q.id >> 8), byte(from.Port()), byte(from.Port() >> 8), byte(q.query.tag)})
+	_, _ = h.Write([]byte(q.name))
+	if i, found := slices.BinarySearch(p.sample, h.Sum64()); !found && i < sampleSize {
+		p.sample = slices.Insert(p.sample[:min(len(p.sample), sampleSize-1)], i, h.Sum64())
+	}
+}
+
+// Divide gives each client to the recording that saw it from nearest, so that a
+// query that crossed two nodes is counted once, whatever their clocks say. It
+// returns a [Config.Elsewhere] for each of the finished surveys.
+func Divide(surveys []*Survey) []func(netip.Addr) bool {
+	elsewhere := make([]func(netip.Addr) bool, len(surveys))
+	for i, s := range surveys {
+		lost := map[netip.Addr]bool{}
+		for addr, here := range s.clients {
+			for j, other := range surveys {
+				if there := other.clients[addr]; j != i && there != nil && there.supersedes(here, j < i) {
+					lost[addr] = true
+				}
+			}
+		}
+		elsewhere[i] = func(addr netip.Addr) bool { return lost[addr] }
+	}
+	return elsewhere
+}
+
+// supersedes reports whether p is a better view of the traffic that other saw.
+func (p *presence) supersedes(other *presence, winsTies bool) bool {
+	shared := slices.ContainsFunc(p.sample, func(f uint64) bool { return slices.Contains(other.sample, f) })
+	if p.distance != other.distance {
+		return p.distance < other.distance && (shared || p.first <= other.last && other.first <= p.last)
+	}
+	// Equally near and nothing in common: the next file of one node, or the other half of a client's steps.
+	return shared && (p.queries > other.queries || p.queries == other.queries && winsTies)
+}

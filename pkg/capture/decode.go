@@ -1,0 +1,206 @@
+package capture
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"slices"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+)
+
+const (
+	portVXLAN      = 4789
+	portVXLANLinux = 8472 // the kernel's default, kept by flannel and Cilium
+	portGeneve     = 6081
+
+	maxTunnels   = 4
+	udpHeaderLen = 8
+)
+
+// A decoder finds the messages in one frame after another, without allocating.
+type decoder struct {
+	ports []uint16
+	stats Stats
+	// messages are those of the latest frame.
+	messages []Message
+	// envelope holds what the layers below DNS have said about the frame so far.
+	envelope Message
+	tunnels  int
+
+	names     nameCache
+	streams   table[streamKey, stream]
+	datagrams table[datagramKey, datagram]
+
+	ethernet layers.Ethernet
+	vlan     layers.Dot1Q
+	ip4      layers.IPv4
+	ip6      layers.IPv6
+	udp      layers.UDP
+	tcp      layers.TCP
+	vxlan    layers.VXLAN
+	geneve   layers.Geneve
+}
+
+func newDecoder(ports []uint16) *decoder {
+	return &decoder{
+		ports:     ports,
+		names:     newNameCache(),
+		streams:   table[streamKey, stream]{limit: maxStreams, lifetime: streamLifetime},
+		datagrams: table[datagramKey, datagram]{limit: maxDatagrams, lifetime: datagramLifetime},
+	}
+}
+
+// A payload is the captured start of something that was size bytes long on the wire.
+type payload struct {
+	data []byte
+	size int
+}
+
+// skip drops the first n bytes, which need not have been captured.
+func (p payload) skip(n int) payload {
+	return payload{p.data[min(n, len(p.data)):], p.size - n}
+}
+
+// A packet is what IPv4 and IPv6 have in common.
+type packet struct {
+	src, dst netip.Addr
+	protocol layers.IPProtocol
+	payload
+}
+
+func (d *decoder) decode(f *frame) {
+	d.stats.Packets++
+	d.messages, d.tunnels = d.messages[:0], 0
+	d.envelope.Time, d.envelope.Point = f.time, f.point
+	d.decodeLink(f.link, f.data)
+}
+
+// parse decodes one layer, and counts a failure.
+func (d *decoder) parse(layer gopacket.DecodingLayer, data []byte) bool {
+	return d.require(layer.DecodeFromBytes(data, gopacket.NilDecodeFeedback) == nil)
+}
+
+// require counts the packet as malformed unless ok.
+func (d *decoder) require(ok bool) bool {
+	if !ok {
+		d.stats.Malformed++
+	}
+	return ok
+}
+
+func (d *decoder) decodeIP(data []byte) {
+	if !d.require(len(data) > 0) {
+		return
+	}
+	switch data[0] >> 4 {
+	case 4:
+		d.decodeIPv4(data)
+	case 6:
+		d.decodeIPv6(data)
+	}
+}
+
+func (d *decoder) decodeIPv4(data []byte) {
+	ip := &d.ip4
+	if !d.parse(ip, data) {
+		return
+	}
+	d.envelope.HopLimit, d.envelope.Tag = ip.TTL, uint32(ip.Id)
+	p := packet{
+		src:      netip.AddrFrom4([4]byte(ip.SrcIP)),
+		dst:      netip.AddrFrom4([4]byte(ip.DstIP)),
+		protocol: ip.Protocol,
+		payload:  payload{ip.Payload, max(len(ip.Payload), int(ip.Length)-len(ip.Contents))},
+	}
+	if ip.Flags&layers.IPv4MoreFragments != 0 || ip.FragOffset != 0 {
+		d.decodeFragment(&p, uint32(ip.Id), int(ip.FragOffset)*fragmentUnit)
+		return
+	}
+	d.decodeTransport(&p)
+}
+
+func (d *decoder) decodeIPv6(data []byte) {
+	ip := &d.ip6
+	if !d.parse(ip, data) {
+		return
+	}
+	d.envelope.HopLimit, d.envelope.Tag = ip.HopLimit, 0
+	p := packet{
+		src:      netip.AddrFrom16([16]byte(ip.SrcIP)),
+		dst:      netip.AddrFrom16([16]byte(ip.DstIP)),
+		protocol: ip.NextHeader,
+		payload:  payload{ip.Payload, int(ip.Length)},
+	}
+	if ip.HopByHop != nil {
+		p.protocol, p.size = ip.HopByHop.NextHeader, max(len(p.data), p.size-ip.HopByHop.ActualLength)
+	}
+	const unit = 8 // extension headers are multiples of this
+	for p.protocol == layers.IPProtocolIPv6Routing || p.protocol == layers.IPProtocolIPv6Destination {
+		if !d.require(len(p.data) >= unit) {
+			return
+		}
+		p.protocol, p.payload = layers.IPProtocol(p.data[0]), p.skip((int(p.data[1])+1)*unit)
+	}
+	if p.protocol != layers.IPProtocolIPv6Fragment {
+		d.decodeTransport(&p)
+	} else if header := p.data; d.require(len(header) >= unit) {
+		p.protocol, p.payload = layers.IPProtocol(header[0]), p.skip(unit)
+		d.decodeFragment(&p, binary.BigEndian.Uint32(header[4:]), int(binary.BigEndian.Uint16(header[2:])&^7))
+	}
+}
+
+func (d *decoder) decodeTransport(p *packet) {
+	switch p.protocol {
+	case layers.IPProtocolUDP:
+		d.decodeUDP(p)
+	case layers.IPProtocolTCP:
+		if d.isDNS(p) && d.parse(&d.tcp, p.data) {
+			d.address(p, uint16(d.tcp.SrcPort), uint16(d.tcp.DstPort))
+			d.decodeSegment(p.skip(len(d.tcp.Contents)))
+		}
+	case layers.IPProtocolIPv4, layers.IPProtocolIPv6:
+		if d.enterTunnel() {
+			d.decodeIP(p.data)
+		}
+	}
+}
+
+func (d *decoder) decodeUDP(p *packet) {
+	udp := &d.udp
+	if !d.parse(udp, p.data) {
+		return
+	}
+	switch {
+	case d.isDNS(p):
+		d.address(p, uint16(udp.SrcPort), uint16(udp.DstPort))
+		d.decodeMessage(udp.Payload, len(udp.Payload)+udpHeaderLen < int(udp.Length), len(p.data) < p.size)
+	case udp.DstPort == portVXLAN || udp.DstPort == portVXLANLinux:
+		if d.enterTunnel() && d.parse(&d.vxlan, udp.Payload) {
+			d.decodeEtherType(layers.EthernetTypeTransparentEthernetBridging, d.vxlan.Payload)
+		}
+	case udp.DstPort == portGeneve:
+		d.geneve.Options = d.geneve.Options[:0]
+		if d.enterTunnel() && d.parse(&d.geneve, udp.Payload) {
+			d.decodeEtherType(d.geneve.Protocol, d.geneve.Payload)
+		}
+	}
+}
+
+func (d *decoder) enterTunnel() bool {
+	d.tunnels++
+	return d.require(d.tunnels <= maxTunnels)
+}
+
+// isDNS reports whether a UDP or TCP packet is to or from a DNS port.
+func (d *decoder) isDNS(p *packet) bool {
+	return len(p.data) >= 4 &&
+		(slices.Contains(d.ports, binary.BigEndian.Uint16(p.data)) ||
+			slices.Contains(d.ports, binary.BigEndian.Uint16(p.data[2:])))
+}
+
+func (d *decoder) address(p *packet, srcPort, dstPort uint16) {
+	d.envelope.Src = netip.AddrPortFrom(p.src, srcPort)
+	d.envelope.Dst = netip.AddrPortFrom(p.dst, dstPort)
+	d.envelope.TCP = p.protocol == layers.IPProtocolTCP
+}

@@ -1,0 +1,168 @@
+package capture
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"net/netip"
+	"strings"
+
+	"github.com/miekg/dns"
+)
+
+const (
+	headerLen       = 12
+	questionTailLen = 4  // type and class
+	recordHeaderLen = 10 // type, class, TTL and data length
+	pointerBits     = 0xc0
+
+	// headLen is as much of a message as reassembly keeps: the header, the
+	// longest question, and room for the first records.
+	headLen = 1024
+)
+
+// decodeMessage reads one DNS message and reports whether it was one. If
+// partial, data is only the message's start; snapped says that the capture is
+// to blame for that, and not reassembly.
+func (d *decoder) decodeMessage(data []byte, partial, snapped bool) bool {
+	if snapped && partial {
+		d.stats.CutShort++
+	}
+	if len(data) < headerLen {
+		return d.require(partial)
+	}
+	be := binary.BigEndian
+	end, name, typ := headerLen, "", uint16(0)
+	if be.Uint16(data[4:]) > 0 {
+		var whole bool
+		if end, whole = questionEnd(data); whole {
+			name, typ = d.names.get(data, end-questionTailLen), be.Uint16(data[end-questionTailLen:])
+		}
+		if !d.require(name != "" || partial && !whole) {
+			return false
+		}
+	}
+
+	d.messages = append(d.messages, d.envelope)
+	m := &d.messages[len(d.messages)-1]
+	m.ID, m.Name, m.Type = be.Uint16(data), name, typ
+	m.Response, m.Truncated, m.Rcode = data[2]&0x80 != 0, data[2]&0x02 != 0, data[3]&0x0f
+	m.EDNS = be.Uint16(data[10:]) > 0
+	if !m.Response {
+		d.stats.Queries++
+		return true
+	}
+	d.stats.Responses++
+	if m.Rcode == dns.RcodeNameError {
+		d.stats.NXDomain++
+	}
+	readAnswer(m, data, end)
+	return true
+}
+
+// questionEnd returns the offset after the first question, and whether data reaches it.
+func questionEnd(data []byte) (int, bool) {
+	end := skipName(data, headerLen) + questionTailLen
+	return end, end <= len(data)
+}
+
+// skipName returns the offset after the name at off, which is past the end of
+// data if the name is incomplete.
+func skipName(data []byte, off int) int {
+	for off < len(data) {
+		switch n := int(data[off]); {
+		case n == 0:
+			return off + 1
+		case n&pointerBits == pointerBits:
+			return off + 2
+		default:
+			off += n + 1
+		}
+	}
+	return len(data) + 1
+}
+
+// readAnswer fills m.Answer from the records at off, as far as data goes.
+// Unpacking whole records would cost several allocations each.
+func readAnswer(m *Message, data []byte, off int) {
+	be := binary.BigEndian
+	a := &m.Answer
+	answers, authorities := int(be.Uint16(data[6:])), int(be.Uint16(data[8:]))
+	for i := 0; i < answers || i < answers+authorities && !a.Found; i++ {
+		start := skipName(data, off) + recordHeaderLen
+		if start > len(data) || start+int(be.Uint16(data[start-2:])) > len(data) {
+			// What is announced but was not captured is most likely what was asked for.
+			a.Found = a.Found || i < answers
+			return
+		}
+		off = start + int(be.Uint16(data[start-2:]))
+		typ, ttl, rdata := be.Uint16(data[start-10:]), be.Uint32(data[start-6:]), data[start:off]
+		if i >= answers {
+			if typ == dns.TypeSOA && len(rdata) >= 4 {
+				a.TTL = min(ttl, be.Uint32(rdata[len(rdata)-4:])) // RFC 2308, section 5
+				return
+			}
+			continue
+		}
+		if i == 0 || ttl < a.TTL {
+			a.TTL = ttl
+		}
+		// Types from IXFR to ANY ask for records of other types.
+		a.Found = a.Found || typ == m.Type || m.Type >= dns.TypeIXFR && m.Type <= dns.TypeANY
+		switch {
+		case typ == dns.TypeA || typ == dns.TypeAAAA:
+			if addr, ok := netip.AddrFromSlice(rdata); ok && (!a.Addr.IsValid() || addr.Less(a.Addr)) {
+				a.Addr = addr
+			}
+		case typ == dns.TypeCNAME && a.Alias == "":
+			a.Alias = unpackName(data, start)
+		}
+	}
+}
+
+// Dots inside labels get a numeric escape, so that every dot in a name separates labels.
+var dotEscaper = strings.NewReplacer(`\\`, `\\`, `\.`, `\046`)
+
+// unpackName returns the name at off as [Message.Name] describes it, or "" if it is malformed.
+func unpackName(data []byte, off int) string {
+	name, _, err := dns.UnpackDomainName(data, off)
+	if err != nil {
+		return ""
+	}
+	if name == "." {
+		return name
+	}
+	if strings.Contains(name, `\`) {
+		name = dotEscaper.Replace(name)
+	}
+	return strings.ToLower(name[:len(name)-1])
+}
+
+// A nameCache remembers recent questions, each of which is on the wire at least
+// twice and usually a dozen times. A new name replaces the one in its slot.
+type nameCache struct {
+	seed  maphash.Seed
+	slots *[2048]cachedName
+}
+
+type cachedName struct {
+	wire []byte
+	name string
+}
+
+func newNameCache() nameCache {
+	return nameCache{maphash.MakeSeed(), new([2048]cachedName)}
+}
+
+// get returns the name of the question that ends at end.
+func (c nameCache) get(data []byte, end int) string {
+	wire := data[headerLen:end]
+	if len(wire) > 255 {
+		return ""
+	}
+	slot := &c.slots[maphash.Bytes(c.seed, wire)%uint64(len(c.slots))]
+	if string(slot.wire) != string(wire) {
+		// A first question has nothing to point to, so it is read on its own.
+		slot.wire, slot.name = append(slot.wire[:0], wire...), unpackName(wire, 0)
+	}
+	return slot.name
+}

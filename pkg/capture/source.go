@@ -1,0 +1,128 @@
+// Package capture turns packets into timestamped DNS messages.
+//
+// Packets come from the kernel ([Listen]) or from a pcap or pcapng file
+// ([Read]) and go through the same decoder. It opens VLAN, PPPoE, IP-in-IP,
+// VXLAN and Geneve, follows TCP streams and IP fragments in bounded memory, and
+// reads what it can of a message that was cut short. It never verifies
+// checksums, because offload leaves them wrong, and it does not merge the
+// copies of a message: that is for package analyze.
+package capture
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gopacket/gopacket/layers"
+)
+
+// A live source returns these from [Source.Next] to give its caller a turn.
+// They are not failures.
+var (
+	// ErrIdle means that no packet has come for a fraction of a second.
+	ErrIdle = errors.New("no packets for now")
+	// ErrNoMessage means that many packets have come, but no message.
+	ErrNoMessage = errors.New("no message in the latest packets")
+)
+
+const maxPorts = 32
+
+// Config says what to capture.
+type Config struct {
+	// Ports are the DNS ports, 32 at most. The default is 53.
+	Ports []uint16
+}
+
+func (c Config) ports() ([]uint16, error) {
+	switch {
+	case len(c.Ports) == 0:
+		return []uint16{53}, nil
+	case len(c.Ports) > maxPorts:
+		return nil, errors.New("too many DNS ports: name 32 at most")
+	}
+	return c.Ports, nil
+}
+
+// Stats counts what a [Source] has read. Messages are counted once per copy.
+type Stats struct {
+	Packets   uint64 `json:"packets"`
+	Queries   uint64 `json:"query_messages"`
+	Responses uint64 `json:"response_messages"`
+	NXDomain  uint64 `json:"nxdomain_messages"`
+	// Malformed counts packets that could not be decoded.
+	Malformed uint64 `json:"malformed"`
+	// CutShort counts messages of which the snap length removed a part.
+	CutShort uint64 `json:"cut_short"`
+	// Unsupported counts packets of a link type that cannot be decoded.
+	Unsupported uint64 `json:"unsupported"`
+	// Dropped counts packets that the kernel had no room for.
+	Dropped uint64 `json:"dropped"`
+	// EvictedStreams and EvictedFragments count reassembly state dropped to stay within bounds.
+	EvictedStreams   uint64 `json:"evicted_streams"`
+	EvictedFragments uint64 `json:"evicted_fragments"`
+}
+
+// A frame is one captured packet. Its data is valid until the next read.
+type frame struct {
+	data  []byte
+	time  time.Time
+	link  layers.LinkType
+	point Point
+}
+
+// A frameReader is a file, the ring or libpcap.
+type frameReader interface {
+	read(*frame) error
+	// dropped returns the number of packets lost so far. It must be cheap.
+	dropped() uint64
+	close() error
+}
+
+// A Source delivers messages in capture order. It is not safe for concurrent use.
+type Source struct {
+	frames frameReader
+	// place tells a message's origin. It is nil for files.
+	place func(*Message) Origin
+
+	frame     frame
+	decoder   *decoder
+	delivered int // of decoder.messages
+}
+
+// Next returns the next message, which is valid until the following call.
+//
+// A file ends with [io.EOF], or with [ErrTruncated] if it stops in mid-packet.
+// A live source never ends, and never blocks for long: see [ErrIdle].
+func (s *Source) Next() (*Message, error) {
+	const maxBarren = 1024 // packets without a message before a live caller gets a turn
+	for barren := 0; s.delivered == len(s.decoder.messages); barren++ {
+		if barren == maxBarren && s.place != nil {
+			return nil, ErrNoMessage
+		}
+		if err := s.frames.read(&s.frame); err != nil {
+			return nil, err
+		}
+		s.delivered = 0
+		s.decoder.decode(&s.frame)
+	}
+	m := &s.decoder.messages[s.delivered]
+	s.delivered++
+	if s.place != nil && !m.Response {
+		m.Origin = s.place(m)
+	}
+	return m, nil
+}
+
+// Drained returns, after [ErrIdle], a time before which every packet has been delivered.
+func (s *Source) Drained() time.Time { return s.frame.time }
+
+// Stats returns the counts so far.
+func (s *Source) Stats() Stats {
+	stats := s.decoder.stats
+	stats.Dropped = s.frames.dropped()
+	stats.EvictedStreams = s.decoder.streams.evicted
+	stats.EvictedFragments = s.decoder.datagrams.evicted
+	return stats
+}
+
+// Close releases the socket of a live source. It does not close the reader given to [Read].
+func (s *Source) Close() error { return s.frames.close() }
