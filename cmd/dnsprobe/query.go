@@ -187,6 +187,8 @@ func (q *query) read(ctx context.Context, each func(*analyze.Lookup, *workload.C
 
 // diagnose judges the tallies. On a cluster, it fetches objects only if a finding could use them.
 func (q *query) diagnose(ctx context.Context, t *cluster.Tallies) diagnose.Diagnosis {
+	t.Total.CompleteSearchLists()
+	t.Recent.CompleteSearchLists()
 	in := diagnose.Input{Total: t.Total, Recent: t.Recent, Incomplete: t.Incomplete(), Objects: q.input.objects}
 	if q.client != nil && diagnose.UsesObjects(t.Recent) {
 		ctx = context.WithoutCancel(ctx) // Ctrl-C is how a trace ends

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +49,8 @@ type Workload struct {
 	Since, Last time.Time
 	// Settings are those of the latest lookup that had a search list.
 	Settings analyze.Settings
+	// SearchEnded is set if a walk went through the whole list, so that no suffix can be missing.
+	SearchEnded bool
 	// BareFirst[n] is the change in queries if the names with n dots were asked bare first.
 	BareFirst [16]int64
 
@@ -68,6 +71,7 @@ func (w *Workload) add(l *analyze.Lookup, client *workload.Client) int {
 	}
 	if !l.Partial || w.Partial == w.Lookups {
 		w.noteSettings(&l.Settings, l.Start)
+		w.SearchEnded = w.SearchEnded || len(l.Steps) > 1 && len(l.Steps) > len(l.Settings.Search)
 	}
 
 	before := len(w.Names)
@@ -93,6 +97,7 @@ func (w *Workload) merge(o *Workload) int {
 	w.Partial, w.Evicted, w.WasteRate = w.Partial+o.Partial, w.Evicted+o.Evicted, w.WasteRate+o.WasteRate
 	w.Mesh, w.Since = w.Mesh || o.Mesh, earlier(w.Since, o.Since)
 	w.noteSettings(&o.Settings, o.Last)
+	w.SearchEnded = w.SearchEnded || o.SearchEnded
 
 	before := len(w.Names)
 	for _, n := range o.Names {
@@ -113,4 +118,32 @@ func (w *Workload) name(key nameKey) *Name {
 		w.names[key], w.Names = n, append(w.Names, n)
 	}
 	return n
+}
+
+// CompleteSearchLists gives the node's suffixes to the workloads whose inferred
+// lists stop at the cluster domain because their walks never went further. It
+// takes those that all whole lists in that domain agree on.
+func (s *Summary) CompleteSearchLists() {
+	const clusterSuffixes = 3
+	domainOf := func(w *Workload) string {
+		if _, domain := w.Settings.ClusterDomain(); len(w.Settings.Search) >= clusterSuffixes {
+			return domain
+		}
+		return ""
+	}
+	shared := map[string][]string{}
+	for _, w := range s.Workloads {
+		if domain := domainOf(w); domain != "" && w.SearchEnded {
+			tail := w.Settings.Search[clusterSuffixes:]
+			if known, ok := shared[domain]; ok {
+				tail = slices.DeleteFunc(slices.Clone(known), func(suffix string) bool { return !slices.Contains(tail, suffix) })
+			}
+			shared[domain] = tail
+		}
+	}
+	for _, w := range s.Workloads {
+		if !w.SearchEnded && w.Settings.Source == analyze.SourceTraffic && len(w.Settings.Search) == clusterSuffixes {
+			w.Settings.Search = slices.Concat(w.Settings.Search, shared[domainOf(w)])
+		}
+	}
 }

@@ -99,6 +99,14 @@ type Analyzer struct {
 	nextForget instant
 	// blindUntil is the latest time at which packets may have been missed.
 	blindUntil instant
+	// lastLoss is when a client last asked again after a timeout.
+	lastLoss instant
+	// load counts queries in the period that lasts until some time, and in the one before.
+	load struct {
+		queries, before int
+		until           instant
+	}
+	wasPatient bool
 
 	exchanges index[exchange] // every query that a message may still belong to
 	passing   []*exchange     // those that are part of no lookup, oldest first
@@ -123,7 +131,7 @@ func New(cfg Config) *Analyzer {
 	if cfg.MaxQueries <= 0 {
 		cfg.MaxQueries = 1 << 15
 	}
-	return &Analyzer{cfg: cfg, blindUntil: never, seed: maphash.MakeSeed(), roles: newRoles(), clients: map[netip.Addr]*client{}}
+	return &Analyzer{cfg: cfg, blindUntil: never, lastLoss: never, seed: maphash.MakeSeed(), roles: newRoles(), clients: map[netip.Addr]*client{}}
 }
 
 // Add takes the next message. Messages may be slightly out of order. If time
@@ -138,7 +146,7 @@ func (a *Analyzer) Add(m *capture.Message) {
 		a.addQuery(m, at)
 	}
 	if a.now >= a.nextSweep {
-		a.sweep(a.cfg.Recorded)
+		a.sweep(a.patient())
 	}
 }
 
@@ -182,7 +190,8 @@ func (a *Analyzer) setClock(at instant) {
 		for _, cl := range a.clients {
 			cl.seen, cl.shedAt = at, never
 		}
-		a.now, a.nextSweep, a.nextForget, a.blindUntil = at, at, at, never
+		a.now, a.nextSweep, a.nextForget, a.load.until = at, at, at, at
+		a.blindUntil, a.lastLoss = never, never
 	case at > a.now+maxSilence:
 		// Silence and a clock that was set forward look alike. A client that had
 		// begun to wait before it has failed either way; the others may not have.

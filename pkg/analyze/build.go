@@ -17,7 +17,7 @@ func (a *Analyzer) build(c *chain, steps []step, r reading, v view) *Lookup {
 	for i := range steps {
 		// Silence is a timeout only if we watched for as long as the client waited.
 		unproven := v.blind || v.cut && (i == len(steps)-1 || c.atOnce) ||
-			!c.atOnce && steps[i].result() != resultToClient(steps, i)
+			!c.atOnce && steps[i].result() < resultToClient(steps, i)
 		a.buildStep(&l.Steps[i], c, steps[i:], start, unproven)
 		l.Duration = max(l.Duration, l.Steps[i].Offset+l.Steps[i].Duration)
 		l.Queries += len(steps[i].queries)

@@ -10,6 +10,8 @@ import (
 const (
 	// waitingAfter is how long a step may go unanswered before it is reported as waiting.
 	waitingAfter = time.Second
+	// settleTime lets the last copies of a finished lookup's messages go by.
+	settleTime = 20 * time.Millisecond
 	// maxHold is how long a lookup waits for its client to be identified.
 	maxHold = 30 * time.Second
 )
@@ -20,25 +22,27 @@ type openChain struct {
 	due   instant
 }
 
-func (a *Analyzer) schedule(c *chain) {
-	wait := pairWindow
-	if a.cfg.Recorded {
-		wait = defaultTimeout + stepGap
+// patient reports whether lookups that look finished should stay open, in case
+// their last response was lost beyond the capture point. That takes seconds of
+// traffic in memory, so a busy recording has to show some loss first.
+func (a *Analyzer) patient() bool {
+	const busy = 4096 // queries in one timeout
+	if a.now >= a.load.until {
+		a.load.before, a.load.queries, a.load.until = a.load.queries, 0, a.now+defaultTimeout
 	}
-	a.open = append(a.open, openChain{c, a.now + wait})
+	return a.cfg.Recorded && (max(a.load.before, a.load.queries) < busy || a.now-a.lastLoss < time.Minute)
 }
 
 // sweep ends whatever has been quiet for long enough.
 func (a *Analyzer) sweep(patient bool) {
-	interval := 50 * time.Millisecond
-	if patient {
-		interval = 250 * time.Millisecond
-	}
-	a.nextSweep = a.now + interval
+	// The more there is to look through, the less often it is worth it.
+	a.nextSweep = a.now + min(settleTime+time.Duration(len(a.open)+len(a.passing))*5*time.Microsecond, copyWindow)
+	hurry := a.wasPatient && !patient
+	a.wasPatient = patient
 
 	kept := a.open[:0]
 	for _, o := range a.open {
-		if o.due <= a.now || a.cfg.Recorded && !patient {
+		if o.due <= a.now || hurry {
 			if o.due = a.review(o.chain, patient); o.due <= a.now {
 				a.finish(o.chain, false)
 				continue
@@ -92,7 +96,8 @@ func (a *Analyzer) review(c *chain, patient bool) instant {
 			}
 		})
 	}
-	return min(due, a.now+pairWindow) // a response may bring the end forward
+	// A response may bring the end forward.
+	return min(due, a.now+min(pairWindow, a.now-c.first().query.at+settleTime))
 }
 
 // patience returns how long after its latest message the chain may still go on.
@@ -110,12 +115,16 @@ func (c *chain) patience(patient bool) time.Duration {
 		return timeout + stepGap
 	}
 
-	switch worse, better, _ := last.results(); {
+	switch worse, better, paired := last.results(); {
 	case !worse.Conclusive() && last.onePort() && !last.queries[0].edns:
 		return timeout/2 + stepGap // musl waits out an error as if it were silence
 	case better == NXDomain && len(c.steps) > 1 && !c.askedBare() && !c.atOnce:
 		return timeout + stepGap // no resolver ends here
-	case better == Answer && !last.any(func(q *exchange) bool { return q.truncated || !q.answered() }):
+	case !worse.Conclusive() || last.any(func(q *exchange) bool { return q.truncated || !q.answered() }):
+	case better != Answer && (len(c.steps) == 1 || last.name != c.stem):
+	case paired && !c.atOnce:
+		return settleTime
+	default:
 		return pairWindow
 	}
 	return stepGap
@@ -148,7 +157,11 @@ func (a *Analyzer) cutWhere(match func(*chain) bool) {
 		if !match(c) {
 			return false
 		}
-		a.finish(c, a.now < c.last().touched()+c.patience(false))
+		end := c.last().touched() + c.patience(false)
+		if c.last().waiting() {
+			end -= stepGap - pairWindow // a client acts at once when its time is up
+		}
+		a.finish(c, a.now < end)
 		return true
 	})
 }

@@ -109,12 +109,19 @@ func (r *reading) weigh(name string, steps int, finished bool) {
 	}
 }
 
-// resultToClient returns the result of a step. A client that went on sooner
-// than any timeout had its denial, although we did not see it.
+// resultToClient returns the result of a step as the client saw it, which the
+// pause before the next step can tell better than the capture does.
 func resultToClient(steps []step, i int) Result {
-	result := steps[i].result()
-	if result == Timeout && i+1 < len(steps) && steps[i+1].queries[0].query.at-steps[i].sent() < minTimeout {
-		return NXDomain
+	s := &steps[i]
+	result := s.result()
+	if i+1 == len(steps) {
+		return result
+	}
+	switch next := steps[i+1].queries[0].query.at; {
+	case result == Timeout && next-s.sent() < minTimeout:
+		return NXDomain // we missed the denial
+	case result == NXDomain && next-s.touched() >= minTimeout && s.timeout() > 0:
+		return Timeout // the client did
 	}
 	return result
 }

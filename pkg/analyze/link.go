@@ -49,6 +49,7 @@ func (a *Analyzer) link(q *exchange) {
 		a.shed()
 	}
 	a.held++
+	a.load.queries++
 	a.inCluster = a.inCluster || strings.Contains(q.name, ".svc.")
 
 	// Every step of a walk has the same first label.
@@ -82,6 +83,9 @@ func (a *Analyzer) link(q *exchange) {
 		c.stem, c.atOnce = best.stem, c.atOnce || best.bond == followsAtOnce
 		c.addStep(q)
 	default:
+		if q.query.at-best.step.sent() >= minTimeout && best.bond != echoes {
+			a.lastLoss = a.now
+		}
 		c.atOnce = c.atOnce || best.bond == pairs && best.step != c.last()
 		best.step.queries = append(best.step.queries, q)
 	}
@@ -96,7 +100,7 @@ func (a *Analyzer) startChain(q *exchange, key uint64) *chain {
 	c.addStep(q)
 	a.identify(c)
 	a.chains.insert(&c.entry, c, key)
-	a.schedule(c)
+	a.open = append(a.open, openChain{c, a.now + settleTime})
 	return c
 }
 
@@ -172,7 +176,8 @@ func isRetransmission(s *step, previous, q *exchange, newest bool) bool {
 	}
 	// The response may have been lost after we saw it.
 	const maxLost = 3
-	return newest && age >= minTimeout && len(s.queries) < 2*(1+maxLost)
+	onTime := q.client == previous.client || (age+settleTime)%time.Second < pairWindow
+	return newest && age >= minTimeout && onTime && len(s.queries) < 2*(1+maxLost)
 }
 
 // retryWithNewID recognises the retries of Go's resolver, which have nothing in
@@ -219,7 +224,9 @@ func (c *chain) extend(q *exchange) candidate {
 	}
 	worse, better, paired := last.results()
 	sameSocket := q.client == previous.client && q.query.at-last.sent() < pairWindow
-	if better == Answer && !sameSocket || worse.Conclusive() && !last.waiting() && gap > stepGap && len(c.steps) == 1 {
+	// A client that had to ask again may have missed the last response too.
+	prompt := gap <= stepGap || !worse.Conclusive() || last.waiting() || last.timeout() > 0
+	if better == Answer && !sameSocket || !prompt && len(c.steps) == 1 {
 		return candidate{}
 	}
 	stem, listed := c.client.relate(c, q.name)
@@ -229,9 +236,9 @@ func (c *chain) extend(q *exchange) candidate {
 
 	next := candidate{chain: c, stem: stem, rank: -gap} // the next step comes promptly
 	switch {
-	case sameSocket && dots(stem) == 0 && stem != q.name && stem != last.name && (c.atOnce || better == Answer || better == Timeout):
+	case sameSocket && !paired && dots(stem) == 0 && stem != q.name && stem != last.name && (c.atOnce || better == Answer || better == Timeout):
 		next.bond = followsAtOnce
-	case better == Answer || c.atOnce || gap > c.patience(true) || !listed && gap > stepGap && worse.Conclusive():
+	case better == Answer || c.atOnce || gap > c.patience(true) || !listed && !prompt:
 	case !listed:
 		if worse != Timeout || gap >= minTimeout {
 			next.bond = followsLoosely

@@ -141,7 +141,7 @@ func unpackName(data []byte, off int) string {
 // twice and usually a dozen times. A new name replaces the one in its slot.
 type nameCache struct {
 	seed  maphash.Seed
-	slots *[2048]cachedName
+	slots *[512]cachedName
 }
 
 type cachedName struct {
@@ -150,7 +150,7 @@ type cachedName struct {
 }
 
 func newNameCache() nameCache {
-	return nameCache{maphash.MakeSeed(), new([2048]cachedName)}
+	return nameCache{maphash.MakeSeed(), new([512]cachedName)}
 }
 
 // get returns the name of the question that ends at end.
@@ -161,8 +161,33 @@ func (c nameCache) get(data []byte, end int) string {
 	}
 	slot := &c.slots[maphash.Bytes(c.seed, wire)%uint64(len(c.slots))]
 	if string(slot.wire) != string(wire) {
-		// A first question has nothing to point to, so it is read on its own.
-		slot.wire, slot.name = append(slot.wire[:0], wire...), unpackName(wire, 0)
+		slot.wire, slot.name = append(slot.wire[:0], wire...), questionName(wire)
 	}
 	return slot.name
 }
+
+// questionName is [unpackName] for a first question, which has nothing to point
+// to. It has a shortcut for the usual name, which needs no escapes and no change of case.
+func questionName(wire []byte) string {
+	var text [255]byte
+	n := copy(text[:], wire[1:]) - 1
+	for i, dot := 0, int(wire[0]); i < n; i++ {
+		switch c := text[i]; {
+		case i == dot && c < 64:
+			text[i], dot = '.', dot+1+int(c)
+		case i == dot || !plain[c]:
+			return unpackName(wire, 0)
+		}
+	}
+	if n <= 0 || wire[0] >= 64 {
+		return unpackName(wire, 0)
+	}
+	return string(text[:n])
+}
+
+var plain = func() (set [256]bool) {
+	for _, c := range []byte("abcdefghijklmnopqrstuvwxyz0123456789-_") {
+		set[c] = true
+	}
+	return set
+}()

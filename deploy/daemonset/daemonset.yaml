@@ -1,0 +1,91 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: dnsprobe
+  namespace: dnsprobe
+  labels:
+    app.kubernetes.io/name: dnsprobe
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: dnsprobe
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: dnsprobe
+    spec:
+      serviceAccountName: dnsprobe
+      # Every pod's packets cross the node's network namespace.
+      hostNetwork: true
+      # The agent sends no DNS. This policy makes its resolv.conf show the
+      # cluster domain and the node's suffixes.
+      dnsPolicy: ClusterFirstWithHostNet
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 5
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: agent
+          image: localhost/dnsprobe:dev
+          imagePullPolicy: IfNotPresent
+          args:
+            - agent
+            - --listen=[$(NODE_IP)]:19053
+            - --socket=/run/dnsprobe/agent.sock
+            - --port=53
+            - --metric-names=full
+            - --max-series=2000
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: NODE_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+          ports:
+            - name: metrics
+              containerPort: 19053
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [NET_RAW]
+          resources:
+            requests:
+              cpu: 10m
+              memory: 48Mi
+            limits:
+              memory: 128Mi
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 30
+            timeoutSeconds: 5
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: socket
+              mountPath: /run/dnsprobe
+      volumes:
+        - name: socket
+          emptyDir: {}

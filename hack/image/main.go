@@ -1,0 +1,109 @@
+// Command image makes dnsprobe's container image without a container engine.
+// The image has no base, and holds nothing but the binary.
+//
+//	image -name IMAGE -o image.tar amd64=BINARY
+//	image -name IMAGE amd64=BINARY arm64=BINARY    # push
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+func main() {
+	log.SetFlags(0)
+	image := flag.String("name", "", "the image's registry/name:tag")
+	archive := flag.String("o", "", "write an archive, and push nothing")
+	flag.Parse()
+	if err := run(*image, *archive, flag.Args()); err != nil {
+		log.Fatal("image: ", err)
+	}
+}
+
+func run(image, archive string, binaries []string) error {
+	tag, err := name.NewTag(image)
+	if err != nil {
+		return fmt.Errorf("write the image as registry/name:tag: %w", err)
+	}
+	if len(binaries) == 0 || archive != "" && len(binaries) > 1 {
+		return errors.New("give ARCH=BINARY once for an archive, or once for each architecture to push")
+	}
+	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
+	for _, arg := range binaries {
+		arch, path, _ := strings.Cut(arg, "=")
+		platform := v1.Platform{OS: "linux", Architecture: arch}
+		img, err := build(path, platform)
+		if err != nil {
+			return err
+		}
+		if archive != "" {
+			return tarball.WriteToFile(archive, tag, img)
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: &platform}})
+	}
+	return remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain))
+}
+
+func build(path string, platform v1.Platform) (v1.Image, error) {
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var files bytes.Buffer
+	w := tar.NewWriter(&files)
+	err = w.WriteHeader(&tar.Header{
+		Name: "dnsprobe", Mode: 0o755, Size: int64(len(program)), Format: tar.FormatPAX,
+		PAXRecords: map[string]string{"SCHILY.xattr.security.capability": permitNetRaw()},
+	})
+	if err == nil {
+		_, err = w.Write(program)
+	}
+	if err := errors.Join(err, w.Close()); err != nil {
+		return nil, err
+	}
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(files.Bytes())), nil
+	}, tarball.WithCompressedCaching)
+	if err != nil {
+		return nil, err
+	}
+	img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: platform.OS, Architecture: platform.Architecture, RootFS: v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			Entrypoint: []string{"/dnsprobe"}, Cmd: []string{"agent"}, User: "65532:65532",
+			Labels: map[string]string{"org.opencontainers.image.title": "dnsprobe", "org.opencontainers.image.licenses": "Apache-2.0"},
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(img, layer)
+}
+
+// permitNetRaw returns the file capability cap_net_raw+p, as struct vfs_cap_data.
+// With +ep, the binary could not even start to say that NET_RAW is missing.
+func permitNetRaw() string {
+	const revision2, capNetRaw = 0x02000000, 13
+	var data []byte
+	for _, word := range []uint32{revision2, 1 << capNetRaw, 0, 0, 0} {
+		data = binary.LittleEndian.AppendUint32(data, word)
+	}
+	return string(data)
+}
