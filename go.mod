@@ -7,6 +7,7 @@ require (
 	github.com/go-logr/logr v1.4.3
 	github.com/google/go-containerregistry v0.22.1
 	github.com/gopacket/gopacket v1.8.0
+	github.com/grafana/grafana-foundation-sdk/go v0.0.22
 	github.com/jsimonetti/rtnetlink/v2 v2.3.0
 	github.com/miekg/dns v1.1.73
 	github.com/muesli/termenv v0.16.0
