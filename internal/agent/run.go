@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/recording"
@@ -35,7 +36,8 @@ func (a *Agent) Capture(ctx context.Context, source Source) error {
 	a.ready.Store(true)
 	defer a.ready.Store(false)
 
-	var dropped uint64
+	var dropped, lastEvicted uint64
+	var flooded bool
 	var published time.Time // by the packets' clock, which saves reading ours for each
 	for tidied := time.Now(); ; {
 		m, err := source.Next()
@@ -60,6 +62,12 @@ func (a *Agent) Capture(ctx context.Context, source Source) error {
 		if now := time.Now(); now.Sub(tidied) >= tidyEvery {
 			tidied = now
 			a.tidy(now)
+			// An idle process would keep what a flood took until its next collection, minutes later.
+			evicted := analyzer.Stats().EvictedLookups
+			if flooded && evicted == lastEvicted {
+				debug.FreeOSMemory()
+			}
+			flooded, lastEvicted = evicted != lastEvicted, evicted
 		}
 		if ctx.Err() != nil {
 			return nil

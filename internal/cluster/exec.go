@@ -49,7 +49,8 @@ func execDialer(config *rest.Config, client rest.Interface) Dialer {
 			var stderr lockedBuffer
 			err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr})
 			switch said := stderr.String(); {
-			case apierrors.IsForbidden(err):
+			// The SPDY executor keeps only the text of the API server's refusal.
+			case apierrors.IsForbidden(err), err != nil && strings.Contains(err.Error(), `resource "pods/exec"`):
 				err = &PermissionError{"create", execResource, agent.Namespace}
 			case err != nil && said != "":
 				err = errors.New(strings.TrimPrefix(said, "dnsprobe: "))

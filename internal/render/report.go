@@ -91,6 +91,9 @@ func (p *Printer) overview(r *report.Report) {
 			read += "; " + number(trouble.n) + " " + trouble.what
 		}
 	}
+	if c.Packets == 0 && r.Totals.Queries > 0 {
+		read = "the history of " + from
+	}
 	field("Read", read, p.plain)
 	shown, more := first(p, failed, maxRows)
 	for _, node := range shown {

@@ -21,7 +21,7 @@ const (
 	// BareFirst: it asked for the name as written first, and BareOnly: for nothing else.
 	BareFirst
 	BareOnly
-	// Stopped: it gave up at a suffix, when asking for an IPv4 address or after an error.
+	// Stopped: it gave up at a suffix, which had no address or gave an error.
 	Stopped
 	// TimedOut: a step got no response.
 	TimedOut
@@ -56,8 +56,7 @@ func (s *Signs) note(l *analyze.Lookup, client *workload.Client) {
 	mark(Suffixed, suffixed)
 	mark(BareFirst, bareFirst)
 	mark(BareOnly, bareFirst && len(l.Steps) == 1)
-	// NODATA for any other type is how a name that exists answers.
-	mark(Stopped, l.StoppedEarly && (final.Result != analyze.NoData || has(final, dns.TypeA, analyze.NoData)))
+	mark(Stopped, l.StoppedEarly && (final.Result != analyze.NoData || hasNoAddress(l, final)))
 	mark(Completed, suffixed && l.Answer.Alias != "" && isLaterStep(l))
 	mark(AtStart, !client.Started.IsZero() && l.Start.Sub(client.Started) < startUp)
 
@@ -75,6 +74,13 @@ func (s *Signs) note(l *analyze.Lookup, client *workload.Client) {
 	mark(NoTCP, noTCP)
 	mark(PairLoss, pairLoss)
 	mark(AAAAMismatch, final.Result == analyze.Answer && aaaaDisagrees(final))
+}
+
+// hasNoAddress tells a suffix that has nothing to offer from a name that exists
+// without the one type asked for, as a Service of the other IP family does.
+func hasNoAddress(l *analyze.Lookup, step *analyze.Step) bool {
+	_, domain := l.Settings.ClusterDomain()
+	return has(step, dns.TypeA, analyze.NoData) && (has(step, dns.TypeAAAA, analyze.NoData) || !strings.HasSuffix(step.Name, ".svc."+domain))
 }
 
 func has(step *analyze.Step, typ uint16, result analyze.Result) bool {

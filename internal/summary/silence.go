@@ -33,10 +33,10 @@ type Silence struct {
 	Over bool
 }
 
-// Thresholds for a silence. One lookup can run into a name that a server ignores, so it takes two.
+// Thresholds for a silence. A lookup or two can run into names that a server ignores.
 const (
 	minLostQueries = 8
-	minLostLookups = 2
+	minLostLookups = 3
 	// A server that answers at times must lose one query in flakyShare.
 	flakyShare = 8
 	// A silence is over when the server has answered without loss for steady, or others have for recovery.

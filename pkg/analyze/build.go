@@ -9,7 +9,7 @@ import (
 func (a *Analyzer) build(c *chain, steps []step, r reading, v view) *Lookup {
 	l, start := &a.lookup, steps[0].queries[0].query.at
 	*l = Lookup{
-		Start: timeOf(start), Client: c.addr, Owner: c.identity.Owner, Settings: c.client.settings(),
+		Start: timeOf(start), Client: steps[0].queries[0].client.Addr(), Owner: c.identity.Owner, Settings: c.client.settings(),
 		Name: r.spellings[0], Spellings: r.spellings, Partial: v.partial,
 		Steps: slices.Grow(l.Steps[:0], len(steps))[:len(steps)],
 	}

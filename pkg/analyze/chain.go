@@ -27,7 +27,7 @@ const (
 type chain struct {
 	entry entry[chain]
 
-	addr     netip.Addr
+	sender   netip.Addr
 	identity Identity
 	client   *client
 

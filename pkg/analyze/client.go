@@ -39,23 +39,35 @@ var noSettings Settings
 
 // identify asks who the chain's client is, and finds what is known about it.
 func (a *Analyzer) identify(c *chain) {
-	if first := c.first(); a.cfg.Identify != nil {
-		c.identity = a.cfg.Identify(c.addr, first.host, timeOf(first.query.at))
+	first := c.first()
+	addr := first.client.Addr()
+	if a.cfg.Identify != nil {
+		c.identity = a.cfg.Identify(addr, first.host, timeOf(first.query.at))
 	}
 	given := cmp.Or(c.identity.Settings, &noSettings)
-	known := a.clients[c.addr]
+	known := a.clients[addr]
 	if c.client = known; known == nil || known.owner != c.identity.Owner || known.given != given {
-		c.client = &client{owner: c.identity.Owner, given: given, search: given.Search, ndots: 1, shedAt: never}
-		if given != &noSettings {
-			c.client.ndots, c.client.ndotsBounded = given.Ndots, true
-		}
-		if known != nil || len(a.clients) < a.cfg.MaxQueries/2 {
-			a.clients[c.addr] = c.client
+		if c.client = newClient(c.identity.Owner, given); known != nil || len(a.clients) < a.cfg.MaxQueries/2 {
+			a.clients[addr] = c.client
 		} else {
 			a.stats.EvictedPeers++
 		}
 	}
 	c.client.seen = a.now
+
+	// One address can have two lists: the node's, and that of a host-network pod.
+	// A name that does not begin a walk of the learned one starts from the given one.
+	if cl := c.client; cl.learned && len(given.Search) > 0 && cl.search[0] != given.Search[0] && !strings.HasSuffix(first.name, cl.search[0]) {
+		c.client = newClient(cl.owner, given)
+	}
+}
+
+func newClient(owner any, given *Settings) *client {
+	cl := &client{owner: owner, given: given, search: given.Search, ndots: 1, shedAt: never}
+	if given != &noSettings {
+		cl.ndots, cl.ndotsBounded = given.Ndots, true
+	}
+	return cl
 }
 
 func (cl *client) settings() Settings {

@@ -77,6 +77,15 @@ func (q *exchange) asks(m *capture.Message) bool {
 	return q.id == m.ID && q.typ == m.Type && q.tcp == m.TCP && q.name == m.Name
 }
 
+// sender returns what all queries of one client have in common. For the node
+// itself that is no address, because it picks a source to suit each server.
+func (q *exchange) sender() netip.Addr {
+	if addr := q.client.Addr(); !q.host || addr.IsLoopback() {
+		return addr
+	}
+	return netip.Addr{}
+}
+
 func (q *exchange) isFrom(addr netip.AddrPort) bool { return addr == q.client || addr == q.masked }
 
 // The key leaves addresses out, because the node rewrites them between copies.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -121,7 +122,9 @@ func (c *chain) patience(patient bool) time.Duration {
 	case better == NXDomain && len(c.steps) > 1 && !c.askedBare() && !c.atOnce:
 		return timeout + stepGap // no resolver ends here
 	case !worse.Conclusive() || last.any(func(q *exchange) bool { return q.truncated || !q.answered() }):
+	case better == NXDomain && len(c.client.search) > 0 && strings.HasSuffix(last.name, c.client.search[0]) && last.name != c.stem:
 	case better != Answer && (len(c.steps) == 1 || last.name != c.stem):
+		return stepGap * 2 / 3 // some resolvers end here, and a trace should not keep them waiting
 	case paired && !c.atOnce:
 		return settleTime
 	default:

@@ -81,7 +81,7 @@ func (a *Analyzer) read(c *chain, steps []step, v view) reading {
 	for _, suffix := range cl.search {
 		name, ok := cutSuffix(asked, suffix)
 		switch {
-		case !ok || suffix != cl.search[0] && len(name)+1+len(cl.search[0]) <= maxNameLen:
+		case !ok || suffix != cl.nextSuffix(name, 0):
 		case c.atOnce:
 			try(name, &busybox, &golang)
 		default:

@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"hash/maphash"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +18,7 @@ const (
 	echoes
 
 	// It is the next step...
-	followsLoosely // by a suffix that is not in the known search list
+	followsLoosely // although the known settings predict another
 	followsUnseen  // although no response was seen
 	followsAtOnce  // on the same socket, without waiting
 	followsPartly  // after one of two responses, as when two calls' queries were mixed up
@@ -53,14 +52,14 @@ func (a *Analyzer) link(q *exchange) {
 	a.inCluster = a.inCluster || strings.Contains(q.name, ".svc.")
 
 	// Every step of a walk has the same first label.
-	addr := q.client.Addr()
+	sender := q.sender()
 	label, _, _ := strings.Cut(q.name, ".")
-	key := maphash.String(a.seed, label) ^ maphash.Comparable(a.seed, addr.As16())
+	key := maphash.String(a.seed, label) ^ maphash.Comparable(a.seed, sender.As16())
 
 	var best candidate
 	newest := true // no chain so far has asked this name
 	for e, n := a.chains.first(key), 0; e != nil && n < maxScan && best.bond < pairs; e, n = e.next, n+1 {
-		if c := e.value; e.hash == key && c.addr == addr {
+		if c := e.value; e.hash == key && c.sender == sender {
 			next := c.consider(q, newest)
 			if next.bond > best.bond || next.bond == best.bond && next.rank > best.rank {
 				best = next
@@ -96,7 +95,7 @@ func (a *Analyzer) link(q *exchange) {
 
 func (a *Analyzer) startChain(q *exchange, key uint64) *chain {
 	c := a.spareChains.get()
-	*c = chain{addr: q.client.Addr(), steps: c.steps[:0]}
+	*c = chain{sender: q.sender(), steps: c.steps[:0]}
 	c.addStep(q)
 	a.identify(c)
 	a.chains.insert(&c.entry, c, key)
@@ -212,97 +211,4 @@ func (c *chain) retryWithNewID(s *step, previous, q *exchange, newest bool) bond
 		return echoes
 	}
 	return unrelated
-}
-
-// extend says how q could be the chain's next step.
-func (c *chain) extend(q *exchange) candidate {
-	last := c.last()
-	previous := last.latest(q.typ)
-	gap := q.query.at - last.touched()
-	if previous == nil || len(c.steps) >= maxSteps || last.name == c.stem || gap > time.Minute {
-		return candidate{}
-	}
-	worse, better, paired := last.results()
-	sameSocket := q.client == previous.client && q.query.at-last.sent() < pairWindow
-	// A client that had to ask again may have missed the last response too.
-	prompt := gap <= stepGap || !worse.Conclusive() || last.waiting() || last.timeout() > 0
-	if better == Answer && !sameSocket || !prompt && len(c.steps) == 1 {
-		return candidate{}
-	}
-	stem, listed := c.client.relate(c, q.name)
-	if stem == "" {
-		return candidate{}
-	}
-
-	next := candidate{chain: c, stem: stem, rank: -gap} // the next step comes promptly
-	switch {
-	case sameSocket && !paired && dots(stem) == 0 && stem != q.name && stem != last.name && (c.atOnce || better == Answer || better == Timeout):
-		next.bond = followsAtOnce
-	case better == Answer || c.atOnce || gap > c.patience(true) || !listed && !prompt:
-	case !listed:
-		if worse != Timeout || gap >= minTimeout {
-			next.bond = followsLoosely
-		}
-	case worse != Timeout || gap >= minTimeout:
-		next.bond = follows
-	case better != Timeout:
-		next.bond = followsPartly
-	case stem != last.name && stem != q.name || len(c.steps) > 1:
-		next.bond = followsUnseen
-	}
-	// Go sends A and AAAA apart, so a first step may still lack its twin.
-	if next.bond == follows && !paired && q.edns {
-		next.bond, next.rank = followsPartly, next.rank-time.Hour
-	}
-	if q.edns != previous.edns && previous.result != Other {
-		next.bond = min(next.bond, followsLoosely)
-	}
-	return next
-}
-
-// relate returns the stem under which name could follow the chain's last step,
-// or "", and whether the client's search list predicts that it does.
-func (cl *client) relate(c *chain, name string) (stem string, listed bool) {
-	previous := c.last().name
-	if len(c.steps) == 1 {
-		if suffix, ok := cutStem(name, previous); ok && slices.Contains(cl.search, suffix) {
-			return previous, true
-		}
-	}
-	known := false // the list explains the previous step
-	for i, suffix := range cl.search {
-		stem, ok := cutSuffix(previous, suffix)
-		if !ok || len(c.steps) > 1 && stem != c.stem {
-			continue
-		}
-		known = known || i == 0 || len(c.steps) > 1
-		if tail, ok := cutStem(name, stem); ok && (tail == "" || slices.Contains(cl.search[i+1:], tail)) {
-			// A walk begins at the first suffix unless that is too long, or we missed it.
-			if listed = i == 0 || len(c.steps) > 1 || c.first().remote || len(stem)+1+len(cl.search[0]) > maxNameLen; listed {
-				return stem, true
-			}
-		}
-	}
-
-	stem = commonStem(previous, name)
-	if clusterSteps(previous, name) != "" {
-		return stem, true
-	}
-	if len(c.steps) > 1 && len(stem) >= len(c.stem) {
-		return c.stem, false
-	}
-	if len(c.steps) > 1 || known && (cl.confirmed || !expands(previous, stem, cl.search[0])) {
-		return "", false
-	}
-	// A new walk is no sequel, unless it searches for what was just asked.
-	if stem != previous && (len(cl.search) > 0 && strings.HasSuffix(name, cl.search[0]) || sameCluster(previous, name)) {
-		return "", false
-	}
-	return stem, false
-}
-
-// sameCluster reports whether both names end in the same NS.svc.DOMAIN.
-func sameCluster(a, b string) bool {
-	i := strings.LastIndex(a, ".svc.")
-	return i >= 0 && strings.HasSuffix(b, a[strings.LastIndexByte(a[:i], '.')+1:])
 }

@@ -23,7 +23,7 @@ func (c *chain) account() account {
 	case !c.client.answered && !c.first().answered():
 		return account{} // forged addresses get no answers, and share one account
 	}
-	return account{addr: c.addr}
+	return account{addr: c.sender}
 }
 
 // shed makes room. It stops waiting for what is merely possible and, if that is

@@ -1,0 +1,72 @@
+// Command client makes DNS traffic in a test pod.
+//
+//	client lookup NAME                   one call to Go's own resolver
+//	client flood SERVER RATE SECONDS     queries for ever-new names, from one socket
+//	client steady RATE SECONDS NAME...   so many lookups a second, in turn
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+func main() {
+	log.SetFlags(0)
+	if err := run(context.Background(), os.Args[1:]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	resolver := &net.Resolver{PreferGo: true}
+	switch {
+	case len(args) == 2 && args[0] == "lookup":
+		_, err := resolver.LookupHost(ctx, args[1])
+		return err
+	case len(args) > 3 && args[0] == "steady":
+		return pace(args[1], args[2], func(i int) error {
+			_, _ = resolver.LookupHost(ctx, args[3+i%len(args[3:])]) // some names are meant to fail
+			return nil
+		})
+	case len(args) == 4 && args[0] == "flood":
+		conn, err := new(net.Dialer).DialContext(ctx, "udp", args[1])
+		if err != nil {
+			return err
+		}
+		return pace(args[2], args[3], func(i int) error {
+			wire, err := new(dns.Msg).SetQuestion(fmt.Sprintf("n%d.flood.test.", i), dns.TypeA).Pack()
+			if err == nil {
+				_, err = conn.Write(wire)
+			}
+			return err
+		})
+	}
+	return errors.New("see the package comment for usage")
+}
+
+// pace calls do rate × seconds times, no faster than rate a second.
+func pace(rate, seconds string, do func(int) error) error {
+	perSecond, err1 := strconv.Atoi(rate)
+	length, err2 := strconv.Atoi(seconds)
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	start := time.Now()
+	for i := range perSecond * length {
+		if early := time.Duration(i)*time.Second/time.Duration(perSecond) - time.Since(start); early > time.Millisecond {
+			time.Sleep(early)
+		}
+		if err := do(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/dnsprobe/dnsprobe/internal/testkit"
+)
+
+func uninstall(t *testing.T) {
+	t.Helper()
+	kubectl(t, "delete", "-k", "deploy/daemonset", "--ignore-not-found")
+}
+
+func TestHelm(t *testing.T) {
+	uninstall(t)
+	home, ns := newNamespace(t, "observability"), newNamespace(t, "charted")
+	ns.apply(deployment("web", "node1"))
+	ns.await("deploy/web")
+	helm := func(args ...string) { run(t, "", append([]string{"helm", "-n", home.name}, args...)...) }
+
+	helm("install", "dnsprobe", "deploy/helm", "--wait")
+	home.await("daemonset/dnsprobe")
+	ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
+	ns.awaitCounts(map[string]counts{"Deployment/web": {8, 80, 64, 80}})
+	_, said, _ := try("", binary, "report", "-A")
+	contains(t, said, "Using the agents in namespace observability")
+	ns.workload("deploy/web", 8, "--agent-namespace", home.name)
+
+	helm("upgrade", "dnsprobe", "deploy/helm", "--wait", "--set", "listenPort=19054,metricNames=domain,dashboards.enabled=true")
+	home.await("daemonset/dnsprobe")
+	ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
+	ns.workload("deploy/web", 8)
+	samples := scrape(t, nodes["node1"]+":19054")
+	testkit.Equal(t, "the hotspot, by its domain", 80, samples.Sum("dnsprobe_hotspot_nxdomain_total", "name", "example.com"))
+	contains(t, home.kubectl("get", "configmaps", "-l", "grafana_dashboard=1", "-o", "jsonpath={.items[0].data}"), "dnsprobe-cluster.json")
+
+	helm("uninstall", "dnsprobe", "--wait", "--cascade=foreground")
+	testkit.Equal(t, "what is left", "", kubectl(t, "get", "daemonsets,pods,clusterroles,clusterrolebindings,roles,configmaps", "-A", "-l", "app.kubernetes.io/name=dnsprobe", "-o", "name"))
+}
+
+// TestREADME follows the README's instructions, with a registry on the loopback of the test and of each node.
+func TestREADME(t *testing.T) {
+	const address = "127.0.0.1:5000"
+	uninstall(t)
+	server := &http.Server{Handler: registry.New(registry.Logger(log.New(io.Discard, "", 0))), ReadHeaderTimeout: time.Minute}
+	t.Cleanup(func() { _ = server.Close() })
+	for _, netns := range []string{"/proc/self/ns/net", netnsOf(t, "node1"), netnsOf(t, "node2")} {
+		testkit.Netns(netns).Do(t, func() error {
+			listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+			if err == nil {
+				go func() { _ = server.Serve(listener) }()
+			}
+			return err
+		})
+	}
+	shop := newNamespace(t, "shop")
+	shop.apply(controller("Deployment", "web", "", podSpec("node2", "client steady 1 1000 api.example.com")))
+	t.Cleanup(func() {
+		run(t, "", "helm", "uninstall", "dnsprobe", "-n", "dnsprobe", "--wait", "--ignore-not-found")
+		kubectl(t, "delete", "namespace", "dnsprobe", "--ignore-not-found")
+	})
+
+	readme, err := os.ReadFile("README.md")
+	testkit.Equal(t, "error", nil, err)
+	block := regexp.MustCompile("(?s)## Install on a cluster.*?```sh\n(.*?)```").FindSubmatch(readme)
+	if block == nil {
+		t.Fatal("the README has no instructions")
+	}
+	output := run(t, "", "sh", "-ec", strings.ReplaceAll(string(block[1]), "registry.example.com", address))
+	contains(t, output, "api.example.com  resolved  10 queries, 8 wasted", "shop/deployment/web")
+
+	tag, err := name.NewTag(address + "/dnsprobe:v1")
+	testkit.Equal(t, "error", nil, err)
+	index, err := remote.Index(tag)
+	testkit.Equal(t, "error", nil, err)
+	manifest, err := index.IndexManifest()
+	testkit.Equal(t, "error", nil, err)
+	var platforms []string
+	for _, image := range manifest.Manifests {
+		platforms = append(platforms, image.Platform.String())
+	}
+	testkit.Equal(t, "platforms", []string{"linux/amd64", "linux/arm64"}, platforms)
+}
