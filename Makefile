@@ -10,7 +10,10 @@ RUN      = CGO_ENABLED=0 go run
 export DNSPROBE_TOOLS ?= /var/tmp/dnsprobe-tools
 export PATH := $(PATH):$(DNSPROBE_TOOLS)/bin
 
-.PHONY: build image push test race vet lint fuzz stress score e2e release-check bench generate tools ci FORCE
+FUZZTIME ?= 5s
+
+.PHONY: build image push generate tools test race vet lint fuzz score e2e release-check bench ci FORCE
+.NOTPARALLEL:
 
 build:
 	$(BUILD) -o bin/dnsprobe ./cmd/dnsprobe
@@ -26,3 +29,52 @@ push:
 	$(if $(IMAGE),,$(error name the image: make push IMAGE=registry/name:tag))
 	$(MAKE) bin/linux-amd64/dnsprobe bin/linux-arm64/dnsprobe
 	$(RUN) ./hack/image -name '$(IMAGE)' amd64=bin/linux-amd64/dnsprobe arm64=bin/linux-arm64/dnsprobe
+
+generate: build
+	$(RUN) ./dashboards/gen
+	$(RUN) ./hack/picture bin/dnsprobe >docs/output.svg
+
+tools:
+	hack/install-tools
+
+test:
+	go test ./...
+
+race:
+	CGO_ENABLED=1 go test -race ./...
+
+vet:
+	CGO_ENABLED=1 go vet -tags e2e ./...
+	CGO_ENABLED=1 go vet -tags pcap ./pkg/capture
+
+lint:
+	CGO_ENABLED=1 golangci-lint run --build-tags e2e ./...
+	CGO_ENABLED=1 golangci-lint run --build-tags pcap ./pkg/capture
+	actionlint
+
+fuzz:
+	hack/fuzz $(FUZZTIME)
+
+score: build
+	$(if $(CORPUS),,$(error name the folder of the corpora: make score CORPUS=DIR))
+	python3 $(CORPUS)/score resolvers bin/dnsprobe --min 99.5
+	python3 $(CORPUS)/score resolvers bin/dnsprobe --blind --min 98.5
+	python3 $(CORPUS)/score cluster bin/dnsprobe --findings
+	python3 $(CORPUS)/score public bin/dnsprobe
+
+e2e: tools build image
+	hack/e2e
+	MINICLUSTER_PROXY_MODE=nftables hack/e2e -test.run='CountsAreExact|LossFindings'
+
+release-check:
+	hack/release-check
+
+bench: build image
+	hack/install-tools bench
+	CGO_ENABLED=1 go build -tags pcap -o bin/dnsprobe-pcap ./cmd/dnsprobe
+	$(RUN) ./hack/bench bin/dnsprobe
+	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
+
+# With everything installed, a test that would be skipped fails instead.
+ci: export DNSPROBE_TEST_ALL = 1
+ci: tools test vet lint race fuzz $(if $(CORPUS),score) e2e release-check

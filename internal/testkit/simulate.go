@@ -94,6 +94,8 @@ type Pod struct {
 	Search   []string
 	Ndots    int
 	Types    []uint16
+	// Nameserver, if set, is asked in place of the cluster's DNS.
+	Nameserver netip.Addr
 	// Now is the pod's clock, which its lookups advance.
 	Now time.Duration
 
@@ -198,6 +200,10 @@ func (p *Pod) exchange(call *Call, now time.Duration, port uint16, server netip.
 		query.SetEdns0(1232, false)
 	}
 	client, service, replica := netip.AddrPortFrom(p.Addr, port), netip.AddrPortFrom(Service, 53), netip.AddrPortFrom(server, 53)
+	if p.Nameserver.IsValid() {
+		service = netip.AddrPortFrom(p.Nameserver, 53)
+		replica = service
+	}
 	if p.Addr.Is6() {
 		to6 := func(a netip.AddrPort) netip.AddrPort {
 			return netip.AddrPortFrom(netip.MustParseAddr("fd00::"+a.Addr().String()), 53)

@@ -138,15 +138,14 @@ func New(cfg Config) *Analyzer {
 // jumps, the lookups that the jump cuts off end as [Unknown].
 func (a *Analyzer) Add(m *capture.Message) {
 	at := instantOf(m.Time)
-	a.setClock(at)
+	if a.setClock(at); a.now >= a.nextSweep {
+		a.sweep(a.patient())
+	}
 	switch {
 	case m.Response:
 		a.addResponse(m, at)
 	case m.Name != "" && !m.Dst.Addr().IsMulticast():
 		a.addQuery(m, at)
-	}
-	if a.now >= a.nextSweep {
-		a.sweep(a.patient())
 	}
 }
 

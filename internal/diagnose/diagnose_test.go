@@ -1,0 +1,325 @@
+package diagnose_test
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+const objectsText = `
+- {kind: Pod, metadata: {name: web, namespace: shop}, status: {podIP: 10.244.0.5, hostIP: 192.168.0.1}}
+- {kind: Pod, metadata: {name: neighbour, namespace: shop}, status: {podIP: 10.244.0.6}}
+- {kind: Pod, metadata: {name: low, namespace: shop}, status: {podIP: 10.244.0.7}, spec: {dnsConfig: {options: [{name: ndots, value: "1"}]}}}
+- {kind: Pod, metadata: {name: meshed, namespace: shop}, status: {podIP: 10.244.0.8}, spec: {containers: [{name: istio-proxy}]}}
+- {kind: Pod, metadata: {name: exporter, namespace: ops}, spec: {hostNetwork: true}}
+- {kind: Service, metadata: {name: db, namespace: prod}}
+- {kind: Service, metadata: {name: brokers, namespace: shop}, spec: {clusterIP: None}}
+- {kind: EndpointSlice, metadata: {namespace: shop, labels: {kubernetes.io/service-name: brokers}},
+   endpoints: [{hostname: b-0, conditions: {ready: false}}, {hostname: b-1}]}
+`
+
+var web = workload.Ref{Namespace: "shop", Kind: "Pod", Name: "web"}
+
+// A scene is a node with a few pods, and a zone that a test may add to.
+type scene struct {
+	*kit.Node
+	zone                map[string]kit.Reply
+	web, neighbour, low *kit.Pod
+	objects             *workload.Objects
+	dropped             uint64
+}
+
+func newScene() *scene {
+	s := &scene{
+		zone:    map[string]kit.Reply{"*.example.com": kit.Found, "example.com": kit.Found, "cart.shop.svc.cozy.local": kit.Found, "db.prod.svc.cozy.local": kit.Found},
+		objects: kit.Must(workload.ReadObjects(strings.NewReader(objectsText))),
+	}
+	s.Node = kit.NewNode(1, kit.Zone(s.zone))
+	s.web, s.neighbour, s.low = s.Pod("10.244.0.5", "shop", kit.Glibc), s.Pod("10.244.0.6", "shop", kit.Glibc), s.Pod("10.244.0.7", "shop", kit.Glibc)
+	s.low.Ndots = 1
+	return s
+}
+
+// when makes the server give a reply to the questions that match.
+func (s *scene) when(match func(kit.Question) bool, reply kit.Reply) {
+	usual := s.Answer
+	s.Answer = func(q kit.Question) kit.Reply {
+		if match(q) {
+			return reply
+		}
+		return usual(q)
+	}
+}
+
+func (s *scene) using(resolver kit.Resolver) *kit.Pod {
+	s.web.Resolver = resolver
+	return s.web
+}
+
+// summarize reads the scene as a capture, in which a neighbour is served at the start and the end.
+func (s *scene) summarize(t *testing.T, limits summary.Limits) *summary.Summary {
+	t.Helper()
+	s.neighbour.Repeat(4, "cart")
+	s.neighbour.Now = max(s.neighbour.Now, s.web.Now, s.low.Now) + 7e9
+	s.neighbour.Repeat(4, "cart")
+
+	tallies := summary.New(limits)
+	defaults := workload.Defaults{Domain: "cozy.local", NodeSearch: []string{"corp.test"}}
+	files := kit.Must(recording.Read(t.Context(), recording.Config{
+		Paths: []string{"-"}, Stdin: bytes.NewReader(kit.Pcap(s.Packets)), Directory: workload.NewRecordedDirectory(s.objects, defaults), Lookup: tallies.Add,
+	}))
+	files[0].AddTo(tallies)
+	tallies.Capture.Dropped = s.dropped
+	return tallies
+}
+
+func (s *scene) diagnose(t *testing.T) diagnose.Diagnosis {
+	t.Helper()
+	tallies := s.summarize(t, summary.ReportLimits)
+	return diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies, Objects: s.objects})
+}
+
+func (s *scene) hostPod() *kit.Pod {
+	host := s.Pod("192.168.0.1", "", kit.Glibc)
+	host.Search, host.Ndots, host.Nameserver = []string{"corp.test"}, 1, netip.MustParseAddr("192.168.0.53")
+	return host
+}
+
+func reverse(pod *kit.Pod, addresses int, format string) {
+	pod.Types = []uint16{dns.TypePTR}
+	for i := range addresses {
+		pod.Repeat(1, kit.Must(dns.ReverseAddr(fmt.Sprintf(format, i))))
+	}
+}
+
+// A story is what happens on a node, the findings that it must give and no
+// others, with * for info, and some of their words.
+type story struct {
+	name  string
+	play  func(*scene)
+	want  string
+	words string
+}
+
+// stories holds, for each finding, what triggers it and then its nearest false positives.
+var stories = map[diagnose.ID][]story{
+	"search-amplification": {
+		{"an external name", func(s *scene) { s.web.Repeat(10, "api.example.com") }, "search-amplification", "wasted 80 of 100 queries"},
+		{"just enough", func(s *scene) { s.web.Repeat(10, "db.prod.svc") }, "search-amplification", "6 queries a lookup where 2 would do"},
+		{"too few lookups", func(s *scene) { s.web.Repeat(9, "api.example.com") }, "search-amplification*", ""},
+		{"A and AAAA", func(s *scene) { s.web.Repeat(40, "cart") }, "", ""},
+	},
+	"name-not-found": {
+		{"a typo", func(s *scene) { s.web.Repeat(8, "api.exampel.com") }, "name-not-found", "not found in 8 lookups (80 queries)"},
+		{"a broken zone", func(s *scene) { s.zone["bad.test"] = kit.ServFail; s.web.Repeat(8, "bad.test.") }, "name-not-found", "ended in servfail"},
+		{"seldom", func(s *scene) { s.web.Repeat(7, "api.exampel.com") }, "name-not-found*", ""},
+		{"it appears later", func(s *scene) {
+			s.web.Repeat(8, "late.test.")
+			s.zone["late.test"] = kit.Found
+			s.web.Repeat(1, "late.test.")
+		}, "name-not-found*", "cached for 30s"},
+	},
+	"wrong-cluster-domain": {
+		{"hard-coded", func(s *scene) { s.web.Repeat(8, "db.prod.svc.cluster.local") }, "wrong-cluster-domain", "domain is cozy.local"},
+		{"both are served", func(s *scene) {
+			s.zone["db.prod.svc.cluster.local"] = kit.Found
+			s.web.Repeat(8, "db.prod.svc.cluster.local.")
+		}, "", ""},
+		{"another cluster's", func(s *scene) { s.web.Repeat(8, "db.prod.svc.clusterset.local") }, "name-not-found", ""},
+	},
+	"wrong-namespace": {
+		{"a short name", func(s *scene) { s.web.Repeat(8, "db") }, "wrong-namespace", "Use db.prod."},
+		{"no such Service", func(s *scene) { s.web.Repeat(8, "redis") }, "name-not-found", ""},
+		{"no right to list Services", func(s *scene) { s.objects.Services = nil; s.web.Repeat(8, "db") }, "name-not-found", ""},
+	},
+	"client-does-not-search": {
+		{"nginx", func(s *scene) { s.web.Repeat(8, "db.prod.svc.") }, "client-does-not-search", "db.prod.svc.cozy.local"},
+		{"one label", func(s *scene) { s.web.Repeat(8, "db.") }, "client-does-not-search", "db.prod.svc.cozy.local"},
+		{"a missing external name", func(s *scene) { s.web.Repeat(8, "gone.test.") }, "name-not-found", ""},
+	},
+	"ndots-too-low": {
+		{"musl fails", func(s *scene) { s.low.Resolver = kit.Musl; s.low.Repeat(8, "db.prod.svc") }, "ndots-too-low", "raise ndots to 3"},
+		{"glibc leaks", func(s *scene) { s.low.Repeat(8, "db.prod") }, "ndots-too-low search-amplification*", "went upstream as written"},
+		{"the last step of a failed walk", func(s *scene) { s.web.Repeat(8, "gone.prod.svc") }, "name-not-found", ""},
+	},
+	"headless-record-missing": {
+		{"absent", func(s *scene) { s.web.Repeat(8, "b-7.brokers.shop.svc") }, "headless-record-missing", "b-7 is absent"},
+		{"not ready", func(s *scene) { s.web.Repeat(8, "b-0.brokers") }, "headless-record-missing", "not ready"},
+		{"unpublished", func(s *scene) { s.web.Repeat(8, "b-1.brokers.shop.svc.cozy.local.") }, "headless-record-missing", "had not published"},
+		{"start-up", func(s *scene) {
+			s.web.Repeat(8, "b-1.brokers")
+			s.zone["b-1.brokers.shop.svc.cozy.local"] = kit.Found
+			s.web.Repeat(1, "b-1.brokers")
+		}, "headless-record-missing*", "negative TTL"},
+	},
+	"malformed-name": {
+		{"a label at the limit", func(s *scene) { s.web.Repeat(8, strings.Repeat("a", 63)) }, "malformed-name", "exactly 63 bytes"},
+		{"a port", func(s *scene) { s.web.Repeat(8, "db.prod:5432") }, "malformed-name", "port"},
+		{"a variable", func(s *scene) { s.web.Repeat(8, "db.${ns}") }, "malformed-name", "not expanded"},
+		{"a slip", func(s *scene) { s.web.Repeat(8, "db.prod.svc.cozy.locla") }, "malformed-name", "near miss"},
+		{"a long label that exists", func(s *scene) { s.web.Repeat(8, strings.Repeat("a", 63)+".example.com.") }, "", ""},
+		{"an underscore", func(s *scene) { s.web.Repeat(8, "my_db") }, "name-not-found", ""},
+	},
+	"host-network-policy": {
+		{"the default policy", func(s *scene) { s.hostPod().Repeat(8, "db.prod.svc") }, "host-network-policy", "ops/pod/exporter"},
+		{"a node daemon's missing name", func(s *scene) { s.hostPod().Repeat(8, "ntp.test") }, "name-not-found", ""},
+	},
+	"search-stopped-early": {
+		{"musl at NODATA", func(s *scene) {
+			s.zone["*.corp.test"] = kit.Reply{}
+			s.using(kit.Musl).Repeat(8, "api.example.com")
+		}, "search-stopped-early", "corp.test, which answered nodata"},
+		{"glibc goes on", func(s *scene) { s.zone["*.corp.test"] = kit.Reply{}; s.web.Repeat(1, "api.example.com") }, "", ""},
+		{"AAAA only, of an IPv4 Service", func(s *scene) { s.web.Types = []uint16{dns.TypeAAAA}; s.using(kit.Musl).Repeat(4, "cart") }, "name-not-found*", "no record of the type"},
+	},
+	"wildcard-capture": {
+		{"external names", func(s *scene) {
+			s.zone["*.corp.test"] = kit.Reply{Addr: "192.0.2.9"}
+			s.web.Repeat(1, "api.example.com").Repeat(1, "github.com")
+		}, "search-amplification* wildcard-capture", "192.0.2.9"},
+		{"hosts behind one load balancer", func(s *scene) {
+			s.zone["*.eu.corp.test"] = kit.Found
+			s.web.Repeat(1, "db.eu").Repeat(1, "wiki.eu").Repeat(1, "git.eu")
+		}, "search-amplification*", ""},
+	},
+	"partial-view": {
+		{"autopath", func(s *scene) {
+			s.zone["api.example.com.shop.svc.cozy.local"] = kit.Reply{Alias: "api.example.com", Addr: "192.0.2.1"}
+			s.web.Repeat(8, "api.example.com")
+		}, "partial-view*", "autopath"},
+		{"a mesh", func(s *scene) { s.Pod("10.244.0.8", "shop", kit.Go).Repeat(1, "cart") }, "partial-view*", "mesh proxy"},
+		{"an ExternalName Service", func(s *scene) {
+			s.zone["pay.shop.svc.cozy.local"] = kit.Reply{Alias: "pay.example.com", Addr: "192.0.2.1"}
+			s.web.Repeat(8, "pay")
+		}, "", ""},
+	},
+	"dns-blocked": {
+		{"one pod", func(s *scene) {
+			s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Silent)
+			s.web.Repeat(8, "cart")
+		}, "dns-blocked", "from web to 10.96.0.10 went unanswered"},
+		{"refused", func(s *scene) {
+			s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Refused)
+			s.using(kit.Musl).Repeat(8, "cart")
+		}, "dns-blocked", "were refused"},
+		{"one name is ignored", func(s *scene) { s.zone["slow.test"] = kit.Silent; s.web.Repeat(8, "slow.test") }, "name-not-found", "timeout"},
+	},
+	"server-silent": {
+		{"one replica", func(s *scene) {
+			s.when(func(q kit.Question) bool { return q.Server == kit.Replicas[0] }, kit.Silent)
+			s.using(kit.Go).Repeat(12, "cart")
+		}, "server-silent", "10.244.8.2 did not answer"},
+		{"a burst during a rollout", func(s *scene) {
+			lost := 0
+			s.when(func(kit.Question) bool { lost++; return lost <= 2 }, kit.Silent)
+			s.web.Repeat(12, "cart")
+		}, "", ""},
+	},
+	"pair-loss": {
+		{"AAAA is lost at first", func(s *scene) {
+			s.when(func(q kit.Question) bool { return q.Type == dns.TypeAAAA && q.Attempt == 0 && q.Name == "example.com" }, kit.Silent)
+			s.web.Repeat(8, "example.com.")
+		}, "pair-loss", "insert_failed"},
+		{"from separate ports", func(s *scene) {
+			s.when(func(q kit.Question) bool { return q.Type == dns.TypeAAAA && q.Attempt == 0 && q.Name == "example.com" }, kit.Silent)
+			s.using(kit.Go).Repeat(8, "example.com.")
+		}, "", ""},
+	},
+	"aaaa-mismatch": {
+		{"NXDOMAIN for AAAA", func(s *scene) {
+			s.when(func(q kit.Question) bool { return q.Type == dns.TypeAAAA && q.Name == "example.com" }, kit.NXDomain)
+			s.web.Repeat(8, "example.com.")
+		}, "aaaa-mismatch", "In 8 lookups of example.com"},
+		{"NODATA for AAAA", func(s *scene) { s.web.Repeat(8, "example.com.") }, "", ""},
+	},
+	"truncated-without-tcp": {
+		{"old musl", func(s *scene) {
+			s.zone["big.test"] = kit.Reply{Addr: "192.0.2.1", Truncated: true}
+			s.using(kit.Musl).Repeat(8, "big.test.")
+		}, "truncated-without-tcp", "big.test"},
+		{"glibc falls back", func(s *scene) {
+			s.zone["big.test"] = kit.Reply{Addr: "192.0.2.1", Truncated: true}
+			s.web.Repeat(8, "big.test.")
+		}, "", ""},
+	},
+	"library-probes": {
+		{"gRPC", func(s *scene) { s.web.Types = []uint16{dns.TypeTXT}; s.web.Repeat(20, "_grpc_config.cart") }, "library-probes*", "cost 100 queries"},
+		{"another SRV name", func(s *scene) { s.web.Types = []uint16{dns.TypeSRV}; s.web.Repeat(8, "_ldap._tcp.test") }, "name-not-found", ""},
+	},
+	"repeated-lookups": {
+		{"within the TTL", func(s *scene) { s.web.Repeat(60, "cart") }, "repeated-lookups*", "59 of 60 lookups"},
+		{"once for each TTL", func(s *scene) {
+			for range 60 {
+				s.web.Repeat(1, "cart").Now += 30e9
+			}
+		}, "", ""},
+	},
+	"reverse-flood": {
+		{"pod addresses", func(s *scene) { reverse(s.web, 40, "10.244.3.%d") }, "reverse-flood", "10.244.0.0/16"},
+		{"a mail server", func(s *scene) { reverse(s.web, 40, "198.51.100.%d") }, "", ""},
+		{"a few", func(s *scene) { reverse(s.web, 5, "10.244.3.%d") }, "", ""},
+	},
+}
+
+func TestFindings(t *testing.T) {
+	for id, cases := range stories {
+		for _, c := range cases {
+			t.Run(string(id)+"/"+c.name, func(t *testing.T) {
+				s := newScene()
+				c.play(s)
+				d := s.diagnose(t)
+				all := slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...)
+				var got []string
+				for _, f := range all {
+					got = append(got, string(f.ID)+map[diagnose.Severity]string{diagnose.Info: "*"}[f.Severity])
+					if f.Evidence == "" || f.Fix == "" || f.Risk == "" {
+						t.Errorf("incomplete: %+v", f)
+					}
+				}
+				slices.Sort(got)
+				if strings.Join(got, " ") != c.want || !strings.Contains(fmt.Sprint(all), c.words) {
+					t.Errorf("want %q with %q, got %+v", c.want, c.words, all)
+				}
+			})
+		}
+	}
+}
+
+func TestOneDirectionProvesNoLoss(t *testing.T) {
+	s := newScene()
+	s.web.Repeat(20, "api.example.com")
+	s.low.Repeat(20, "cart")
+	packets := slices.DeleteFunc(s.Packets, func(p kit.Packet) bool { return p.Src.Port() == 53 })
+	packets = append(packets, kit.Packet{At: 60e9, Src: packets[0].Src, Dst: packets[0].Dst, Payload: packets[0].Payload})
+
+	tallies := summary.New(summary.ReportLimits)
+	files := kit.Must(recording.Read(t.Context(), recording.Config{
+		Paths: []string{"-"}, Stdin: bytes.NewReader(kit.Pcap(packets)), Directory: workload.NewAddressDirectory(workload.Defaults{}), Lookup: tallies.Add,
+	}))
+	files[0].AddTo(tallies)
+	d := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies})
+	kit.Equal(t, "findings", nil, slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...))
+}
+
+func TestEveryFindingIsDocumented(t *testing.T) {
+	var documented []diagnose.ID
+	for _, heading := range regexp.MustCompile(`(?m)^### (\S+)$`).FindAllSubmatch(kit.Must(os.ReadFile("../../docs/findings.md")), -1) {
+		documented = append(documented, diagnose.ID(heading[1]))
+	}
+	slices.Sort(documented)
+	kit.Equal(t, "IDs", slices.Sorted(maps.Keys(stories)), documented)
+}

@@ -1,0 +1,148 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+var address = netip.MustParseAddr("10.0.0.7")
+
+func newPod(name string, started time.Time, addrs ...netip.Addr) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(started)}}
+	for _, addr := range addrs {
+		pod.Status.PodIPs = append(pod.Status.PodIPs, corev1.PodIP{IP: addr.String()})
+	}
+	return pod
+}
+
+func finish(pod *corev1.Pod, at time.Time) *corev1.Pod {
+	pod.Status.Phase = corev1.PodSucceeded
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(at)}}}}
+	return pod
+}
+
+// who names the client, with a question mark while that is pending.
+func who(d *Directory, addr netip.Addr, at time.Time) string {
+	identity := d.Identify(addr, false, at)
+	client, _ := identity.Owner.(*Client)
+	if identity.Pending {
+		return client.Workload.Name + "?"
+	}
+	return client.Workload.Name
+}
+
+func TestAddressReuse(t *testing.T) {
+	now := noon
+	d := NewDirectory(Defaults{})
+	d.now = func() time.Time { return now }
+	d.expect(true)
+	at := func(seconds float64) time.Time { return noon.Add(time.Duration(seconds * float64(time.Second))) }
+
+	d.put(newPod("job", noon))
+	equal(t, "before its address is published", "(unknown)?", who(d, address, at(0.5)))
+	now = at(3)
+	d.put(finish(newPod("job", noon, address), at(2)))
+	equal(t, "once it is, and the pod has finished", "job", who(d, address, at(0.5)))
+	equal(t, "in the second that the API rounded off", "job", who(d, address, at(2.9)))
+
+	now = at(60)
+	d.put(newPod("next", at(59)))
+	equal(t, "a finished pod's stale address", "(unknown)?", who(d, address, now))
+	v6 := netip.MustParseAddr("fd00::7")
+	d.put(newPod("next", at(59), address, v6))
+	equal(t, "the new pod", "next next", who(d, address, now)+" "+who(d, v6, now))
+	equal(t, "the old pod's time", "job", who(d, address, at(1)))
+	equal(t, "running workloads", []Ref{{"shop", KindPod, "next"}}, d.Running())
+
+	leaving := newPod("next", at(59), address)
+	leaving.DeletionTimestamp = new(metav1.NewTime(now))
+	d.put(leaving)
+	equal(t, "a terminating pod", "next", who(d, address, now))
+	d.put(newPod("third", now))
+	equal(t, "a terminating pod that may have a successor", "next?", who(d, address, now))
+
+	stranger := netip.MustParseAddr("10.9.9.9")
+	d.put(newPod("third", now, netip.MustParseAddr("10.0.0.8")))
+	equal(t, "a stranger, after a while", "(unknown)", who(d, stranger, at(50)))
+	equal(t, "the node", true, d.Identify(stranger, true, now).Owner == d.host)
+}
+
+func TestChurnLeavesNothingBehind(t *testing.T) {
+	now := noon
+	d := NewDirectory(Defaults{})
+	d.now = func() time.Time { return now }
+	for i := range 2000 {
+		now = now.Add(time.Second)
+		pod := newPod(fmt.Sprint("p", i), now, netip.AddrFrom4([4]byte{10, 0, 0, byte(i % 3)}))
+		_ = store{d}.Add(pod)
+		equal(t, "the client", pod.Name, who(d, podAddrs(pod)[0], now))
+		_ = store{d}.Delete(pod)
+	}
+	now = now.Add(2 * afterlife)
+	equal(t, "what is left", "[] 0 0 0", fmt.Sprint(d.Running(), len(d.pods), len(d.tenants), d.awaited))
+}
+
+// A server is an API server that can be down.
+type server struct {
+	down     atomic.Bool
+	pod      atomic.Pointer[corev1.Pod]
+	events   atomic.Pointer[watch.RaceFreeFakeWatcher]
+	selector atomic.Value
+}
+
+func (s *server) List(_ context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
+	if s.selector.Store(options.FieldSelector); s.down.Load() {
+		return nil, errors.New("unreachable")
+	}
+	return &corev1.PodList{Items: []corev1.Pod{*s.pod.Load()}}, nil
+}
+
+func (s *server) Watch(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	if s.down.Load() || options.SendInitialEvents != nil {
+		return nil, errors.New("unreachable, or too old to stream lists")
+	}
+	s.events.Store(watch.NewRaceFreeFake())
+	return s.events.Load(), nil
+}
+
+func TestWatchOutlastsTheAPIServer(t *testing.T) {
+	// client-go throttles its log from the real time at start, which in a bubble is decades ahead.
+	utilruntime.ErrorHandlers = nil
+	synctest.Test(t, func(t *testing.T) {
+		api, d := &server{}, NewDirectory(Defaults{})
+		api.down.Store(true)
+		api.pod.Store(newPod("first", time.Now(), address))
+		w := NewWatch(d, api, "node1", slog.New(slog.DiscardHandler))
+		go w.Run(t.Context())
+		state := func() string {
+			time.Sleep(2 * time.Minute)
+			synctest.Wait()
+			return fmt.Sprint(w.Up(), " ", who(d, address, time.Now()))
+		}
+		equal(t, "started while it is down", "false (unknown)", state())
+		api.down.Store(false)
+		equal(t, "once it is up", "true first", state())
+		equal(t, "the selector", any("spec.nodeName=node1"), api.selector.Load())
+
+		api.down.Store(true)
+		api.events.Load().Stop()
+		equal(t, "down again", "false first", state())
+		api.pod.Store(newPod("second", time.Now(), address))
+		api.down.Store(false)
+		equal(t, "replaced meanwhile", "true second", state())
+		equal(t, "running workloads", 1, len(d.Running()))
+	})
+}
