@@ -138,7 +138,10 @@ func judgeable(w *summary.Workload) []*summary.Name {
 		return n.Partial || n.Outcome == analyze.Unknown
 	})
 	slices.SortFunc(names, func(a, b *summary.Name) int {
-		return cmp.Or(cmp.Compare(b.Queries, a.Queries), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Outcome, b.Outcome))
+		if a.Queries != b.Queries {
+			return cmp.Compare(b.Queries, a.Queries)
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Outcome, b.Outcome))
 	})
 	return names
 }

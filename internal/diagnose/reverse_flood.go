@@ -51,8 +51,11 @@ func privateBlock(name string) string {
 		return "fd00::/8"
 	}
 	reversed, ok := strings.CutSuffix(name, ".in-addr.arpa")
+	if !ok {
+		return ""
+	}
 	labels := strings.Split(reversed, ".")
-	if n := len(labels); ok && n >= 3 {
+	if n := len(labels); n >= 3 {
 		block, err := netip.ParsePrefix(labels[n-1] + "." + labels[n-2] + ".0.0/16")
 		if err == nil && (block.Addr().IsPrivate() || sharedAddressSpace.Overlaps(block)) {
 			return block.String()

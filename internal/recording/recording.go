@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -134,10 +135,12 @@ type node struct {
 	analyzer *analyze.Analyzer
 	loss     *summary.LossTracker
 	next     *capture.Message
+	// first and last are the earliest and latest timestamps so far.
+	first, last int64
 }
 
 func newNode(cfg *Config, in *input, elsewhere func(netip.Addr) bool) (*node, error) {
-	n := &node{File: File{Name: in.name}, in: in, loss: summary.NewLossTracker()}
+	n := &node{File: File{Name: in.name}, in: in, loss: summary.NewLossTracker(), first: math.MaxInt64}
 	n.analyzer = analyze.New(analyze.Config{
 		Recorded: true, Elsewhere: elsewhere, MaxQueries: maxQueries,
 		Identify: cfg.Directory.Identify, Forwarded: cfg.Forwarded,
@@ -163,13 +166,12 @@ func newNode(cfg *Config, in *input, elsewhere func(netip.Addr) bool) (*node, er
 func (n *node) advance() bool {
 	var err error
 	if n.next, err = n.source.Next(); err == nil {
-		if at := n.next.Time; at.After(n.End) {
-			n.End = at
-		}
-		if at := n.next.Time; n.Start.IsZero() || at.Before(n.Start) {
-			n.Start = at
-		}
+		at := n.next.Time.UnixNano()
+		n.first, n.last = min(n.first, at), max(n.last, at)
 		return true
+	}
+	if n.first <= n.last {
+		n.Start, n.End = time.Unix(0, n.first), time.Unix(0, n.last)
 	}
 	if errors.Is(err, context.Canceled) {
 		n.Err = fmt.Errorf("%s: interrupted before its end", n.Name)
@@ -192,13 +194,14 @@ func (n *node) settle(silence time.Duration) {
 		// answered is long enough to end a lookup that has its answer, and too short to end a walk.
 		answered = 250 * time.Millisecond
 	)
-	if n.End.IsZero() {
+	if n.first > n.last {
 		return
 	}
+	latest := time.Unix(0, n.last)
 	// Only for a capture that is being made now does our time stand for its time.
 	ahead := min(silence, answered)
-	if time.Since(n.End.Add(silence)).Abs() < time.Minute {
+	if time.Since(latest.Add(silence)).Abs() < time.Minute {
 		ahead = max(ahead, silence-holdBack)
 	}
-	n.analyzer.Advance(n.End.Add(ahead))
+	n.analyzer.Advance(latest.Add(ahead))
 }

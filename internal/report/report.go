@@ -150,7 +150,7 @@ func newWorkload(w *summary.Workload, d diagnose.Diagnosis) Workload {
 	for i, n := range w.Names {
 		out.Names[i] = Name{n.Name, n.Outcome.String(), n.Counts, n.Partial}
 	}
-	slices.SortStableFunc(out.Names, func(a, b Name) int {
+	slices.SortFunc(out.Names, func(a, b Name) int {
 		if c := cmp.Or(cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(b.Queries, a.Queries)); c != 0 {
 			return c
 		}
@@ -183,18 +183,28 @@ func searchLists(workloads []*summary.Workload) []SearchList {
 }
 
 func hotspots(workloads []*summary.Workload, cause string) (spots []Hotspot) {
+	counts, least := map[string]uint64{}, uint64(0)
 	for _, w := range workloads {
-		index := map[string]int{} // a name has a row for each outcome
+		clear(counts)
 		for _, n := range w.Names {
-			if n.NXDomains == 0 || n.Partial || n.Cause() != cause {
-				continue
+			if n.NXDomains > 0 && !n.Partial && n.Cause() == cause {
+				counts[n.Name] += n.NXDomains // a name has a row for each outcome
 			}
-			if _, ok := index[n.Name]; !ok {
-				index[n.Name], spots = len(spots), append(spots, Hotspot{Workload: w.Ref, Name: n.Name, Cause: cause})
+		}
+		for name, count := range counts {
+			if count >= least {
+				spots = append(spots, Hotspot{w.Ref, name, cause, count})
 			}
-			spots[index[n.Name]].NXDomain += n.NXDomains
+		}
+		if len(spots) >= 2*maxHotspots {
+			spots = hottest(spots)
+			least = spots[len(spots)-1].NXDomain
 		}
 	}
+	return hottest(spots)
+}
+
+func hottest(spots []Hotspot) []Hotspot {
 	slices.SortFunc(spots, func(a, b Hotspot) int {
 		if a.NXDomain != b.NXDomain {
 			return cmp.Compare(b.NXDomain, a.NXDomain)

@@ -35,7 +35,7 @@ func (s *Summary) prune() {
 	room := s.limits.Names / 2 // so that pruning is rare
 	s.names = 0
 	for i, w := range bySize {
-		evicted := w.fold(max(room/(len(bySize)-i), minNames/2))
+		evicted := w.fold(max(room/(len(bySize)-i), minNames/2), &s.folder)
 		s.Capture.EvictedNames += evicted
 		room, s.names = room-len(w.Names), s.names+len(w.Names)
 	}
@@ -46,7 +46,7 @@ const minNames = 2 * 2 * (int(analyze.Unknown) + 1)
 
 // fold reduces the workload to about limit names, and returns how many it
 // evicted. The rarest go into their domain, and the rarest domains into (other).
-func (w *Workload) fold(limit int) (evicted uint64) {
+func (w *Workload) fold(limit int, folder *folder) (evicted uint64) {
 	if len(w.Names) <= limit {
 		return 0
 	}
@@ -55,32 +55,90 @@ func (w *Workload) fold(limit int) (evicted uint64) {
 			return
 		}
 		slices.SortFunc(w.Names, func(a, b *Name) int {
-			return cmp.Or(cmp.Compare(b.Lookups, a.Lookups), cmp.Compare(b.Queries, a.Queries))
+			if a.Lookups != b.Lookups {
+				return cmp.Compare(b.Lookups, a.Lookups)
+			}
+			return cmp.Compare(b.Queries, a.Queries)
 		})
 		rest := slices.Clone(w.Names[keep:])
 		w.Names = slices.Delete(w.Names, keep, len(w.Names))
 		for _, n := range rest {
-			delete(w.names, n.key())
+			delete(w.names, n.key)
 		}
 		for _, n := range rest {
 			if !n.Folded {
 				evicted++
 			}
-			folded := w.name(nameKey{into(n), n.Outcome, n.Partial})
-			folded.merge(n)
-			folded.Folded = true
+			w.foldedName(into(n), n.Outcome, n.Partial).merge(n)
 		}
 	}
 	pass(limit*3/4, func(n *Name) string {
 		if n.Folded {
 			return n.Name
 		}
-		if domain := Domain(n.Name); domain != "" {
-			return "*." + domain
-		}
-		return OtherName
+		return folder.fold(n.Name)
 	})
 	pass(limit, func(*Name) string { return OtherName })
-	w.Evicted += evicted
+	if w.Evicted += evicted; w.sightings == nil {
+		w.sightings = new(sightings)
+	}
 	return evicted
+}
+
+func (w *Workload) foldedName(name string, outcome analyze.Outcome, partial bool) *Name {
+	n := w.name(name, outcome, partial)
+	n.Folded = true
+	return n
+}
+
+// rowFor returns the row that counts a lookup. In a workload that is short of
+// room, a name has to come twice to get its own: most never do, and would only
+// be evicted again.
+func (w *Workload) rowFor(l *analyze.Lookup, folder *folder) *Name {
+	if w.sightings == nil {
+		return w.name(l.Name, l.Outcome, l.Partial)
+	}
+	key := keyOf(l.Name, l.Outcome, l.Partial)
+	if n := w.names[key]; n != nil {
+		return n
+	}
+	if w.sightings.repeats(key) {
+		return w.name(l.Name, l.Outcome, l.Partial)
+	}
+	w.Evicted++
+	return w.foldedName(folder.fold(l.Name), l.Outcome, l.Partial)
+}
+
+// sightings remembers some recent names that got no row.
+type sightings [256]uint16
+
+func (s *sightings) repeats(key nameKey) bool {
+	slot, mark := &s[key%nameKey(len(s))], uint16(key>>48)
+	repeated := *slot == mark
+	*slot = mark
+	return repeated
+}
+
+// A folder remembers the row that the names under a parent fold into, since
+// siblings are many and the public suffix list is slow.
+type folder map[string]string
+
+func (f *folder) fold(name string) string {
+	const maxParents = 1024
+	_, parent, _ := strings.Cut(name, ".")
+	folded, ok := (*f)[parent]
+	if ok {
+		return folded
+	}
+	domain := Domain(name)
+	if domain == "" {
+		return OtherName
+	}
+	if folded = "*." + domain; len(domain) <= len(parent) {
+		if *f == nil || len(*f) >= maxParents {
+			*f = folder{}
+		}
+		(*f)[parent] = folded
+	}
+	return folded
 }

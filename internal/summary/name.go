@@ -2,6 +2,7 @@ package summary
 
 import (
 	"cmp"
+	"hash/maphash"
 	"net/netip"
 	"time"
 
@@ -9,10 +10,19 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-type nameKey struct {
-	name    string
-	outcome analyze.Outcome
-	partial bool
+// A nameKey is a hash of a name, its outcome and whether it is partial. With 64
+// bits and a secret seed, two of a workload's names do not collide, and its
+// table can grow and be pruned without reading them again.
+type nameKey uint64
+
+var nameSeed = maphash.MakeSeed()
+
+func keyOf(name string, outcome analyze.Outcome, partial bool) nameKey {
+	key := nameKey(maphash.String(nameSeed, name)) + 2*nameKey(outcome)
+	if partial {
+		key++
+	}
+	return key
 }
 
 // A Name is the tallies of one workload's lookups of one name that had one outcome.
@@ -42,9 +52,8 @@ type Name struct {
 	Asked  netip.Addr `json:",omitzero"`
 
 	client *workload.Client
+	key    nameKey
 }
-
-func (n *Name) key() nameKey { return nameKey{n.Name, n.Outcome, n.Partial} }
 
 // Cause returns why the name's NXDOMAINs came about.
 func (n *Name) Cause() string { return Cause(n.Outcome) }

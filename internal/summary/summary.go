@@ -39,6 +39,7 @@ type Summary struct {
 	workloads map[workload.Ref]*Workload
 	servers   map[netip.Addr]*Server
 	names     int
+	folder    folder
 }
 
 // Results counts queries by their result.
@@ -68,7 +69,12 @@ func New(limits Limits) *Summary {
 
 // Add counts a lookup.
 func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
-	s.names += s.workload(client.Workload).add(l, client)
+	w := s.workload(client.Workload)
+	names, evicted := len(w.Names), w.Evicted
+	w.add(l, client)
+	w.rowFor(l, &s.folder).add(l, client)
+	s.names, s.Capture.EvictedNames = s.names+len(w.Names)-names, s.Capture.EvictedNames+w.Evicted-evicted
+
 	var server *Server
 	for i := range l.Steps {
 		for j := range l.Steps[i].Queries {

@@ -56,10 +56,12 @@ type Workload struct {
 
 	Names []*Name
 	names map[nameKey]*Name
+	// sightings is set once the workload has had more names than room.
+	sightings *sightings
 }
 
-// add counts a lookup, and returns the number of names that this added.
-func (w *Workload) add(l *analyze.Lookup, client *workload.Client) int {
+// add counts a lookup, but not its name.
+func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
 	w.Counts.Add(countsOf(l))
 	w.Outcomes[l.Outcome]++
 	w.Mesh, w.Since = w.Mesh || client.Mesh, earlier(w.Since, client.Started)
@@ -73,10 +75,6 @@ func (w *Workload) add(l *analyze.Lookup, client *workload.Client) int {
 		w.noteSettings(&l.Settings, l.Start)
 		w.SearchEnded = w.SearchEnded || len(l.Steps) > 1 && len(l.Steps) > len(l.Settings.Search)
 	}
-
-	before := len(w.Names)
-	w.name(nameKey{l.Name, l.Outcome, l.Partial}).add(l, client)
-	return len(w.Names) - before
 }
 
 func (w *Workload) noteSettings(s *analyze.Settings, at time.Time) {
@@ -101,20 +99,21 @@ func (w *Workload) merge(o *Workload) int {
 
 	before := len(w.Names)
 	for _, n := range o.Names {
-		w.name(n.key()).merge(n)
+		w.name(n.Name, n.Outcome, n.Partial).merge(n)
 	}
 	return len(w.Names) - before
 }
 
 // Name returns the tallies of the lookups of a name that had some outcome and were seen whole, or nil.
 func (w *Workload) Name(name string, outcome analyze.Outcome) *Name {
-	return w.names[nameKey{name: name, outcome: outcome}]
+	return w.names[keyOf(name, outcome, false)]
 }
 
-func (w *Workload) name(key nameKey) *Name {
+func (w *Workload) name(name string, outcome analyze.Outcome, partial bool) *Name {
+	key := keyOf(name, outcome, partial)
 	n := w.names[key]
 	if n == nil {
-		n = &Name{Name: key.name, Outcome: key.outcome, Partial: key.partial}
+		n = &Name{Name: name, Outcome: outcome, Partial: partial, key: key}
 		w.names[key], w.Names = n, append(w.Names, n)
 	}
 	return n

@@ -90,9 +90,9 @@ func timeOf(t instant) time.Time    { return time.Unix(0, int64(t)).UTC() }
 
 // An Analyzer turns one node's messages into lookups. It is not safe for concurrent use.
 type Analyzer struct {
-	cfg   Config
-	stats Stats
-	seed  maphash.Seed
+	cfg    Config
+	stats  Stats
+	hasher hasher
 
 	now        instant
 	nextSweep  instant
@@ -131,7 +131,9 @@ func New(cfg Config) *Analyzer {
 	if cfg.MaxQueries <= 0 {
 		cfg.MaxQueries = 1 << 15
 	}
-	return &Analyzer{cfg: cfg, blindUntil: never, lastLoss: never, seed: maphash.MakeSeed(), roles: newRoles(), clients: map[netip.Addr]*client{}}
+	a := &Analyzer{cfg: cfg, blindUntil: never, lastLoss: never, hasher: hasher{seed: maphash.MakeSeed()}, roles: newRoles(), clients: map[netip.Addr]*client{}}
+	a.fitIndexes()
+	return a
 }
 
 // Add takes the next message. Messages may be slightly out of order. If time

@@ -144,8 +144,8 @@ func (cl *client) learn(c *chain, whole bool) {
 	}
 	if whole {
 		// Only a walk that met no trouble and had room for any suffix shows the whole list.
-		const roomy = maxNameLen - 100
-		cl.learnSearch(c, suffixes, denied && len(c.stem) < roomy)
+		const short = maxNameLen - 100
+		cl.learnSearch(c, suffixes, denied && len(c.stem) < short)
 	}
 	if slices.Contains(cl.search, suffixes[0]) && !c.atOnce {
 		cl.learnNdots(dots(c.stem), c.steps[0].name == c.stem, suffixes[0] == cl.search[0])

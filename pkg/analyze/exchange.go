@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"hash/maphash"
 	"net/netip"
 	"time"
 
@@ -88,13 +87,8 @@ func (q *exchange) sender() netip.Addr {
 
 func (q *exchange) isFrom(addr netip.AddrPort) bool { return addr == q.client || addr == q.masked }
 
-// The key leaves addresses out, because the node rewrites them between copies.
-func (a *Analyzer) exchangeKey(m *capture.Message) uint64 {
-	return maphash.String(a.seed, m.Name) + uint64(m.ID)
-}
-
 func (a *Analyzer) addQuery(m *capture.Message, at instant) {
-	key, seen := a.exchangeKey(m), sightingOf(m, at)
+	key, seen := a.hasher.exchangeKey(m), sightingOf(m, at)
 	for e, n := a.exchanges.first(key), 0; e != nil && n < maxScan; e, n = e.next, n+1 {
 		if q := e.value; e.hash == key && q.asks(m) && q.merge(m, &seen) {
 			a.stats.Duplicates++
@@ -103,12 +97,14 @@ func (a *Analyzer) addQuery(m *capture.Message, at instant) {
 		}
 	}
 
-	q := a.spareExchanges.get()
-	*q = exchange{
-		name: m.Name, id: m.ID, typ: m.Type, tcp: m.TCP, edns: m.EDNS,
-		ended: isArrival(m), result: Timeout, query: seen,
-		client: m.Src, asked: m.Dst.Addr(), server: m.Dst.Addr(),
+	if a.held+len(a.passing) > len(a.exchanges.buckets) {
+		a.fitIndexes()
 	}
+	q := a.spareExchanges.get()
+	*q = exchange{}
+	q.name, q.id, q.typ, q.tcp, q.edns = m.Name, m.ID, m.Type, m.TCP, m.EDNS
+	q.ended, q.result, q.query = isArrival(m), Timeout, seen
+	q.client, q.asked, q.server = m.Src, m.Dst.Addr(), m.Dst.Addr()
 	a.exchanges.insert(&q.entry, q, key)
 	a.roles.classify(q, m)
 
@@ -148,7 +144,7 @@ func isArrival(m *capture.Message) bool {
 }
 
 func (a *Analyzer) addResponse(m *capture.Message, at instant) {
-	key, seen := a.exchangeKey(m), sightingOf(m, at)
+	key, seen := a.hasher.exchangeKey(m), sightingOf(m, at)
 	var match *exchange
 	repeated := false
 	for e, n := a.exchanges.first(key), 0; e != nil && n < maxScan; e, n = e.next, n+1 {

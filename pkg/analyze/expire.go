@@ -37,7 +37,7 @@ func (a *Analyzer) patient() bool {
 // sweep ends whatever has been quiet for long enough.
 func (a *Analyzer) sweep(patient bool) {
 	// The more there is to look through, the less often it is worth it.
-	a.nextSweep = a.now + min(settleTime+time.Duration(len(a.open)+len(a.passing))*5*time.Microsecond, copyWindow)
+	a.nextSweep = a.now + min(settleTime/8+time.Duration(len(a.open)+len(a.passing))*5*time.Microsecond, copyWindow)
 	hurry := a.wasPatient && !patient
 	a.wasPatient = patient
 
@@ -61,6 +61,7 @@ func (a *Analyzer) sweep(patient bool) {
 		}
 		return over
 	})
+	a.fitIndexes()
 	if a.now >= a.nextForget {
 		a.nextForget = a.now + servingWindow
 		a.roles.forget(a.now - peerLifetime)
@@ -69,6 +70,11 @@ func (a *Analyzer) sweep(patient bool) {
 			return a.now-cl.seen > 6*peerLifetime || !cl.learned && a.now-cl.seen > servingWindow
 		})
 	}
+}
+
+func (a *Analyzer) fitIndexes() {
+	a.exchanges.fit(a.held + len(a.passing))
+	a.chains.fit(len(a.open))
 }
 
 // review returns when the chain should be looked at again, which is not after now if it is over.

@@ -60,19 +60,21 @@ func (a *Analyzer) read(c *chain, steps []step, v view) reading {
 	best := reading{spellings: a.lookup.Spellings[:0]}
 	try := func(name string, resolvers ...*resolver) {
 		for _, r := range resolvers {
-			n := 0
+			n, alike := 0, !r.atOnce
 			finished := r.walk(name, cl.search, cl.ndots, func(suffix string) (Result, bool) {
 				if n == len(steps) || !expands(steps[n].name, name, suffix) {
 					return Unseen, false
 				}
-				n++
-				return resultToClient(steps, n-1), true
+				result := resultToClient(steps, n)
+				n, alike = n+1, alike && result == NXDomain && suffix != ""
+				return result, true
 			})
 			// One step that would have to go on is a walk only if we could not see it go on.
 			if n > 1 || n == 1 && (finished || v.cut && len(steps) == 1) {
 				best.weigh(name, n, finished)
 			}
-			if n == len(steps) && finished {
+			// Stepwise resolvers walk alike as long as every suffix fits and is denied.
+			if n == len(steps) && finished || alike && roomy(name, cl.search) {
 				return
 			}
 		}

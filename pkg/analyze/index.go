@@ -1,10 +1,35 @@
 package analyze
 
+import (
+	"math/bits"
+	"slices"
+)
+
 // An index is a hash table whose entries are part of their values, so that
 // adding and removing cost no allocation and no search. Several values may have
 // one hash; a bucket lists the newest first.
 type index[T any] struct {
-	buckets [1 << 15]*entry[T]
+	buckets []*entry[T] // a power of two
+}
+
+// fit resizes the index for so many values, if it is far from their number.
+// A table no larger than it needs to be stays in the CPU's cache.
+func (x *index[T]) fit(values int) {
+	size := max(1024, 1<<bits.Len(uint(values)))
+	if size <= len(x.buckets) && size*8 > len(x.buckets) {
+		return
+	}
+	old := x.buckets
+	x.buckets = make([]*entry[T], size)
+	var entries []*entry[T]
+	for _, e := range old {
+		for entries = entries[:0]; e != nil; e = e.next {
+			entries = append(entries, e)
+		}
+		for _, e := range slices.Backward(entries) {
+			x.insert(e, e.value, e.hash)
+		}
+	}
 }
 
 type entry[T any] struct {
@@ -19,10 +44,10 @@ type entry[T any] struct {
 const maxScan = 256
 
 // first returns the head of the bucket that holds hash, among others.
-func (x *index[T]) first(hash uint64) *entry[T] { return x.buckets[hash%uint64(len(x.buckets))] }
+func (x *index[T]) first(hash uint64) *entry[T] { return x.buckets[hash&uint64(len(x.buckets)-1)] }
 
 func (x *index[T]) insert(e *entry[T], value *T, hash uint64) {
-	head := &x.buckets[hash%uint64(len(x.buckets))]
+	head := &x.buckets[hash&uint64(len(x.buckets)-1)]
 	*e = entry[T]{value: value, hash: hash, next: *head, from: head}
 	if e.next != nil {
 		e.next.from = &e.next

@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"hash/maphash"
 	"strings"
 	"time"
 
@@ -51,10 +50,8 @@ func (a *Analyzer) link(q *exchange) {
 	a.load.queries++
 	a.inCluster = a.inCluster || strings.Contains(q.name, ".svc.")
 
-	// Every step of a walk has the same first label.
 	sender := q.sender()
-	label, _, _ := strings.Cut(q.name, ".")
-	key := maphash.String(a.seed, label) ^ maphash.Comparable(a.seed, sender.As16())
+	key := a.hasher.chainKey(q.name, sender)
 
 	var best candidate
 	newest := true // no chain so far has asked this name

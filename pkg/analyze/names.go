@@ -1,6 +1,9 @@
 package analyze
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // maxNameLen is the length of the longest name, without its final dot.
 const maxNameLen = 253
@@ -81,4 +84,9 @@ func clusterSteps(first, second string) string {
 		return suffix
 	}
 	return ""
+}
+
+// roomy reports whether name is short enough for every suffix.
+func roomy(name string, search []string) bool {
+	return !slices.ContainsFunc(search, func(suffix string) bool { return len(name)+1+len(suffix) > maxNameLen })
 }

@@ -25,6 +25,8 @@ type roles struct {
 	servers map[netip.Addr]*server
 	// latest is the server last used, which spares most uses of the map.
 	latest *server
+	// client is an address last found not to be a server, which spares most of the others.
+	client netip.Addr
 	// uplinks are a recording's interfaces through which routed queries came in.
 	uplinks map[uint32]bool
 	// recent holds the latest queries, some of them since released or reused.
@@ -100,9 +102,12 @@ func (r *roles) serverForwards(q *exchange) bool {
 		return true
 	}
 	from := q.client.Addr()
-	s := r.servers[from]
-	switch {
-	case s == nil || from == q.asked:
+	if from == r.client || from == q.asked {
+		return false
+	}
+	switch s := r.servers[from]; {
+	case s == nil:
+		r.client = from
 		return false
 	case s.answered:
 		return q.query.at-s.asked < servingWindow || isHealthProbe(q)
@@ -175,7 +180,7 @@ func (r *roles) server(addr netip.Addr) *server {
 			r.evicted += uint64(maxPeers - len(r.servers))
 		}
 		s = &server{addr: addr}
-		r.servers[addr] = s
+		r.servers[addr], r.client = s, netip.Addr{}
 	}
 	r.latest = s
 	return s

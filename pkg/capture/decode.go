@@ -22,30 +22,29 @@ const (
 type decoder struct {
 	ports []uint16
 	stats Stats
-	// messages are those of the latest frame.
-	messages []Message
-	// envelope holds what the layers below DNS have said about the frame so far.
-	envelope Message
-	tunnels  int
+	// message is filled in layer by layer. It is the frame's last, if count is not zero.
+	message Message
+	// earlier holds the frame's other messages, which only TCP can have.
+	earlier []Message
+	count   int
+	tunnels int
 
 	names     nameCache
 	streams   table[streamKey, stream]
 	datagrams table[datagramKey, datagram]
 
-	ethernet layers.Ethernet
-	vlan     layers.Dot1Q
-	ip4      layers.IPv4
-	ip6      layers.IPv6
-	udp      layers.UDP
-	tcp      layers.TCP
-	vxlan    layers.VXLAN
-	geneve   layers.Geneve
+	vlan   layers.Dot1Q
+	ip4    layers.IPv4
+	ip6    layers.IPv6
+	udp    layers.UDP
+	tcp    layers.TCP
+	vxlan  layers.VXLAN
+	geneve layers.Geneve
 }
 
 func newDecoder(ports []uint16) *decoder {
 	return &decoder{
 		ports:     ports,
-		names:     newNameCache(),
 		streams:   table[streamKey, stream]{limit: maxStreams, lifetime: streamLifetime},
 		datagrams: table[datagramKey, datagram]{limit: maxDatagrams, lifetime: datagramLifetime},
 	}
@@ -71,8 +70,8 @@ type packet struct {
 
 func (d *decoder) decode(f *frame) {
 	d.stats.Packets++
-	d.messages, d.tunnels = d.messages[:0], 0
-	d.envelope.Time, d.envelope.Point = f.time, f.point
+	d.earlier, d.count, d.tunnels = d.earlier[:0], 0, 0
+	d.message.Time, d.message.Point = f.time, f.point
 	d.decodeLink(f.link, f.data)
 }
 
@@ -95,10 +94,33 @@ func (d *decoder) decodeIP(data []byte) {
 	}
 	switch data[0] >> 4 {
 	case 4:
-		d.decodeIPv4(data)
+		if !d.decodeUsual(data) {
+			d.decodeIPv4(data)
+		}
 	case 6:
 		d.decodeIPv6(data)
 	}
+}
+
+// decodeUsual is a shortcut for nearly every packet: a whole UDP datagram on a
+// DNS port, in IPv4 with no options. It reports whether data is one.
+func (d *decoder) decodeUsual(data []byte) bool {
+	const ipHeaderLen, fragmentBits = 20, 0x3fff
+	be := binary.BigEndian
+	if len(data) < ipHeaderLen+udpHeaderLen {
+		return false
+	}
+	udp := data[ipHeaderLen:]
+	if data[0] != 0x45 || int(be.Uint16(data[2:])) != len(data) || be.Uint16(data[6:])&fragmentBits != 0 ||
+		layers.IPProtocol(data[9]) != layers.IPProtocolUDP || int(be.Uint16(udp[4:])) != len(udp) || !d.isDNS(udp) {
+		return false
+	}
+	e := &d.message
+	e.HopLimit, e.Tag, e.TCP = data[8], uint32(be.Uint16(data[4:])), false
+	e.Src = netip.AddrPortFrom(netip.AddrFrom4([4]byte(data[12:])), be.Uint16(udp))
+	e.Dst = netip.AddrPortFrom(netip.AddrFrom4([4]byte(data[16:])), be.Uint16(udp[2:]))
+	d.decodeMessage(udp[udpHeaderLen:], false, false)
+	return true
 }
 
 func (d *decoder) decodeIPv4(data []byte) {
@@ -106,7 +128,7 @@ func (d *decoder) decodeIPv4(data []byte) {
 	if !d.parse(ip, data) {
 		return
 	}
-	d.envelope.HopLimit, d.envelope.Tag = ip.TTL, uint32(ip.Id)
+	d.message.HopLimit, d.message.Tag = ip.TTL, uint32(ip.Id)
 	p := packet{
 		src:      netip.AddrFrom4([4]byte(ip.SrcIP)),
 		dst:      netip.AddrFrom4([4]byte(ip.DstIP)),
@@ -125,7 +147,7 @@ func (d *decoder) decodeIPv6(data []byte) {
 	if !d.parse(ip, data) {
 		return
 	}
-	d.envelope.HopLimit, d.envelope.Tag = ip.HopLimit, 0
+	d.message.HopLimit, d.message.Tag = ip.HopLimit, 0
 	p := packet{
 		src:      netip.AddrFrom16([16]byte(ip.SrcIP)),
 		dst:      netip.AddrFrom16([16]byte(ip.DstIP)),
@@ -155,7 +177,7 @@ func (d *decoder) decodeTransport(p *packet) {
 	case layers.IPProtocolUDP:
 		d.decodeUDP(p)
 	case layers.IPProtocolTCP:
-		if d.isDNS(p) && d.parse(&d.tcp, p.data) {
+		if d.isDNS(p.data) && d.parse(&d.tcp, p.data) {
 			d.address(p, uint16(d.tcp.SrcPort), uint16(d.tcp.DstPort))
 			d.decodeSegment(p.skip(len(d.tcp.Contents)))
 		}
@@ -172,7 +194,7 @@ func (d *decoder) decodeUDP(p *packet) {
 		return
 	}
 	switch {
-	case d.isDNS(p):
+	case d.isDNS(p.data):
 		d.address(p, uint16(udp.SrcPort), uint16(udp.DstPort))
 		d.decodeMessage(udp.Payload, len(udp.Payload)+udpHeaderLen < int(udp.Length), len(p.data) < p.size)
 	case udp.DstPort == portVXLAN || udp.DstPort == portVXLANLinux:
@@ -193,14 +215,14 @@ func (d *decoder) enterTunnel() bool {
 }
 
 // isDNS reports whether a UDP or TCP packet is to or from a DNS port.
-func (d *decoder) isDNS(p *packet) bool {
-	return len(p.data) >= 4 &&
-		(slices.Contains(d.ports, binary.BigEndian.Uint16(p.data)) ||
-			slices.Contains(d.ports, binary.BigEndian.Uint16(p.data[2:])))
+func (d *decoder) isDNS(header []byte) bool {
+	return len(header) >= 4 &&
+		(slices.Contains(d.ports, binary.BigEndian.Uint16(header)) ||
+			slices.Contains(d.ports, binary.BigEndian.Uint16(header[2:])))
 }
 
 func (d *decoder) address(p *packet, srcPort, dstPort uint16) {
-	d.envelope.Src = netip.AddrPortFrom(p.src, srcPort)
-	d.envelope.Dst = netip.AddrPortFrom(p.dst, dstPort)
-	d.envelope.TCP = p.protocol == layers.IPProtocolTCP
+	d.message.Src = netip.AddrPortFrom(p.src, srcPort)
+	d.message.Dst = netip.AddrPortFrom(p.dst, dstPort)
+	d.message.TCP = p.protocol == layers.IPProtocolTCP
 }

@@ -2,9 +2,7 @@ package capture
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 	"net/netip"
-	"strings"
 
 	"github.com/miekg/dns"
 )
@@ -33,18 +31,19 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) bool {
 	be := binary.BigEndian
 	end, name, typ := headerLen, "", uint16(0)
 	if be.Uint16(data[4:]) > 0 {
-		var whole bool
-		if end, whole = questionEnd(data); whole {
-			name, typ = d.names.get(data, end-questionTailLen), be.Uint16(data[end-questionTailLen:])
+		name, end = d.names.get(data)
+		whole := end <= len(data)
+		if whole {
+			typ = be.Uint16(data[end-questionTailLen:])
 		}
 		if !d.require(name != "" || partial && !whole) {
 			return false
 		}
 	}
 
-	d.messages = append(d.messages, d.envelope)
-	m := &d.messages[len(d.messages)-1]
-	m.ID, m.Name, m.Type = be.Uint16(data), name, typ
+	d.count++
+	m := &d.message
+	m.ID, m.Name, m.Type, m.Answer = be.Uint16(data), name, typ, Answer{}
 	m.Response, m.Truncated, m.Rcode = data[2]&0x80 != 0, data[2]&0x02 != 0, data[3]&0x0f
 	m.EDNS = be.Uint16(data[10:]) > 0
 	if !m.Response {
@@ -118,76 +117,3 @@ func readAnswer(m *Message, data []byte, off int) {
 		}
 	}
 }
-
-// Dots inside labels get a numeric escape, so that every dot in a name separates labels.
-var dotEscaper = strings.NewReplacer(`\\`, `\\`, `\.`, `\046`)
-
-// unpackName returns the name at off as [Message.Name] describes it, or "" if it is malformed.
-func unpackName(data []byte, off int) string {
-	name, _, err := dns.UnpackDomainName(data, off)
-	if err != nil {
-		return ""
-	}
-	if name == "." {
-		return name
-	}
-	if strings.Contains(name, `\`) {
-		name = dotEscaper.Replace(name)
-	}
-	return strings.ToLower(name[:len(name)-1])
-}
-
-// A nameCache remembers recent questions, each of which is on the wire at least
-// twice and usually a dozen times. A new name replaces the one in its slot.
-type nameCache struct {
-	seed  maphash.Seed
-	slots *[512]cachedName
-}
-
-type cachedName struct {
-	wire []byte
-	name string
-}
-
-func newNameCache() nameCache {
-	return nameCache{maphash.MakeSeed(), new([512]cachedName)}
-}
-
-// get returns the name of the question that ends at end.
-func (c nameCache) get(data []byte, end int) string {
-	wire := data[headerLen:end]
-	if len(wire) > 255 {
-		return ""
-	}
-	slot := &c.slots[maphash.Bytes(c.seed, wire)%uint64(len(c.slots))]
-	if string(slot.wire) != string(wire) {
-		slot.wire, slot.name = append(slot.wire[:0], wire...), questionName(wire)
-	}
-	return slot.name
-}
-
-// questionName is [unpackName] for a first question, which has nothing to point
-// to. It has a shortcut for the usual name, which needs no escapes and no change of case.
-func questionName(wire []byte) string {
-	var text [255]byte
-	n := copy(text[:], wire[1:]) - 1
-	for i, dot := 0, int(wire[0]); i < n; i++ {
-		switch c := text[i]; {
-		case i == dot && c < 64:
-			text[i], dot = '.', dot+1+int(c)
-		case i == dot || !plain[c]:
-			return unpackName(wire, 0)
-		}
-	}
-	if n <= 0 || wire[0] >= 64 {
-		return unpackName(wire, 0)
-	}
-	return string(text[:n])
-}
-
-var plain = func() (set [256]bool) {
-	for _, c := range []byte("abcdefghijklmnopqrstuvwxyz0123456789-_") {
-		set[c] = true
-	}
-	return set
-}()

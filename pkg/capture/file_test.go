@@ -106,8 +106,8 @@ func TestBadFiles(t *testing.T) {
 		"damaged pcap header":        bytes.NewReader(empty[:10]),
 		"link type 105":              bytes.NewReader(testkit.Frames(layers.LinkTypeIEEE802_11)),
 		"link type 127":              bytes.NewReader(pcapng(layers.LinkTypeIEEE80211Radio)),
-		"exceeds snap length":        endless(hugePacket),
-		"a packet of no length":      endless(empty),
+		"claims 2147483648 bytes":    endless(hugePacket),
+		"claims 0 bytes":             endless(empty),
 		"a block of more than 16 Mi": endless(hugeBlock),
 	} {
 		source, err := capture.Read(file, capture.Config{})

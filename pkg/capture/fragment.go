@@ -36,7 +36,7 @@ func (d *decoder) decodeFragment(p *packet, id uint32, offset int) {
 	if p.protocol != layers.IPProtocolUDP || offset >= len(datagram{}.head) {
 		return
 	}
-	g := d.datagrams.get(datagramKey{d.envelope.Point, p.src, p.dst, id}, d.envelope.Time)
+	g := d.datagrams.get(datagramKey{d.message.Point, p.src, p.dst, id}, d.message.Time)
 	for i := range copy(g.head[offset:], p.data) {
 		g.have[(offset+i)/fragmentUnit] = true
 	}

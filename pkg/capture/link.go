@@ -9,6 +9,8 @@ import (
 // linkTypeRawDLT is raw IP as some writers label it: with Linux's DLT_RAW, not LINKTYPE_RAW.
 const linkTypeRawDLT layers.LinkType = 12
 
+const ethernetHeaderLen = 14
+
 // linkHeaderLen returns the length of a link type's header, and whether the type is supported.
 func linkHeaderLen(link layers.LinkType) (int, bool) {
 	switch link {
@@ -17,7 +19,7 @@ func linkHeaderLen(link layers.LinkType) (int, bool) {
 	case layers.LinkTypeNull, layers.LinkTypeLoop:
 		return 4, true
 	case layers.LinkTypeEthernet:
-		return 14, true
+		return ethernetHeaderLen, true
 	case layers.LinkTypeLinuxSLL:
 		return 16, true
 	case layers.LinkTypeLinuxSLL2:
@@ -42,10 +44,10 @@ func (d *decoder) decodeLink(link layers.LinkType, data []byte) {
 	case layers.LinkTypeEthernet:
 		d.decodeEtherType(layers.EthernetTypeTransparentEthernetBridging, data)
 	case layers.LinkTypeLinuxSLL:
-		d.envelope.Point = Point{Direction: direction(data[1])}
+		d.message.Point = Point{Direction: direction(data[1])}
 		d.decodeEtherType(layers.EthernetType(be.Uint16(data[14:])), data[n:])
 	case layers.LinkTypeLinuxSLL2:
-		d.envelope.Point = Point{Interface: be.Uint32(data[4:]), Direction: direction(data[10])}
+		d.message.Point = Point{Interface: be.Uint32(data[4:]), Direction: direction(data[10])}
 		d.decodeEtherType(layers.EthernetType(be.Uint16(data)), data[n:])
 	default:
 		d.decodeIP(data[n:])
@@ -67,10 +69,10 @@ func (d *decoder) decodeEtherType(typ layers.EthernetType, data []byte) {
 	for {
 		switch typ {
 		case layers.EthernetTypeTransparentEthernetBridging:
-			if !d.parse(&d.ethernet, data) {
+			if !d.require(len(data) >= ethernetHeaderLen) {
 				return
 			}
-			typ, data = d.ethernet.EthernetType, d.ethernet.Payload
+			typ, data = layers.EthernetType(binary.BigEndian.Uint16(data[12:])), data[ethernetHeaderLen:]
 		case layers.EthernetTypeDot1Q, layers.EthernetTypeQinQ:
 			if !d.parse(&d.vlan, data) {
 				return

@@ -85,7 +85,7 @@ type Source struct {
 
 	frame     frame
 	decoder   *decoder
-	delivered int // of decoder.messages
+	delivered int // of the frame's messages
 }
 
 // Next returns the next message, which is valid until the following call.
@@ -94,7 +94,7 @@ type Source struct {
 // A live source never ends, and never blocks for long: see [ErrIdle].
 func (s *Source) Next() (*Message, error) {
 	const maxBarren = 1024 // packets without a message before a live caller gets a turn
-	for barren := 0; s.delivered == len(s.decoder.messages); barren++ {
+	for barren := 0; s.delivered == s.decoder.count; barren++ {
 		if barren == maxBarren && s.place != nil {
 			return nil, ErrNoMessage
 		}
@@ -104,7 +104,10 @@ func (s *Source) Next() (*Message, error) {
 		s.delivered = 0
 		s.decoder.decode(&s.frame)
 	}
-	m := &s.decoder.messages[s.delivered]
+	m := &s.decoder.message
+	if s.delivered < len(s.decoder.earlier) {
+		m = &s.decoder.earlier[s.delivered]
+	}
 	s.delivered++
 	if s.place != nil && !m.Response {
 		m.Origin = s.place(m)

@@ -58,7 +58,7 @@ func (d *decoder) decodeSegment(p payload) {
 	if p.size <= 0 && !d.tcp.SYN && !d.tcp.FIN {
 		return
 	}
-	e, seq := &d.envelope, d.tcp.Seq
+	e, seq := &d.message, d.tcp.Seq
 	if d.tcp.SYN {
 		seq++
 	}
@@ -94,7 +94,7 @@ func (d *decoder) decodeSegment(p payload) {
 // hold keeps a segment that came early, and reports whether it can stay.
 func (d *decoder) hold(s *stream, seg segment) bool {
 	if len(s.early) == 0 {
-		s.since = d.envelope.Time
+		s.since = d.message.Time
 	}
 	seg.data = bytes.Clone(seg.data)
 	at, _ := slices.BinarySearchFunc(s.early, seg, func(a, b segment) int { return int(int32(a.seq - b.seq)) })
@@ -128,7 +128,10 @@ func (d *decoder) consume(s *stream, seg segment) {
 			s.restart(end)
 			return
 		case s.consumed == total && total > lengthLen:
-			d.envelope.Tag = s.next
+			if d.count > len(d.earlier) {
+				d.earlier = append(d.earlier, d.message)
+			}
+			d.message.Tag = s.next
 			d.decodeMessage(s.head[lengthLen:], len(s.head) < total, s.snapped)
 			s.restart(s.next)
 		}

@@ -1,0 +1,86 @@
+package capture
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gopacket/gopacket/layers"
+	"github.com/gopacket/gopacket/pcapgo"
+)
+
+// maxPacketLen is tcpdump's largest snap length.
+const maxPacketLen = 256 << 10
+
+// chunkSize is small enough to leave most of the CPU's cache to the analysis,
+// and so much larger than the bufio.Reader's buffer that reads go around that.
+const chunkSize = 2 * readBufferSize
+
+// A pcapFile leaves the file's header to pcapgo, and reads the records where
+// they lie in the buffer. Having pcapgo copy them takes a tenth of a report's time.
+type pcapFile struct {
+	file
+	in        *bufio.Reader
+	link      layers.LinkType
+	bigEndian bool
+	tick      int64 // in nanoseconds
+	// unread is a part of buffer.
+	buffer, unread []byte
+}
+
+func openPcap(in *bufio.Reader, bigEndian bool, tick time.Duration) (frameReader, error) {
+	r, err := pcapgo.NewReader(in)
+	if err != nil {
+		return nil, fmt.Errorf("damaged pcap header: %w", err)
+	}
+	if _, ok := linkHeaderLen(r.LinkType()); !ok {
+		return nil, unsupportedLink(r.LinkType())
+	}
+	return &pcapFile{in: in, link: r.LinkType(), bigEndian: bigEndian, tick: tick.Nanoseconds()}, nil
+}
+
+func (p *pcapFile) read(f *frame) error {
+	const headerLen = 16
+	if len(p.unread) < headerLen {
+		if err := p.fill(headerLen); err != nil {
+			return err
+		}
+	}
+	h, le, be := p.unread[:headerLen], binary.LittleEndian, binary.BigEndian
+	seconds, ticks, captured, length := le.Uint32(h), le.Uint32(h[4:]), le.Uint32(h[8:]), le.Uint32(h[12:])
+	if p.bigEndian {
+		seconds, ticks, captured, length = be.Uint32(h), be.Uint32(h[4:]), be.Uint32(h[8:]), be.Uint32(h[12:])
+	}
+	if length == 0 || captured > min(length, maxPacketLen) {
+		return fileError(fmt.Errorf("a packet that claims %d bytes, %d of them captured", length, captured))
+	}
+	size := headerLen + int(captured)
+	if len(p.unread) < size {
+		if err := p.fill(size); err != nil {
+			return err
+		}
+	}
+	f.time = time.Unix(int64(seconds), int64(ticks)*p.tick).UTC()
+	f.data, f.link = p.unread[headerLen:size], p.link
+	p.unread = p.unread[size:]
+	return nil
+}
+
+// fill reads until there are at least n unread bytes.
+func (p *pcapFile) fill(n int) error {
+	if len(p.buffer) < n {
+		p.buffer = make([]byte, max(2*n, chunkSize))
+	}
+	have := copy(p.buffer, p.unread)
+	more, err := io.ReadAtLeast(p.in, p.buffer[have:], n-have)
+	if p.unread = p.buffer[:have+more]; err == nil {
+		return nil
+	}
+	if errors.Is(err, io.EOF) && have > 0 {
+		return ErrTruncated
+	}
+	return fileError(err)
+}
