@@ -47,7 +47,8 @@ vet:
 	CGO_ENABLED=1 go vet -tags e2e ./...
 	CGO_ENABLED=1 go vet -tags pcap ./pkg/capture
 
-lint:
+lint: build
+	$(RUN) ./hack/picture bin/dnsprobe | diff docs/output.svg -
 	CGO_ENABLED=1 golangci-lint run --build-tags e2e ./...
 	CGO_ENABLED=1 golangci-lint run --build-tags pcap ./pkg/capture
 	actionlint

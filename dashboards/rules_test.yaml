@@ -206,6 +206,7 @@ tests:
       - {series: 'dnsprobe_pod_watch_up{node="n5"}', values: 1x20}
       - {series: 'dnsprobe_unattributed_lookups_total{node="n5"}', values: 0+60x20}
     alert_rule_test:
+      - {eval_time: 8m, alertname: DnsprobeAgentBlind, exp_alerts: []}
       - eval_time: 18m
         alertname: DnsprobeAgentBlind
         exp_alerts:

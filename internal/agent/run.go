@@ -24,7 +24,7 @@ type Source interface {
 
 // Capture analyses a live source until ctx ends or the source fails.
 func (a *Agent) Capture(ctx context.Context, source Source) error {
-	const publishEvery, tidyEvery = 100 * time.Millisecond, 10 * time.Second
+	const publishEvery, maxTick, tidyEvery = 100 * time.Millisecond, 2 * time.Second, 10 * time.Second
 	analyzer := analyze.New(analyze.Config{
 		Identify:  a.cfg.Directory.Identify,
 		Lookup:    func(l *analyze.Lookup) { a.addLookup(l, workload.ClientOf(l)) },
@@ -39,6 +39,14 @@ func (a *Agent) Capture(ctx context.Context, source Source) error {
 	var dropped, lastEvicted uint64
 	var flooded bool
 	var published time.Time // by the packets' clock, which saves reading ours for each
+	tick := func(now time.Time) {
+		// A live source tells the time several times a second. A leap means that
+		// the clock was set, which must not make open queries look timed out.
+		if !published.IsZero() && now.Sub(published) > maxTick {
+			analyzer.Gap(now)
+		}
+		published = now
+	}
 	for tidied := time.Now(); ; {
 		m, err := source.Next()
 		stats := source.Stats()
@@ -47,13 +55,15 @@ func (a *Agent) Capture(ctx context.Context, source Source) error {
 			analyzer.Gap(time.Now())
 		}
 		switch {
+		case err == nil && m.Time.Sub(published).Abs() < publishEvery:
+			analyzer.Add(m)
+			continue
 		case err == nil:
-			if analyzer.Add(m); m.Time.Sub(published).Abs() < publishEvery {
-				continue
-			}
-			published = m.Time
+			tick(m.Time)
+			analyzer.Add(m)
 		case errors.Is(err, capture.ErrIdle):
-			analyzer.Advance(source.Drained())
+			tick(source.Drained())
+			analyzer.Advance(published)
 		case !errors.Is(err, capture.ErrNoMessage):
 			return fmt.Errorf("capture: %w", err)
 		}

@@ -282,7 +282,7 @@ func TestFindings(t *testing.T) {
 				s := newScene()
 				c.play(s)
 				d := s.diagnose(t)
-				all := slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...)
+				all := kit.Findings(d)
 				var got []string
 				for _, f := range all {
 					got = append(got, string(f.ID)+map[diagnose.Severity]string{diagnose.Info: "*"}[f.Severity])
@@ -312,7 +312,7 @@ func TestOneDirectionProvesNoLoss(t *testing.T) {
 	}))
 	files[0].AddTo(tallies)
 	d := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies})
-	kit.Equal(t, "findings", nil, slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...))
+	kit.Equal(t, "findings", nil, kit.Findings(d))
 }
 
 func TestEveryFindingIsDocumented(t *testing.T) {

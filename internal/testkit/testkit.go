@@ -5,12 +5,15 @@ package testkit
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -34,6 +37,25 @@ func Must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+// Eventually repeats check until it returns no error.
+func Eventually(t testing.TB, limit time.Duration, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); ; time.Sleep(100 * time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still after %v: %v", limit, err)
+		}
+	}
+}
+
+// Findings returns all of a diagnosis's findings.
+func Findings(d diagnose.Diagnosis) []diagnose.Finding {
+	return slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...)
 }
 
 // Serious returns the findings above info.

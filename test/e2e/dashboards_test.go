@@ -26,13 +26,17 @@ func startPrometheus(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	runPrometheus(t, "prometheus", fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 2s}, rule_files: [%q],
+  scrape_configs: [{job_name: any-name, static_configs: [{targets: ["%s:19053", "%s:19053"]}]}]}`, rules, nodes["node1"], nodes["node2"]))
+}
+
+func runPrometheus(t *testing.T, program, config string) {
+	t.Helper()
 	dir := t.TempDir()
-	config := fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 2s}, rule_files: [%q],
-  scrape_configs: [{job_name: any-name, static_configs: [{targets: ["%s:19053", "%s:19053"]}]}]}`, rules, nodes["node1"], nodes["node2"])
 	if err := os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	start(t, "prometheus", "--config.file="+dir+"/config", "--storage.tsdb.path="+dir+"/data", "--web.listen-address="+prometheusAddress)
+	start(t, program, "--config.file="+dir+"/config", "--storage.tsdb.path="+dir+"/data", "--web.listen-address="+prometheusAddress)
 }
 
 // promQL evaluates an expression, and returns its series without their name.
@@ -73,7 +77,7 @@ func TestDashboards(t *testing.T) {
 	startPrometheus(t)
 	query := func(expr string) (samples testkit.Samples) {
 		t.Helper()
-		eventually(t, 30*time.Second, func() (err error) { samples, err = promQL(t, expr); return err })
+		testkit.Eventually(t, 30*time.Second, func() (err error) { samples, err = promQL(t, expr); return err })
 		return samples
 	}
 	query(`count(count_over_time(up[1m]) >= 3 and up == 1) == 2`)
@@ -140,4 +144,18 @@ func TestDashboards(t *testing.T) {
 	page, err := testkit.Get(t.Context(), nil, "http://"+nodes["node2"]+":19053/metrics")
 	testkit.Equal(t, "error", nil, err)
 	run(t, string(page), "promtool", "check", "metrics")
+}
+
+// Debian's Prometheus cannot discover pods, so this uses the one from hack/install-tools.
+func TestScrapeConfiguration(t *testing.T) {
+	install(t)
+	fromOutside := strings.NewReplacer("role: pod", "role: pod\n        kubeconfig_file: "+os.Getenv("KUBECONFIG"), "30s", "1s")
+	runPrometheus(t, os.Getenv("DNSPROBE_TOOLS")+"/bin/prometheus", fromOutside.Replace(string(testkit.Must(os.ReadFile("deploy/prometheus/scrape.yaml")))))
+	testkit.Eventually(t, time.Minute, func() error {
+		if agents, err := promQL(t, "dnsprobe_build_info and on (instance) up == 1"); len(agents) != len(nodes) {
+			return fmt.Errorf("agents: %v, %w", agents, err)
+		}
+		return nil
+	})
+	testkit.Equal(t, "targets", len(nodes), len(testkit.Must(promQL(t, "up"))))
 }

@@ -86,7 +86,7 @@ func TestHeadlessRecord(t *testing.T) {
 		controller("StatefulSet", "kafka", "serviceName: brokers,", broker), deployment("early", "node2"), deployment("stale", "node2"))
 	ns.await("deploy/early", "deploy/stale")
 	endpoint := func(ready string) {
-		eventually(t, time.Minute, func() error {
+		testkit.Eventually(t, time.Minute, func() error {
 			if got := ns.kubectl("get", "endpointslices", "-l", "kubernetes.io/service-name=brokers", "-o", "jsonpath={.items[*].endpoints[*].conditions.ready}"); got != ready {
 				return fmt.Errorf("the endpoint's readiness is %q", got)
 			}
@@ -108,7 +108,7 @@ func TestHeadlessRecord(t *testing.T) {
 	onlyFinding(t, ns.workload("deploy/early", 8).Findings, "headless-record-missing", "ready now", "DNS provider had not published")
 
 	lookups := uint64(8)
-	eventually(t, time.Minute, func() error {
+	testkit.Eventually(t, time.Minute, func() error {
 		if lookups++; ns.lookUp("deploy/early", glibc, 1, name) != "0" {
 			return fmt.Errorf("%s does not resolve", name)
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
-func uninstall(t *testing.T) {
+func uninstall(t testing.TB) {
 	t.Helper()
 	kubectl(t, "delete", "-k", "deploy/daemonset", "--ignore-not-found")
 }

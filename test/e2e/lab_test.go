@@ -16,6 +16,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
 const (
@@ -77,20 +79,6 @@ func onNode(t testing.TB, node string, command ...string) string {
 	return run(t, "", append([]string{"nsenter", "--net=" + netnsOf(t, node)}, command...)...)
 }
 
-// eventually repeats check until it returns no error.
-func eventually(t testing.TB, limit time.Duration, check func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(limit); ; time.Sleep(100 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("still after %v: %v", limit, err)
-		}
-	}
-}
-
 func contains(t testing.TB, text string, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
@@ -143,7 +131,7 @@ func newNamespace(t testing.TB, name string) namespace {
 		kubectl(t, "delete", "-n", name, "cronjobs,jobs,deployments,statefulsets,pods", "--all", "--wait=false")
 		kubectl(t, "delete", "namespace", name, "--wait=false")
 	})
-	eventually(t, 30*time.Second, func() error {
+	testkit.Eventually(t, 30*time.Second, func() error {
 		_, _, err := try("", "kubectl", "get", "-n", name, "serviceaccount/default")
 		return err
 	})
@@ -250,7 +238,7 @@ func addRecord(t testing.TB, record, probe string) {
 		if err := os.WriteFile(path, []byte(zone+extra), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, 10*time.Second, func() error {
+		testkit.Eventually(t, 10*time.Second, func() error {
 			if out, _, _ := try("", "busybox", "nslookup", "-type=a", probe, "192.168.77.1"); strings.Contains(out, "NXDOMAIN") != (extra == "") {
 				return fmt.Errorf("the zone has not been reloaded: %s", out)
 			}

@@ -21,7 +21,7 @@ func agreeWithCoreDNS(t *testing.T) (check func(want float64)) {
 	oursBefore, theirsBefore := read()
 	return func(want float64) {
 		t.Helper()
-		eventually(t, 40*time.Second, func() error {
+		testkit.Eventually(t, 40*time.Second, func() error {
 			if ours, theirs := read(); ours-oursBefore != want || theirs-theirsBefore != want {
 				return fmt.Errorf("dnsprobe counted %v queries and CoreDNS %v, want %v", ours-oursBefore, theirs-theirsBefore, want)
 			}
@@ -79,7 +79,7 @@ func TestCountsAreExact(t *testing.T) {
 		want["StatefulSet/db-"+node] = counts{6, 60, 48, 60}
 	}
 
-	eventually(t, 90*time.Second, func() error {
+	testkit.Eventually(t, 90*time.Second, func() error {
 		if n := scrapeAgents(t).Sum("dnsprobe_lookups_total", "workload_kind", "CronJob"); n < 6 {
 			return fmt.Errorf("the CronJobs have made %v lookups", n)
 		}
@@ -126,7 +126,7 @@ func TestWithoutTheAPIServer(t *testing.T) {
 	for _, undo := range reconnect {
 		undo()
 	}
-	eventually(t, 2*time.Minute, func() error {
+	testkit.Eventually(t, 2*time.Minute, func() error {
 		if up := scrapeAgents(t).Sum("dnsprobe_pod_watch_up"); up != 2 {
 			return fmt.Errorf("%v watches are up", up)
 		}
@@ -140,7 +140,7 @@ func TestMissingCapability(t *testing.T) {
 	install(t)
 	kubectl(t, "patch", "-n", "dnsprobe", "daemonset/dnsprobe", "--type=json", "-p",
 		`[{"op": "remove", "path": "/spec/template/spec/containers/0/securityContext/capabilities/add"}]`)
-	eventually(t, time.Minute, func() error {
+	testkit.Eventually(t, time.Minute, func() error {
 		logs, _, _ := try("", "kubectl", "logs", "-n", "dnsprobe", "-l", "app.kubernetes.io/name=dnsprobe")
 		if !strings.Contains(logs, "add NET_RAW to the container's securityContext") {
 			return fmt.Errorf("no remedy in the logs: %s", logs)

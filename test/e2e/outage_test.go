@@ -58,7 +58,7 @@ func TestOutage(t *testing.T) {
 	unblock()
 	ns.lookUp("deploy/flood", glibc, 5, "api.example.com")
 	ns.awaitCounts(map[string]counts{"Deployment/flood": {sent + 5, sent + 50, 40, 40}})
-	eventually(t, 2*time.Minute, func() error {
+	testkit.Eventually(t, 2*time.Minute, func() error {
 		if size := workingSet(t, "node2"); size > 32 {
 			return fmt.Errorf("the working set is %.0f MiB", size)
 		}

@@ -48,7 +48,7 @@ func countsOf(s testkit.Samples, labels ...string) counts {
 // awaitCounts waits for the agents to show exactly these counts for the namespace's workloads, given as KIND/NAME.
 func (n namespace) awaitCounts(want map[string]counts) {
 	n.Helper()
-	eventually(n, 40*time.Second, func() error {
+	testkit.Eventually(n, 40*time.Second, func() error {
 		samples, got := scrapeAgents(n), map[string]counts{}
 		for ref := range want {
 			kind, name, _ := strings.Cut(ref, "/")
@@ -73,7 +73,7 @@ func getReport(t testing.TB, args ...string) *report.Report {
 // workload returns a workload's row, once it shows so many lookups.
 func (n namespace) workload(target string, lookups uint64, args ...string) (w report.Workload) {
 	n.Helper()
-	eventually(n, 20*time.Second, func() error {
+	testkit.Eventually(n, 20*time.Second, func() error {
 		r := getReport(n, append([]string{"-n", n.name, target}, args...)...)
 		if len(r.Workloads) != 1 || r.Workloads[0].Lookups != lookups {
 			return fmt.Errorf("want one workload with %d lookups, got %+v", lookups, r.Workloads)
@@ -128,7 +128,7 @@ func start(t testing.TB, command ...string) *process {
 // await waits until the process has written some text, to either stream, so many times.
 func (p *process) await(text string, times int) {
 	p.Helper()
-	eventually(p, 60*time.Second, func() error {
+	testkit.Eventually(p, 60*time.Second, func() error {
 		if said := p.stderr.String() + p.stdout.String(); strings.Count(said, text) < times {
 			return fmt.Errorf("want %q %d times in:\n%s", text, times, said)
 		}

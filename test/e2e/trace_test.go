@@ -65,7 +65,7 @@ func TestTracePod(t *testing.T) {
 		if err := trace.cmd.Process.Kill(); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, time.Minute, func() error {
+		testkit.Eventually(t, time.Minute, func() error {
 			if left, _, err := try("", "pgrep", "-xf", "/dnsprobe relay"); err == nil {
 				return fmt.Errorf("relays are left: %s", left)
 			}
@@ -147,7 +147,7 @@ func TestReportAgreesWithMetrics(t *testing.T) {
 		t.Errorf("nodes: %+v", r.Nodes)
 	}
 	testkit.Equal(t, "the other node's queries", 40, r.Totals.Queries)
-	eventually(t, 20*time.Second, func() error {
+	testkit.Eventually(t, 20*time.Second, func() error {
 		if text := run(t, "", binary, "report", "-A"); !strings.Contains(text, "Missing  node1: no ready agent") {
 			return fmt.Errorf("node1 is not listed as missing in:\n%s", text)
 		}

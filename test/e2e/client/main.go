@@ -3,6 +3,7 @@
 //	client lookup NAME                   one call to Go's own resolver
 //	client flood SERVER RATE SECONDS     queries for ever-new names, from one socket
 //	client steady RATE SECONDS NAME...   so many lookups a second, in turn
+//	client serve                         answer NXDOMAIN to everything, as cheaply as can be
 package main
 
 import (
@@ -36,6 +37,8 @@ func run(ctx context.Context, args []string) error {
 			_, _ = resolver.LookupHost(ctx, args[3+i%len(args[3:])]) // some names are meant to fail
 			return nil
 		})
+	case len(args) == 1 && args[0] == "serve":
+		return serve()
 	case len(args) == 4 && args[0] == "flood":
 		conn, err := new(net.Dialer).DialContext(ctx, "udp", args[1])
 		if err != nil {
@@ -50,6 +53,16 @@ func run(ctx context.Context, args []string) error {
 		})
 	}
 	return errors.New("see the package comment for usage")
+}
+
+func serve() error {
+	conn, err := net.ListenUDP("udp", &net.UDPAddr{Port: 53})
+	for message := make([]byte, 512); err == nil; {
+		n, from, _ := conn.ReadFromUDPAddrPort(message)
+		message[2], message[3] = message[2]|0x80, dns.RcodeNameError
+		_, err = conn.WriteToUDPAddrPort(message[:n], from)
+	}
+	return err
 }
 
 // pace calls do rate × seconds times, no faster than rate a second.

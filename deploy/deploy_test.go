@@ -1,0 +1,83 @@
+// Package deploy has no code. Its tests hold the chart and the plain manifests to each other.
+package deploy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+)
+
+func run(t *testing.T, command ...string) (string, error) {
+	t.Helper()
+	kit.Need(t, command[0])
+	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Env = append(cmd.Environ(), "KUBECONFIG=/dev/null")
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func helm(t *testing.T, values ...string) (string, error) {
+	t.Helper()
+	return run(t, "helm", "template", "dnsprobe", "helm", "--namespace=dnsprobe", "--set="+strings.Join(values, ","))
+}
+
+// objects returns manifests by kind and name, without the namespace, which Helm leaves to its user.
+func objects(manifests string) map[string]map[string]any {
+	found := map[string]map[string]any{}
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
+		var o unstructured.Unstructured
+		if err := decoder.Decode(&o.Object); errors.Is(err, io.EOF) {
+			return found
+		} else if kit.Must(0, err); o.Object != nil && o.GetKind() != "Namespace" {
+			if o.GetKind() == "ConfigMap" { // the chart's copies are compact
+				data, _, _ := unstructured.NestedStringMap(o.Object, "data")
+				for name, text := range data {
+					var board any
+					kit.Must(0, yaml.Unmarshal([]byte(text), &board))
+					o.Object["data"].(map[string]any)[name] = board
+				}
+			}
+			found[o.GetKind()+"/"+o.GetName()] = o.Object
+		}
+	}
+}
+
+func TestTheChartEqualsTheManifests(t *testing.T) {
+	for dir, values := range map[string][]string{
+		"daemonset": nil,
+		"monitored": {"podMonitor.enabled=true", "prometheusRule.enabled=true", "dashboards.enabled=true"},
+	} {
+		kit.Equal(t, dir, objects(kit.Must(run(t, "kubectl", "kustomize", dir))), objects(kit.Must(helm(t, values...))))
+	}
+}
+
+func TestValues(t *testing.T) {
+	for value, want := range map[string]string{
+		"image.repository=r.example.com/d,image.tag=7": "r.example.com/d:7",
+		"dnsPorts={53,5353}":                           "--port=5353",
+		"listenPort=9000":                              "containerPort: 9000",
+		"metricNames=off":                              "--metric-names=off",
+		"maxSeries=1000000":                            "--max-series=1000000",
+		"priorityClassName=high":                       "high",
+		"nodeSelector.pool=dns":                        "pool: dns",
+		"tolerations[0].key=gpu":                       "key: gpu",
+		"resources.limits.memory=1Gi":                  "memory: 1Gi",
+	} {
+		if out, err := helm(t, value); err != nil || !strings.Contains(out, want) {
+			t.Errorf("%s: no %q in: %v, %s", value, want, err, out)
+		}
+	}
+	for _, value := range []string{"metricNames=some", "dnsPorts={70000}", "maxSeries=1", "listenport=1"} {
+		if out, err := helm(t, value); err == nil || !strings.Contains(out, "schema") {
+			t.Errorf("%s was not refused by the schema: %s", value, fmt.Sprint(err, out))
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+const namesPerNode = 100
+
+// A fleet is fake agents, named by their number.
+type fleet struct {
+	// behave returns what an agent says, and after how long.
+	behave func(node int) (line []byte, delay time.Duration, err error)
+
+	mu                sync.Mutex
+	dials, open, peak int
+}
+
+func (f *fleet) dial(ctx context.Context, agent Agent) (io.ReadWriteCloser, error) {
+	line, delay, err := f.behave(kit.Must(strconv.Atoi(agent.Node)))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.dials++; err != nil {
+		return nil, err
+	}
+	f.open++
+	f.peak = max(f.peak, f.open)
+	client, server := net.Pipe()
+	go func() {
+		_, _ = wire.ReadRequest(server)
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
+		f.mu.Lock()
+		f.open--
+		f.mu.Unlock()
+		_, _ = server.Write(line)
+		_ = server.Close()
+	}()
+	return client, nil
+}
+
+func (f *fleet) gather(t *testing.T, nodes int) (*Tallies, error) {
+	agents := make([]Agent, nodes)
+	for i := range agents {
+		agents[i] = Agent{Node: strconv.Itoa(i), Ready: true}
+	}
+	options := GatherOptions{Timeout: 15 * time.Second, Progress: func(string, int64, int64, string) {}}
+	return gather(t.Context(), f.dial, agents, func(workload.Ref) bool { return true }, options)
+}
+
+// summaryOf returns an answer with names that no other node has.
+func summaryOf(node int) []byte {
+	s := summary.New(summary.AgentLimits)
+	for i := range namesPerNode {
+		s.Add(kit.Lookup(fmt.Sprintf("n%d-%d.example.com", node, i), analyze.NXDomain), kit.Client(fmt.Sprint("w", i%10)))
+	}
+	return append(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Total: s})), '\n')
+}
+
+func heap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+// The clock here is synctest's, so the times are exact and take none.
+func TestAThousandAgents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
+			switch node % 50 {
+			case 1:
+				return nil, 0, errors.New("no route")
+			case 2:
+				return nil, time.Hour, nil
+			case 3:
+				return summaryOf(node)[:500], 0, nil
+			case 4, 5, 6:
+				return summaryOf(node), 10 * time.Second, nil
+			}
+			return summaryOf(node), 200 * time.Millisecond, nil
+		}}
+		began, before := time.Now(), heap()
+		tallies := kit.Must(f.gather(t, 1000))
+		took, grew := time.Since(began), heap()-before
+
+		errs := map[string]int{}
+		for _, node := range tallies.Nodes {
+			errs[string(node.Error)]++
+		}
+		kit.Equal(t, "nodes", map[string]int{"": 940, "no route": 20, errSilent.Error(): 20, errHungUp.Error(): 20}, errs)
+		var total summary.Counts
+		for _, w := range tallies.Total.Workloads {
+			total.Add(w.Counts)
+		}
+		kit.Equal(t, "lookups", 940*namesPerNode, total.Lookups)
+		synctest.Wait()
+		// One that was given up may be counted a moment longer than its successor.
+		if took > time.Minute || grew > 32<<20 || f.peak > concurrency+20 || f.open != 0 {
+			t.Errorf("took %v and %d MiB, with %d streams at once and %d left", took, grew>>20, f.peak, f.open)
+		}
+	})
+}
+
+func TestWhatNoAgentWouldAllow(t *testing.T) {
+	denied := &fleet{behave: func(int) ([]byte, time.Duration, error) {
+		return nil, 0, &PermissionError{"create", execResource, "dnsprobe"}
+	}}
+	if _, err := denied.gather(t, 1000); !strings.Contains(fmt.Sprint(err), "cannot create pods/exec") || denied.dials > concurrency {
+		t.Errorf("got %v after %d requests", err, denied.dials)
+	}
+	newer := &fleet{behave: func(int) ([]byte, time.Duration, error) { return []byte(`{"Version": 9}` + "\n"), 0, nil }}
+	if _, err := newer.gather(t, 3); !strings.HasPrefix(fmt.Sprint(err), "the agent speaks protocol 9") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,110 @@
+package recording_test
+
+import (
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A call is what an application logged; see testdata/README.md.
+type call struct {
+	Client                        netip.Addr
+	Resolver, Outcome, ResolvedAs string
+	Names                         []string
+	Start, End                    float64
+	Queries                       int
+	Wasted                        *int
+}
+
+func (c *call) is(l *analyze.Lookup) bool {
+	const slack = 0.005
+	start := float64(l.Start.UnixMicro()) / 1e6
+	return l.Client == c.Client && start >= c.Start-slack && start <= c.End+slack &&
+		slices.Contains(c.Names, l.Name) && l.Queries == c.Queries && (c.Wasted == nil || l.Wasted == *c.Wasted) &&
+		(c.Outcome == "" || l.Outcome.String() == c.Outcome && l.ResolvedAs == c.ResolvedAs)
+}
+
+func open(t *testing.T, path ...string) *os.File {
+	t.Helper()
+	file := kit.Must(os.Open(filepath.Join(path...)))
+	t.Cleanup(func() { _ = file.Close() })
+	return file
+}
+
+func TestRealResolvers(t *testing.T) {
+	faults := map[string]diagnose.ID{"wildcard": "wildcard-capture", "nodata": "search-stopped-early", "failover": "server-silent"}
+	healthy := []string{"default", "eks", "gke", "autopath"}
+
+	for _, path := range kit.Must(filepath.Glob("testdata/*/capture.pcap.gz")) {
+		dir := filepath.Dir(path)
+		scenario := filepath.Base(dir)
+		var calls []call
+		kit.Equal(t, "error", nil, json.NewDecoder(kit.Must(gzip.NewReader(open(t, dir, "calls.json.gz")))).Decode(&calls))
+		slices.SortFunc(calls, func(a, b call) int { return cmp.Compare(a.End, b.End) })
+		given := workload.GivenDefaults(kit.Must(workload.ReadResolvConf(open(t, dir, "resolv.conf"))))
+
+		for mode, defaults := range map[string]workload.Defaults{"given": given, "inferred": {}} {
+			t.Run(scenario+"/"+mode, func(t *testing.T) {
+				lookups, tallies := read(t, recording.Config{Paths: []string{path}, Directory: workload.NewAddressDirectory(defaults)})
+				checkCalls(t, calls, lookups)
+
+				d := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies})
+				found := map[diagnose.ID]bool{}
+				for _, f := range kit.Findings(d) {
+					found[f.ID] = found[f.ID] || f.Severity != diagnose.Info
+				}
+				for faulty, id := range faults {
+					if serious, given := found[id]; scenario == faulty && !serious || slices.Contains(healthy, scenario) && given {
+						t.Errorf("%s: got %v", id, found)
+					}
+				}
+			})
+		}
+	}
+}
+
+func checkCalls(t *testing.T, calls []call, lookups []*analyze.Lookup) {
+	t.Helper()
+	surplus := 0
+	for _, l := range lookups {
+		surplus += l.Queries
+	}
+	for _, c := range calls {
+		surplus -= c.Queries
+		if i := slices.IndexFunc(lookups, c.is); i >= 0 {
+			lookups = slices.Delete(lookups, i, i+1)
+		} else if c.Names != nil {
+			t.Errorf("no lookup for %+v", c)
+		}
+	}
+	kit.Equal(t, "queries beyond those sent", 0, surplus)
+}
+
+// read returns the lookups by their start, and their summary.
+func read(t *testing.T, cfg recording.Config) (lookups []*analyze.Lookup, tallies *summary.Summary) {
+	t.Helper()
+	tallies = summary.New(summary.ReportLimits)
+	cfg.Directory = cmp.Or(cfg.Directory, workload.NewAddressDirectory(workload.Defaults{}))
+	cfg.Lookup = func(l *analyze.Lookup, client *workload.Client) {
+		lookups = append(lookups, l.Clone())
+		tallies.Add(l, client)
+	}
+	for _, f := range kit.Must(recording.Read(t.Context(), cfg)) {
+		kit.Equal(t, "error", nil, f.Err)
+		f.AddTo(tallies)
+	}
+	slices.SortFunc(lookups, func(a, b *analyze.Lookup) int { return a.Start.Compare(b.Start) })
+	return lookups, tallies
+}

@@ -1,0 +1,64 @@
+package wire_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/render"
+	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+func TestBadEvents(t *testing.T) {
+	for line, want := range map[string]string{
+		`{"Version": 2, "Lookup": "a new shape"}`:        "the agent speaks protocol 2 and this command speaks 1; use the same dnsprobe release",
+		`{"Version": 1, "Error": "no room"}`:             "no room",
+		`{"Version": 1, "Lookup": {}}`:                   "not dnsprobe's protocol",
+		`{"Version": 1, "Total": {"Workloads": [null]}}`: "not dnsprobe's protocol",
+		`OCI runtime exec failed`:                        "not dnsprobe's protocol",
+		strings.Repeat(" ", 33<<20):                      "a line of more than",
+	} {
+		if _, err := wire.NewReader(strings.NewReader(line + "\n")).Next(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.50s: got %v, want %q", line, err, want)
+		}
+	}
+}
+
+// Whatever the reader accepts can be merged, judged and printed without harm to a terminal.
+func FuzzEvent(f *testing.F) {
+	l, client := kit.Lookup("a.test", analyze.NXDomain), kit.Client("web\x1b[2J")
+	tallies := summary.New(summary.AgentLimits)
+	for range 8 {
+		tallies.Add(l, client)
+	}
+	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Lookup: &wire.Lookup{Client: client, Lookup: l}})))
+	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Total: tallies})))
+
+	f.Fuzz(func(t *testing.T, line []byte) {
+		event, err := wire.NewReader(io.MultiReader(bytes.NewReader(line), strings.NewReader("\n"))).Next()
+		if err != nil {
+			return
+		}
+		var text strings.Builder
+		printer, s := render.New(&text), summary.New(summary.ReportLimits)
+		if l := event.Lookup; l != nil {
+			s.Add(l.Lookup, l.Client)
+			printer.Lookup(report.NewLookup(l.Lookup, l.Client))
+		}
+		if event.Total != nil {
+			s.Merge(event.Total)
+		}
+		printer.Report(report.New(s, diagnose.Diagnose(diagnose.Input{Total: s, Recent: s}), nil))
+		if err := printer.Flush(); err != nil || strings.ContainsAny(text.String(), "\x1b\r\a") {
+			t.Fatalf("%v, %q", err, text.String())
+		}
+	})
+}

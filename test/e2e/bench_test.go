@@ -1,0 +1,217 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+)
+
+// The benchmarks measure the agent on node2. They fail on a wrong count, and never on a time.
+const (
+	rounds       = 5
+	benchedAgent = "192.168.77.12:19053"
+)
+
+func number(t testing.TB, pattern, text string) float64 {
+	t.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
+	if match == nil {
+		t.Fatalf("no %q in: %s", pattern, text)
+	}
+	return kit.Must(strconv.ParseFloat(match[1], 64))
+}
+
+// cpuOf returns the seconds for which a process has run, more finely than its clock ticks.
+func cpuOf(pid string) (seconds float64) {
+	for _, path := range kit.Must(filepath.Glob("/proc/" + pid + "/task/*/schedstat")) {
+		seconds += kit.Must(strconv.ParseFloat(strings.Fields(string(kit.Must(os.ReadFile(path))))[0], 64)) / 1e9
+	}
+	return seconds
+}
+
+func agentPID(t testing.TB) string {
+	t.Helper()
+	return run(t, "", "pgrep", "-f", `^/dnsprobe agent --listen=\[`+nodes["node2"])
+}
+
+// A loader is a pod on node2, in whose network namespace the machine's programs can run.
+type loader struct {
+	namespace
+	enter   []string
+	queries string
+}
+
+// newLoader also gives the pod a DNS Service on node1 that costs little, to leave the CPUs to the agent.
+func newLoader(b *testing.B) *loader {
+	l := &loader{namespace: newNamespace(b, "load"), queries: filepath.Join(b.TempDir(), "queries")}
+	l.apply(controller("Deployment", "load", "", podSpec("node2", "exec sleep 424242")), controller("Deployment", "dns", "", podSpec("node1", "client serve")),
+		`{apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {clusterIP: 10.96.0.53, selector: {app: dns}, ports: [{port: 53, protocol: UDP}]}}`)
+	l.await("deploy/load", "deploy/dns")
+	l.enter = []string{"nsenter", "--net=/proc/" + run(b, "", "pgrep", "-nxf", "sleep 424242") + "/ns/net"}
+	var queries strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&queries, "api%d.example.com A\n", i)
+	}
+	kit.Equal(b, "error", nil, os.WriteFile(l.queries, []byte(queries.String()), 0o600))
+	time.Sleep(2 * time.Second) // for kube-proxy
+	return l
+}
+
+// dnsperf returns how many queries it sent, and at what rate.
+func (l *loader) dnsperf(rate, seconds int) (sent, achieved float64) {
+	out := run(l, "", append(l.enter, "dnsperf", "-s", "10.96.0.53", "-d", l.queries, "-q", "200", "-Q", strconv.Itoa(rate), "-l", strconv.Itoa(seconds))...)
+	return number(l, `Queries sent: +(\d+)`, out), number(l, `Queries per second: +([\d.]+)`, out)
+}
+
+// awaitQueries requires an agent to have counted so many queries, and returns its drops if it had any instead.
+func awaitQueries(t testing.TB, agent string, sent float64) (dropped float64) {
+	t.Helper()
+	kit.Eventually(t, 30*time.Second, func() error {
+		samples := scrape(t, agent)
+		counted := samples.Sum("dnsprobe_queries_total")
+		if dropped = samples.Sum("dnsprobe_dropped_packets_total"); counted != sent && dropped == 0 {
+			return fmt.Errorf("%s counted %.0f of %.0f queries", agent, counted, sent)
+		}
+		return nil
+	})
+	return dropped
+}
+
+func startOnNode(t testing.TB, command ...string) *process {
+	return start(t, append([]string{"nsenter", "--net=" + netnsOf(t, "node2")}, command...)...)
+}
+
+func BenchmarkBesideTsharkAndLibpcap(b *testing.B) {
+	const rate, seconds, libpcapAgent = 15_000, 10, "192.168.77.12:19054"
+	install(b)
+	l := newLoader(b)
+	libpcap := startOnNode(b, "bin/dnsprobe-pcap", "agent", "--listen", libpcapAgent)
+	libpcap.await("started", 1)
+
+	pids := map[string]string{benchedAgent: agentPID(b), libpcapAgent: strconv.Itoa(libpcap.cmd.Process.Pid)}
+	best := map[string]float64{benchedAgent: math.Inf(1), libpcapAgent: math.Inf(1), "tshark": math.Inf(1)}
+	total, slowest := 0.0, math.Inf(1)
+	for range rounds {
+		tshark := startOnNode(b, "tshark", "-n", "-i", "any", "-f", "port 53", "-B", "64", "-q", "-z", "dns,tree")
+		tshark.await("Capture started", 1)
+		before := map[string]float64{benchedAgent: cpuOf(pids[benchedAgent]), libpcapAgent: cpuOf(pids[libpcapAgent])}
+		sent, achieved := l.dnsperf(rate, seconds)
+		total, slowest = total+sent, min(slowest, achieved)
+		time.Sleep(time.Second)
+		for agent, pid := range pids {
+			kit.Equal(b, "drops", 0, awaitQueries(b, agent, total))
+			best[agent] = min(best[agent], cpuOf(pid)-before[agent])
+		}
+		tshark.interrupt()
+		// The node sees each message on two interfaces.
+		if seen := number(b, `Total Packets +(\d+)`, tshark.stdout.String()); seen < 3.9*sent {
+			b.Errorf("tshark saw %.0f packets of %.0f queries", seen, sent)
+		}
+		best["tshark"] = min(best["tshark"], (tshark.cmd.ProcessState.UserTime() + tshark.cmd.ProcessState.SystemTime()).Seconds())
+	}
+	b.ReportMetric(slowest, "queries/s")
+	b.ReportMetric(100*best[benchedAgent]/seconds, "ring-%CPU")
+	b.ReportMetric(100*best[libpcapAgent]/seconds, "libpcap-%CPU")
+	b.ReportMetric(100*best["tshark"]/seconds, "tshark-%CPU")
+	b.ReportMetric(best["tshark"]/best[benchedAgent], "tshark/ring")
+}
+
+func BenchmarkHighestRate(b *testing.B) {
+	install(b)
+	l := newLoader(b)
+	var total, held, dropped float64
+	for rate := 20_000; dropped == 0 && held > 0.9*float64(rate-20_000)-1; rate += 20_000 {
+		sent, achieved := l.dnsperf(rate, 10)
+		if total += sent; awaitQueries(b, benchedAgent, total) > 0 {
+			dropped = achieved
+		} else {
+			held = max(held, achieved)
+		}
+	}
+	b.ReportMetric(held, "held-queries/s")
+	b.ReportMetric(dropped, "dropped-at-queries/s") // zero if dnsperf could go no faster
+}
+
+func BenchmarkHundredPods(b *testing.B) {
+	const workloads, replicas = 25, 4 // each pod makes two lookups of ten queries a second
+	install(b)
+	ns := newNamespace(b, "hundred")
+	for i := range workloads {
+		command := fmt.Sprintf("exec client steady 2 10000 $(seq -f 'n%%g-w%d.cdn.example.com' 18) gone%[1]d.example.com api.example.com", i)
+		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", command)))
+	}
+	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
+
+	// Long enough for all five parts of the findings' window to fill.
+	const period = 11 * time.Minute
+	var peak float64
+	pid := agentPID(b)
+	began, cpu, queries := time.Now(), cpuOf(pid), scrape(b, benchedAgent).Sum("dnsprobe_queries_total")
+	var samples kit.Samples
+	for time.Since(began) < period {
+		time.Sleep(30 * time.Second)
+		samples, peak = scrape(b, benchedAgent), max(peak, workingSet(b, "node2"))
+	}
+	kit.Equal(b, "drops and unattributed lookups", 0, samples.Sum("dnsprobe_dropped_packets_total")+samples.Sum("dnsprobe_unattributed_lookups_total"))
+	b.ReportMetric((samples.Sum("dnsprobe_queries_total")-queries)/time.Since(began).Seconds(), "queries/s")
+	b.ReportMetric(100*(cpuOf(pid)-cpu)/time.Since(began).Seconds(), "%CPU")
+	b.ReportMetric(peak, "working-set-MiB")
+	b.ReportMetric(float64(len(samples)), "series")
+}
+
+func BenchmarkIdle(b *testing.B) {
+	const period = 30 * time.Second
+	install(b)
+	pid, best := agentPID(b), math.Inf(1)
+	for range rounds {
+		before := cpuOf(pid)
+		scrape(b, benchedAgent)
+		time.Sleep(period)
+		best = min(best, cpuOf(pid)-before)
+	}
+	b.ReportMetric(100*best/period.Seconds(), "%CPU")
+	b.ReportMetric(workingSet(b, "node2"), "working-set-MiB")
+}
+
+func BenchmarkOtherTraffic(b *testing.B) {
+	uninstall(b)
+	l := newLoader(b)
+	start(b, "iperf3", "--server", "--bind=192.168.77.1", "--forceflush").await("listening", 1)
+	best := map[string]float64{}
+	measure := func(label string) {
+		// Large segments cost the tap least, and small packets most.
+		for unit, options := range map[string][]string{"Gbit/s": nil, "kpps": {"--udp", "--bitrate=0", "--length=64"}} {
+			var result struct {
+				End struct {
+					Sent struct {
+						Bits float64 `json:"bits_per_second"`
+					} `json:"sum_sent"`
+				}
+			}
+			out := run(b, "", append(append(l.enter, "iperf3", "--client=192.168.77.1", "--time=4", "--json"), options...)...)
+			kit.Equal(b, "error", nil, json.Unmarshal([]byte(out), &result))
+			best[label+unit] = max(best[label+unit], result.End.Sent.Bits/map[string]float64{"Gbit/s": 1e9, "kpps": 64 * 8 * 1e3}[unit])
+		}
+	}
+	for range rounds {
+		measure("without-")
+		agent := startOnNode(b, binary, "agent")
+		agent.await("started", 1)
+		measure("with-")
+		agent.interrupt()
+	}
+	for unit, value := range best {
+		b.ReportMetric(value, unit)
+	}
+}
