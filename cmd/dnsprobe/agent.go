@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -139,12 +138,11 @@ func (c *agentCommand) watch() (*workload.Watch, error) {
 		c.config.Log.Warn("no service account token, so pods count as (unknown)", "error", err)
 		return nil, nil
 	}
-	config.ContentType = "application/vnd.kubernetes.protobuf"
-	client, err := typedcorev1.NewForConfig(config)
+	watch, err := workload.NewWatch(c.config.Directory, config, c.config.Node, c.config.Log)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the Kubernetes credentials: %w", err)
 	}
-	return workload.NewWatch(c.config.Directory, client.Pods(""), c.config.Node, c.config.Log), nil
+	return watch, nil
 }
 
 // serve runs the agent's servers beside its work, until ctx ends or one of them fails.

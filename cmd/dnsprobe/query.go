@@ -97,6 +97,9 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 			return usageError(cmd, fmt.Errorf("--%s is for a cluster; -r reads the whole capture", name))
 		}
 	}
+	if q.target.Kind == workload.KindNode {
+		return usageError(cmd, errors.New("node/NAME is for a cluster; with -r, give only that node's capture"))
+	}
 	if !q.allNamespaces {
 		q.target.Namespace = *q.kube.Namespace
 	}

@@ -31,7 +31,7 @@ func newAgent() *Agent {
 
 func (a *Agent) get(t *testing.T, path string) *httptest.ResponseRecorder {
 	response := httptest.NewRecorder()
-	a.Handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
+	a.handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
 	return response
 }
 
@@ -52,7 +52,7 @@ func (a *Agent) lookUp(client *workload.Client, name string, times int) {
 func (a *Agent) dial(t *testing.T, request wire.Request) *wire.Reader {
 	client, server := net.Pipe()
 	t.Cleanup(func() { _ = client.Close() })
-	go a.ServeConn(t.Context(), server)
+	go a.serveConn(t.Context(), server)
 	if request.Version == 0 {
 		request.Version = wire.Version
 	}
@@ -163,6 +163,18 @@ func TestAWindowCountsOnlyItsOwnTime(t *testing.T) {
 	})
 }
 
+func TestAWindowShowsLookupsThatStillHang(t *testing.T) {
+	bubble(t, func(t *testing.T, a *Agent) {
+		node := kit.NewNode(1, func(kit.Question) kit.Reply { return kit.Silent })
+		node.Pod("10.244.0.5", "shop", kit.Glibc).Lookup("cart")
+		kit.Must(a.dial(t, wire.Request{Op: wire.Measure, Window: "w", Duration: time.Second}).Next())
+		a.play(t, node, player{})
+		time.Sleep(3 * time.Second)
+		s := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: "w"}).Next()).Total
+		kit.Equal(t, "unknown lookups, and unanswered queries", "1 2", fmt.Sprint(s.Workloads[0].Outcomes[analyze.Unknown], s.Capture.Unanswered))
+	})
+}
+
 // Whatever a client sends, the agent answers in its protocol and ends the session when the client does.
 func FuzzSocket(f *testing.F) {
 	for _, request := range []wire.Request{
@@ -177,7 +189,7 @@ func FuzzSocket(f *testing.F) {
 		a.lookUp(kit.Client("web"), "a.test", 1)
 		client, server := net.Pipe()
 		done := make(chan struct{})
-		go func() { a.ServeConn(context.WithoutCancel(t.Context()), server); close(done) }()
+		go func() { a.serveConn(context.WithoutCancel(t.Context()), server); close(done) }()
 		go func() { _, _ = io.WriteString(client, string(request)+"\n") }()
 
 		var first wire.Event

@@ -10,10 +10,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-const (
-	historyBytes = 3 << 20
-	historyAge   = time.Hour
-)
+const historyBytes = 3 << 20
 
 // A history holds the latest lookups of each client. When it is full, the
 // client that has most gives way, so a busy pod cannot erase a crashed one.
@@ -74,7 +71,7 @@ func (h *history) dropOldest(p *pastLookups) {
 
 func (h *history) forget(now time.Time) {
 	for client, p := range h.clients {
-		for len(p.lookups) > 0 && now.Sub(p.lookups[0].Start).Abs() > historyAge {
+		for len(p.lookups) > 0 && now.Sub(p.lookups[0].Start).Abs() > wire.History {
 			h.dropOldest(p)
 		}
 		if len(p.lookups) == 0 {

@@ -7,16 +7,17 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/net/netutil"
 )
 
-// Handler serves /metrics, /healthz and /readyz. It serves no lookups.
-func (a *Agent) Handler() http.Handler {
+// handler serves /metrics, /healthz and /readyz. It serves no lookups.
+func (a *Agent) handler() http.Handler {
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "dnsprobe_build_info", Help: "1, with the agent's version in its labels.",
 		ConstLabels: prometheus.Labels{"version": a.cfg.Version, "commit": a.cfg.Commit, "goversion": runtime.Version()},
@@ -42,18 +43,40 @@ func (a *Agent) Handler() http.Handler {
 	return mux
 }
 
-// ServeMetrics serves [Agent.Handler] until ctx ends.
+// ServeMetrics serves the HTTP routes until ctx ends.
 func (a *Agent) ServeMetrics(ctx context.Context, listener net.Listener) error {
-	const maxConnections = 256
 	server := &http.Server{
-		Handler:     a.Handler(),
+		Handler:     a.handler(),
 		ReadTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-		MaxHeaderBytes: 16 << 10,
-		ErrorLog:       slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelDebug),
+		MaxHeaderBytes: 16 << 10, ConnState: new(connections).track,
+		ErrorLog: slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelDebug),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
+}
+
+const maxConnections = 256
+
+// connections closes the oldest to make room. If it refused the newest, any pod
+// could fail the liveness probe just by holding connections open.
+type connections struct {
+	mu   sync.Mutex
+	open []net.Conn
+}
+
+func (c *connections) track(conn net.Conn, state http.ConnState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch state {
+	case http.StateClosed:
+		c.open = slices.DeleteFunc(c.open, func(o net.Conn) bool { return o == conn })
+	case http.StateNew:
+		if c.open = append(c.open, conn); len(c.open) > maxConnections {
+			_ = c.open[0].Close()
+			c.open = slices.Delete(c.open, 0, 1)
+		}
+	}
 }

@@ -2,13 +2,16 @@ package agent
 
 import (
 	"fmt"
+	"io"
 	"maps"
+	"net"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -20,7 +23,7 @@ import (
 // everySeries returns a page of metrics from an agent that has all kinds of series.
 func everySeries(t *testing.T) string {
 	a := newAgent()
-	a.cfg.Watch = workload.NewWatch(a.cfg.Directory, nil, "node1", a.cfg.Log)
+	a.cfg.Watch = &workload.Watch{}
 	a.lookUp(kit.Client("web"), `a\"b\010.test`, 8)
 	return a.get(t, "/metrics").Body.String()
 }
@@ -55,4 +58,20 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 	if out, err := cmd.CombinedOutput(); err != nil || len(out) > 0 {
 		t.Errorf("%v: %s", err, out)
 	}
+}
+
+func TestIdleConnectionsDoNotKeepAProbeOut(t *testing.T) {
+	listener := kit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	go func() { _ = newAgent().ServeMetrics(t.Context(), listener) }()
+	var idle []net.Conn
+	for range maxConnections + 1 {
+		conn := kit.Must(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))
+		defer conn.Close()
+		fmt.Fprint(conn, "GET /healthz HTTP/1.1\r\nHost: node\r\n\r\n")
+		kit.Equal(t, "error", nil, conn.SetDeadline(time.Now().Add(time.Minute)))
+		kit.Must(conn.Read(make([]byte, 1024)))
+		idle = append(idle, conn)
+	}
+	_, err := io.ReadAll(idle[0])
+	kit.Equal(t, "the end of the oldest", nil, err)
 }

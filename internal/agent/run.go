@@ -64,7 +64,7 @@ func (a *Agent) Capture(ctx context.Context, source Source) error {
 		case errors.Is(err, capture.ErrIdle):
 			tick(source.Drained())
 			analyzer.Advance(published)
-		case !errors.Is(err, capture.ErrNoMessage):
+		default:
 			return fmt.Errorf("capture: %w", err)
 		}
 
@@ -85,10 +85,13 @@ func (a *Agent) Capture(ctx context.Context, source Source) error {
 	}
 }
 
-// announce tells the traces of a lookup that is waiting.
+// announce tells the traces and windows of a lookup that is waiting.
 func (a *Agent) announce(l *analyze.Lookup) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	for _, w := range a.tallies.windows {
+		w.wait(l)
+	}
 	if len(a.traces) > 0 {
 		a.publish(&wire.Lookup{Client: workload.ClientOf(l), Lookup: l.Clone()})
 	}

@@ -54,15 +54,15 @@ func (a *Agent) ServeSocket(ctx context.Context, listener net.Listener) error {
 		if err != nil {
 			return err
 		}
-		sessions.Go(func() { a.ServeConn(ctx, conn) })
+		sessions.Go(func() { a.serveConn(ctx, conn) })
 	}
 }
 
 // A sender writes one event.
 type sender func(wire.Event) error
 
-// ServeConn answers one request, and closes the connection.
-func (a *Agent) ServeConn(ctx context.Context, conn net.Conn) {
+// serveConn answers one request, and closes the connection.
+func (a *Agent) serveConn(ctx context.Context, conn net.Conn) {
 	var listening sync.WaitGroup
 	defer listening.Wait()
 	ctx, cancel := context.WithCancel(ctx)

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -14,10 +13,6 @@ const (
 	// recentPeriod is what findings judge. It moves on one bucket at a time.
 	recentPeriod = 10 * time.Minute
 	numBuckets   = 5
-
-	maxWindows = 4
-	// windowAfterlife is how long a finished window waits to be fetched.
-	windowAfterlife = 10 * time.Minute
 )
 
 // tallies are the summaries that an agent keeps.
@@ -26,14 +21,6 @@ type tallies struct {
 	past    *summary.Summary
 	buckets []*summary.Summary
 	windows []*window
-}
-
-// A window is a measurement that a client asked for.
-type window struct {
-	name       string
-	start, end time.Time
-	summary    *summary.Summary
-	loss       *summary.LossTracker
 }
 
 func newSummary(start time.Time) *summary.Summary {
@@ -51,10 +38,7 @@ func (t *tallies) current() *summary.Summary { return t.buckets[len(t.buckets)-1
 func (t *tallies) add(l *analyze.Lookup, client *workload.Client) {
 	t.current().Add(l, client)
 	for _, w := range t.windows {
-		if !l.Start.Before(w.start) && l.Start.Before(w.end) {
-			w.summary.Add(l, client)
-			w.loss.Add(l, client)
-		}
+		w.add(l, client)
 	}
 }
 
@@ -109,29 +93,4 @@ func (t *tallies) capture() summary.Capture {
 
 func (t *tallies) recentDrops() bool {
 	return slices.ContainsFunc(t.buckets, func(b *summary.Summary) bool { return b.Capture.Dropped > 0 })
-}
-
-// open starts a window. The oldest gives way, since its client has most likely gone.
-func (t *tallies) open(name string, now time.Time, duration time.Duration) {
-	if len(t.windows) == maxWindows {
-		t.windows = slices.Delete(t.windows, 0, 1)
-	}
-	t.windows = append(t.windows, &window{name, now, now.Add(duration), newSummary(now), summary.NewLossTracker()})
-}
-
-// close ends a window and returns its summary.
-func (t *tallies) close(name, node string, now time.Time) (*summary.Summary, error) {
-	i := slices.IndexFunc(t.windows, func(w *window) bool { return w.name == name })
-	if i < 0 {
-		return nil, errors.New("the agent lost the measurement, to a restart or to four newer ones; measure again")
-	}
-	w := t.windows[i]
-	t.windows = slices.Delete(t.windows, i, i+1)
-	if w.summary.End = w.end; now.Before(w.end) {
-		w.summary.End = now
-	}
-	if w.summary.Capture.Dropped == 0 {
-		w.summary.Silences = w.loss.Silences(node)
-	}
-	return w.summary, nil
 }

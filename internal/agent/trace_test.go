@@ -83,7 +83,7 @@ func TestHistory(t *testing.T) {
 		kit.Equal(t, "the busy pod's lookups, kept and evicted", 20_000, len(lookups)+int(evicted))
 		kit.Equal(t, "the gap is told", false, hello.Forgotten.IsZero())
 
-		a.tidy(time.Now().Add(historyAge))
+		a.tidy(time.Now().Add(wire.History))
 		kit.Equal(t, "what is left after an hour", "0 0", fmt.Sprint(len(a.history.clients), a.history.bytes))
 	})
 }

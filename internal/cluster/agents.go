@@ -23,6 +23,23 @@ const (
 type Agent struct {
 	Node, Namespace, Pod string
 	Ready                bool
+	// bystander is set if the target has no pod on the node now.
+	bystander bool
+}
+
+// bystanders returns the ready agents of all other nodes, where the target's
+// earlier pods may have run, if the cluster is small enough to ask them all.
+func bystanders(installed map[string]Agent, nodes []string) (others []Agent) {
+	if len(installed) > maxStreams {
+		return nil
+	}
+	for _, node := range slices.Sorted(maps.Keys(installed)) {
+		if agent := installed[node]; agent.Ready && !slices.Contains(nodes, node) {
+			agent.bystander = true
+			others = append(others, agent)
+		}
+	}
+	return others
 }
 
 func (a Agent) notReady() error {

@@ -26,6 +26,8 @@ const (
 	settleTime = 2 * time.Second
 )
 
+var errUninvolved = errors.New("the agent has not seen the target")
+
 // GatherOptions say what to gather.
 type GatherOptions struct {
 	Target workload.Target
@@ -48,7 +50,7 @@ func (t *Tallies) Incomplete() bool {
 	return slices.ContainsFunc(t.Nodes, func(n report.Node) bool { return n.Error != "" })
 }
 
-// Gather merges the summaries of the agents that run beside the target's pods.
+// Gather merges the summaries of the agents that have seen the target's pods.
 // It fails only if none answers.
 func (c *Client) Gather(ctx context.Context, options GatherOptions) (*Tallies, error) {
 	nodes, keep, err := c.scope(ctx, options.Target)
@@ -68,6 +70,8 @@ func (c *Client) Gather(ctx context.Context, options GatherOptions) (*Tallies, e
 	}
 	if options.Target.Kind == workload.KindNode {
 		options.Target = workload.Target{}
+	} else {
+		agents = append(agents, bystanders(installed, nodes)...)
 	}
 	return gather(ctx, c.dial, agents, keep, options)
 }
@@ -138,7 +142,8 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, keep func(workload
 		}
 	}
 
-	t := &Tallies{Total: summary.New(summary.ReportLimits), Recent: summary.New(summary.ReportLimits), Nodes: make([]report.Node, len(agents))}
+	t := &Tallies{Total: summary.New(summary.ReportLimits), Recent: summary.New(summary.ReportLimits)}
+	starts := make([]report.Time, len(agents))
 	request.Op = wire.Summarize
 	g.ask(ctx, "Gathering", request, func(i int, event *wire.Event) error {
 		if event.Total == nil {
@@ -149,21 +154,28 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, keep func(workload
 		}
 		event.Total.Keep(keep)
 		event.Recent.Keep(keep)
+		if agents[i].bystander && len(event.Total.Workloads) == 0 {
+			return errUninvolved
+		}
 		t.Total.Merge(event.Total)
 		t.Recent.Merge(event.Recent)
-		t.Nodes[i].Start = report.Time(event.Total.Start)
+		starts[i] = report.Time(event.Total.Start)
 		return nil
 	})
 
 	if !slices.Contains(g.errs, nil) {
-		if i := slices.IndexFunc(g.errs, fatal); i >= 0 || len(agents) == 1 {
+		if i := slices.IndexFunc(g.errs, fatal); i >= 0 || len(agents) == 1 || agents[1].bystander {
 			return nil, g.errs[max(i, 0)]
 		}
-		return nil, fmt.Errorf("none of %d agents answered; on %s: %w", len(agents), agents[0].Node, g.errs[0])
+		return nil, fmt.Errorf("no agent of the target's nodes answered; on %s: %w", agents[0].Node, g.errs[0])
 	}
 	for i, err := range g.errs {
-		if t.Nodes[i].Name = agents[i].Node; err != nil {
-			t.Nodes[i].Error = report.Text(err.Error())
+		switch node := (report.Node{Name: agents[i].Node, Start: starts[i]}); {
+		case err == nil:
+			t.Nodes = append(t.Nodes, node)
+		case !agents[i].bystander:
+			node.Error = report.Text(err.Error())
+			t.Nodes = append(t.Nodes, node)
 		}
 	}
 	return t, nil

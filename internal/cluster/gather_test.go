@@ -133,3 +133,19 @@ func TestWhatNoAgentWouldAllow(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyBystandersThatSawTheTargetAreReported(t *testing.T) {
+	f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
+		switch node {
+		case 2:
+			return []byte(`{"Version": 1, "Total": {}}` + "\n"), 0, nil
+		case 3:
+			return nil, 0, errors.New("no route")
+		}
+		return summaryOf(node), 0, nil
+	}}
+	installed := byNode([]Agent{{Node: "0", Ready: true}, {Node: "1", Ready: true}, {Node: "2", Ready: true}, {Node: "3", Ready: true}, {Node: "4"}})
+	options := GatherOptions{Timeout: time.Minute, Progress: func(string, int64, int64, string) {}}
+	tallies := kit.Must(gather(t.Context(), f.dial, append([]Agent{installed["0"]}, bystanders(installed, []string{"0"})...), func(workload.Ref) bool { return true }, options))
+	kit.Equal(t, "nodes", []any{2, "0", "1", false}, []any{len(tallies.Nodes), tallies.Nodes[0].Name, tallies.Nodes[1].Name, tallies.Incomplete()})
+}

@@ -3,10 +3,12 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 const retryDelay = time.Second
@@ -104,10 +106,13 @@ func (t *tracing) take(n news) error {
 }
 
 func (t *tracing) connect(s *stream, hello *wire.Event) {
+	if t.earliest.IsZero() || hello.Start.Before(t.earliest) {
+		t.earliest = hello.Start
+	}
 	switch {
 	case s.connected.IsZero():
-		s.connected, s.gap = time.Now(), ""
-		if !t.replayOnly {
+		s.connected = time.Now()
+		if slices.Contains(nodesOf(t.pods), s.node) || t.Target.Kind == workload.KindNode {
 			t.notice("Tracing %s on %s.", t.Target, s.node)
 		}
 		if hello.Start.After(t.began.Add(-t.Since)) && (t.Since > 0 || s.err != nil) {
@@ -117,7 +122,6 @@ func (t *tracing) connect(s *stream, hello *wire.Event) {
 		s.after, s.gap = 0, "its agent restarted, which left a gap"
 		t.notice("Reconnected to %s. Its agent restarted, so there is a gap: lookups made meanwhile were not seen.", s.node)
 	case s.err != nil:
-		s.gap = ""
 		t.notice("Reconnected to %s.", s.node)
 	}
 	if !hello.Forgotten.IsZero() {
@@ -140,8 +144,6 @@ func (t *tracing) lose(s *stream, err error) error {
 	if s.err == nil {
 		t.notice("No connection to the agent on %s (%v). Trying again.", s.node, err)
 	}
-	if s.err = err; s.gap == "" {
-		s.gap = err.Error()
-	}
+	s.err = err
 	return nil
 }

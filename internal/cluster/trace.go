@@ -44,6 +44,10 @@ type tracing struct {
 	pods   []podInfo
 	// fixed, if set, are the nodes to follow wherever the pods are.
 	fixed []string
+	// bystanders are followed only until they have replayed their history.
+	bystanders []Agent
+	// earliest is when the oldest agent started.
+	earliest time.Time
 	// replayOnly is set if the target is gone, so that only its history is left.
 	replayOnly bool
 
@@ -71,7 +75,11 @@ func (c *Client) Trace(ctx context.Context, options TraceOptions) (*Tallies, err
 	cancel()
 	t.running.Wait()
 
-	t.tallies.Cover(t.began.Add(-t.Since), time.Now())
+	start := t.began.Add(-min(t.Since, wire.History))
+	if t.earliest.After(start) {
+		start = t.earliest
+	}
+	t.tallies.Cover(start, time.Now())
 	result := &Tallies{Total: t.tallies, Recent: t.tallies}
 	for _, node := range slices.Sorted(maps.Keys(t.streams)) {
 		result.Nodes = append(result.Nodes, t.streams[node].finish(t.tallies))
@@ -112,6 +120,8 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 		return missing
 	case len(nodes) == 0:
 		t.notice("Waiting for %s: none is running now.", t.Target)
+	case t.Since > 0 && t.Target.Kind != workload.KindPod && t.Target.Kind != workload.KindNode:
+		t.bystanders = bystanders(agents, nodes)
 	}
 	return nil
 }
@@ -122,7 +132,13 @@ func (t *tracing) wanted() []string {
 		_, followed := t.streams[pod.node]
 		return pod.finished && followed && t.streams[pod.node].replayed
 	})
-	return append(nodesOf(pods), t.fixed...)
+	nodes := append(nodesOf(pods), t.fixed...)
+	for _, agent := range t.bystanders {
+		if s := t.streams[agent.Node]; s == nil || !s.replayed && s.err == nil {
+			nodes = append(nodes, agent.Node)
+		}
+	}
+	return nodes
 }
 
 func (t *tracing) run(ctx context.Context) error {
@@ -247,8 +263,8 @@ func (s *stream) finish(tallies *summary.Summary) report.Node {
 		tallies.Merge(&summary.Summary{Capture: s.status.Capture, Silences: s.status.Silences})
 	}
 	node := report.Node{Name: s.node, Start: report.Time(s.connected)}
-	if s.gap != "" {
-		node.Error = report.Text(s.gap)
+	if node.Error = report.Text(s.gap); s.gap == "" && s.err != nil {
+		node.Error = report.Text(s.err.Error())
 	}
 	return node
 }

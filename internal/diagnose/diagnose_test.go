@@ -216,6 +216,15 @@ var stories = map[diagnose.ID][]story{
 			s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Refused)
 			s.using(kit.Musl).Repeat(8, "cart")
 		}, "dns-blocked", "were refused"},
+		{"dropped on the node, and then let through", func(s *scene) {
+			usual := s.Answer
+			s.Answer = func(kit.Question) kit.Reply { return kit.Silent }
+			s.web.Repeat(8, "cart.")
+			s.Packets = slices.DeleteFunc(s.Packets, func(p kit.Packet) bool { return p.Dst.Addr() != kit.Service })
+			s.Answer = func(kit.Question) kit.Reply { return kit.Found }
+			s.web.Repeat(1, "cart.")
+			s.Answer = usual
+		}, "name-not-found*", "It resolved"},
 		{"one name is ignored", func(s *scene) { s.zone["slow.test"] = kit.Silent; s.web.Repeat(8, "slow.test") }, "name-not-found", "timeout"},
 	},
 	"server-silent": {

@@ -58,7 +58,7 @@ func forecast(w *summary.Workload, in Input) *Forecast {
 	}
 	slices.Sort(suffixed)
 
-	fewest, blocked := w.Queries, 0
+	fewest, blocked := uint64(0), 0
 	for ndots := current; ndots >= 1; ndots-- {
 		queries := int64(w.Queries)
 		for _, change := range w.BareFirst[ndots:] {
@@ -72,6 +72,7 @@ func forecast(w *summary.Workload, in Input) *Forecast {
 		}
 		switch {
 		case ndots == current:
+			fewest = row.Queries // less than was sent, if earlier pods had a higher value
 		case len(row.AtRisk) == 0 && row.Queries < fewest:
 			f.Recommended, fewest = ndots, row.Queries
 		case len(row.AtRisk) > 0 && complete[ndots] > 0:

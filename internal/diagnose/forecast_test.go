@@ -101,3 +101,14 @@ func TestPatch(t *testing.T) {
 		t.Error("a Job, whose template cannot change, got a patch")
 	}
 }
+
+func TestNothingMoreToGainAfterThePatch(t *testing.T) {
+	s := newScene()
+	s.web.Repeat(10, "api.example.com")
+	s.web.Now, s.web.Ndots = s.web.Now+10e9, 2
+	s.web.Repeat(10, "api.example.com")
+	tallies := s.summarize(t, summary.ReportLimits)
+	tallies.Workload(web).Settings.Ndots = 2 // as the new pod's spec says
+	f := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies}).Forecasts[web]
+	kit.Equal(t, "recommendation and rows", "0 [{1 40 []} {2 40 []}]", fmt.Sprint(f.Recommended, f.Rows))
+}

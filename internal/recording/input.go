@@ -131,6 +131,9 @@ func (m meteredReader) Read(p []byte) (int, error) {
 	if m.in.stream == nil && m.in.ctx.Err() != nil {
 		return 0, m.in.ctx.Err()
 	}
+	if m.in.stream != nil && m.in.cfg.Idle != nil {
+		m.in.cfg.Idle()
+	}
 	n, err := m.r.Read(p)
 	if m.in.done += int64(n); m.in.cfg.Progress != nil {
 		m.in.cfg.Progress(m.in.done, m.in.total)

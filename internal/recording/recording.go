@@ -31,7 +31,7 @@ type Config struct {
 	Forwarded func(analyze.Result)
 	// Progress receives the bytes read so far, and the bytes in all if that is known.
 	Progress func(done, total int64)
-	// Idle is called while a stream is silent.
+	// Idle is called before a stream is waited for, and again while it is silent.
 	Idle func()
 }
 

@@ -101,3 +101,19 @@ func TestLossIsNotJudgedIfTheCaptureDropped(t *testing.T) {
 		kit.Equal(t, "silent replicas", silences, len(tallies.Silences))
 	}
 }
+
+func TestQueriesAloneProveNoLoss(t *testing.T) {
+	for _, scenario := range []string{"truncation", "loss-5s", "servfail"} {
+		var file bytes.Buffer
+		r, w := kit.Must(pcapgo.NewReader(open(t, "testdata", scenario, "capture.pcap.gz"))), pcapgo.NewWriter(&file)
+		kit.Equal(t, "error", nil, w.WriteFileHeader(r.Snaplen(), r.LinkType()))
+		for data, info, err := r.ReadPacketData(); err == nil; data, info, err = r.ReadPacketData() {
+			if layer := gopacket.NewPacket(data, r.LinkType(), gopacket.Default).TransportLayer(); layer != nil && layer.TransportFlow().Dst().String() == "53" {
+				kit.Equal(t, "error", nil, w.WritePacket(info, data))
+			}
+		}
+		lookups, tallies := read(t, recording.Config{Paths: []string{"-"}, Stdin: &file})
+		kit.Equal(t, scenario+" has lookups", true, len(lookups) > 0)
+		kit.Equal(t, scenario+": silences", nil, tallies.Silences)
+	}
+}

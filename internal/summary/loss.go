@@ -10,13 +10,17 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-const maxPaths = 4096
+const maxPaths, maxStreakPaths = 4096, 64
 
 // A LossTracker follows which of one node's clients get answers from which
 // servers. Telling a blocked pod from a dead server takes the order of events
 // and the pod's neighbours, so it is done on the node, and only the [Silence] is merged.
 type LossTracker struct {
 	paths map[pathKey]*path
+	// streaks holds each client's losses since it last had an answer from anywhere.
+	streaks map[*workload.Client]*streak
+	// sent counts queries, and retried those that the client repeated after a timeout.
+	sent, retried uint64
 	// Evicted counts the queries on paths that there was no room for.
 	Evicted uint64
 }
@@ -36,8 +40,11 @@ type path struct {
 	run loss
 	// recovered is the queries that got no answer, when a retry did.
 	recovered loss
-	// retried is set if the client was seen to ask again, so that it too saw no answer.
-	retried bool
+}
+
+type streak struct {
+	loss
+	paths []*path
 }
 
 // A loss is some queries that were not answered, or refused.
@@ -52,7 +59,9 @@ func (l *loss) add(o loss) {
 }
 
 // NewLossTracker returns an empty tracker.
-func NewLossTracker() *LossTracker { return &LossTracker{paths: map[pathKey]*path{}} }
+func NewLossTracker() *LossTracker {
+	return &LossTracker{paths: map[pathKey]*path{}, streaks: map[*workload.Client]*streak{}}
+}
 
 // Add follows the queries of a lookup.
 func (t *LossTracker) Add(l *analyze.Lookup, client *workload.Client) {
@@ -69,8 +78,14 @@ func (t *LossTracker) Add(l *analyze.Lookup, client *workload.Client) {
 					continue
 				}
 			}
-			p.asked = q.Asked
-			p.add(l, step, q)
+			t.sent++
+			switch p.asked = q.Asked; q.Result {
+			case analyze.Unseen:
+			case analyze.Timeout, analyze.Refused:
+				t.lose(p, l, step, q)
+			default:
+				t.answer(p, l.Start.Add(q.Offset))
+			}
 		}
 	}
 }
@@ -88,29 +103,53 @@ func (t *LossTracker) path(key pathKey) *path {
 	return p
 }
 
-func (p *path) add(l *analyze.Lookup, step *analyze.Step, q *analyze.Query) {
+func (t *LossTracker) lose(p *path, l *analyze.Lookup, step *analyze.Step, q *analyze.Query) {
+	const minTimeout = 400 * time.Millisecond
 	at := l.Start.Add(q.Offset)
-	switch q.Result {
-	case analyze.Unseen:
-	case analyze.Timeout, analyze.Refused:
-		one := loss{queries: 1, first: at, last: at}
-		if q.Result == analyze.Refused {
-			one.refused = 1
-		} else if best(step, q.Type).Conclusive() {
-			p.recovered.add(one)
-		}
-		if p.run.last.Before(l.Start) || p.run.last.After(l.Start.Add(l.Duration)) || q == &l.Steps[0].Queries[0] {
-			one.lookups = 1
-		}
-		// Lookups that time out end late, after others that began later.
-		if at.After(p.lastAnswer) {
-			p.run.add(one)
-		}
-		p.retried = p.retried || slices.ContainsFunc(step.Queries, func(o analyze.Query) bool { return o.Type == q.Type && o.Offset > q.Offset })
-	default:
-		p.answered, p.lastAnswer = p.answered+1, later(p.lastAnswer, at)
-		if p.run.queries > 0 && at.After(p.run.first) {
-			p.run = loss{}
+	one := loss{queries: 1, first: at, last: at}
+	if q.Result == analyze.Refused {
+		one.refused = 1
+	} else if best(step, q.Type).Conclusive() {
+		p.recovered.add(one)
+	}
+	if p.run.last.Before(l.Start) || p.run.last.After(l.Start.Add(l.Duration)) || q == &l.Steps[0].Queries[0] {
+		one.lookups = 1
+	}
+	if slices.ContainsFunc(step.Queries, func(o analyze.Query) bool { return o.Type == q.Type && o.Offset-q.Offset >= minTimeout }) {
+		t.retried++
+	}
+	// Lookups that time out end late, after others that began later.
+	if !at.After(p.lastAnswer) {
+		return
+	}
+	p.run.add(one)
+	s := t.streaks[p.client]
+	if s == nil {
+		s = &streak{}
+		t.streaks[p.client] = s
+	}
+	if s.add(one); len(s.paths) < maxStreakPaths && !slices.Contains(s.paths, p) {
+		s.paths = append(s.paths, p)
+	}
+}
+
+func (t *LossTracker) answer(p *path, at time.Time) {
+	p.answered, p.lastAnswer = p.answered+1, later(p.lastAnswer, at)
+	if p.run.queries > 0 && at.After(p.run.first) {
+		p.run = loss{}
+	}
+	s := t.streaks[p.client]
+	if s == nil {
+		return
+	}
+	delete(t.streaks, p.client)
+	// A client that got nothing from a Service and now does was cut off as a
+	// whole. What it lost says nothing about any address behind that Service.
+	if s.serious() && at.After(s.last) {
+		for _, other := range s.paths {
+			if other.asked == p.asked {
+				other.run, other.lastAnswer = loss{}, later(other.lastAnswer, at)
+			}
 		}
 	}
 }
@@ -118,6 +157,7 @@ func (p *path) add(l *analyze.Lookup, step *analyze.Step, q *analyze.Query) {
 // Forget drops what happened before some time, or lies ahead of now because the clock was set back.
 func (t *LossTracker) Forget(before, now time.Time) {
 	stale := func(at time.Time) bool { return at.Before(before) || at.After(now.Add(time.Minute)) }
+	maps.DeleteFunc(t.streaks, func(_ *workload.Client, s *streak) bool { return stale(s.last) })
 	maps.DeleteFunc(t.paths, func(_ pathKey, p *path) bool {
 		if stale(p.run.last) {
 			p.run = loss{}

@@ -90,7 +90,8 @@ type survey struct {
 func (t *LossTracker) Silences(node string) []Silence {
 	s := survey{byClient: map[*workload.Client]paths{}, byServer: map[netip.Addr]paths{}, byAsked: map[netip.Addr]paths{}}
 	s.all = slices.SortedFunc(maps.Values(t.paths), func(a, b *path) int { return a.server.Compare(b.server) })
-	if !slices.ContainsFunc(s.all, func(p *path) bool { return p.answered > 0 || p.retried || p.run.refused > 0 }) {
+	// With no response at all, only the clients can vouch for a silence: in a real one, they keep asking again.
+	if t.retried*3 < t.sent && !slices.ContainsFunc(s.all, func(p *path) bool { return p.answered > 0 || p.run.refused > 0 }) {
 		return nil
 	}
 	for _, p := range s.all {

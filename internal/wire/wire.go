@@ -30,6 +30,9 @@ const (
 	KeepAlive = 5 * time.Second
 	Silence   = 30 * time.Second
 
+	// History is as far back as an agent can replay.
+	History = time.Hour
+
 	maxRequestLen = 64 << 10
 	maxEventLen   = 32 << 20
 )

@@ -176,7 +176,8 @@ func (d *Directory) put(pod *corev1.Pod) {
 		if len(t.addrs) == 0 {
 			t.addrs = old.addrs // a pod may lose its address before we have counted its lookups
 		}
-		if same := *old.client; same.Workload == t.client.Workload && same.Started.Equal(t.client.Started) && maps.Equal(same.Labels, t.client.Labels) {
+		if same := *old.client; same.Workload == t.client.Workload && same.Mesh == t.client.Mesh &&
+			same.Started.Equal(t.client.Started) && maps.Equal(same.Labels, t.client.Labels) {
 			t.client = old.client // so that the analyzer keeps what it has learned
 		}
 	}

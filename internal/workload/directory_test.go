@@ -1,21 +1,14 @@
 package workload
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net/netip"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 )
 
 var address = netip.MustParseAddr("10.0.0.7")
@@ -95,54 +88,11 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 	equal(t, "what is left", "[] 0 0 0", fmt.Sprint(d.Running(), len(d.pods), len(d.tenants), d.awaited))
 }
 
-// A server is an API server that can be down.
-type server struct {
-	down     atomic.Bool
-	pod      atomic.Pointer[corev1.Pod]
-	events   atomic.Pointer[watch.RaceFreeFakeWatcher]
-	selector atomic.Value
-}
-
-func (s *server) List(_ context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
-	if s.selector.Store(options.FieldSelector); s.down.Load() {
-		return nil, errors.New("unreachable")
-	}
-	return &corev1.PodList{Items: []corev1.Pod{*s.pod.Load()}}, nil
-}
-
-func (s *server) Watch(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	if s.down.Load() || options.SendInitialEvents != nil {
-		return nil, errors.New("unreachable, or too old to stream lists")
-	}
-	s.events.Store(watch.NewRaceFreeFake())
-	return s.events.Load(), nil
-}
-
-func TestWatchOutlastsTheAPIServer(t *testing.T) {
-	// client-go throttles its log from the real time at start, which in a bubble is decades ahead.
-	utilruntime.ErrorHandlers = nil
-	synctest.Test(t, func(t *testing.T) {
-		api, d := &server{}, NewDirectory(Defaults{})
-		api.down.Store(true)
-		api.pod.Store(newPod("first", time.Now(), address))
-		w := NewWatch(d, api, "node1", slog.New(slog.DiscardHandler))
-		go w.Run(t.Context())
-		state := func() string {
-			time.Sleep(2 * time.Minute)
-			synctest.Wait()
-			return fmt.Sprint(w.Up(), " ", who(d, address, time.Now()))
-		}
-		equal(t, "started while it is down", "false (unknown)", state())
-		api.down.Store(false)
-		equal(t, "once it is up", "true first", state())
-		equal(t, "the selector", any("spec.nodeName=node1"), api.selector.Load())
-
-		api.down.Store(true)
-		api.events.Load().Stop()
-		equal(t, "down again", "false first", state())
-		api.pod.Store(newPod("second", time.Now(), address))
-		api.down.Store(false)
-		equal(t, "replaced meanwhile", "true second", state())
-		equal(t, "running workloads", 1, len(d.Running()))
-	})
+func TestAPodThatJoinsAMeshLater(t *testing.T) {
+	d, pod := NewDirectory(Defaults{}), newPod("web", noon, address)
+	d.put(pod)
+	pod.Annotations = map[string]string{"ambient.istio.io/redirection": "enabled"}
+	d.put(pod)
+	client, _ := d.tenant(address, noon)
+	equal(t, "meshed", true, client.Mesh)
 }

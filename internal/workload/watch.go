@@ -2,7 +2,9 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"net/http"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,31 +12,33 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
-
-// Pods is the part of a Kubernetes client that a [Watch] uses.
-type Pods interface {
-	List(context.Context, metav1.ListOptions) (*corev1.PodList, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
 
 // A Watch keeps a directory up to date with one node's pods.
 type Watch struct {
 	directory *Directory
-	pods      Pods
-	selector  string
+	source    cache.ListerWatcher
 	log       *slog.Logger
 	// up is whether the latest request succeeded, and failing whether that it did not was logged.
 	up, failing atomic.Bool
 }
 
 // NewWatch returns a watch. From now on, the directory expects news of pods.
-func NewWatch(directory *Directory, pods Pods, node string, log *slog.Logger) *Watch {
+func NewWatch(directory *Directory, config *rest.Config, node string, log *slog.Logger) (*Watch, error) {
+	w := &Watch{directory: directory, log: log}
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return witness{next, w} })
+	client, err := typedcorev1.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	w.source = cache.NewListWatchFromClient(client.RESTClient(), "pods", metav1.NamespaceAll, fields.OneTermEqualSelector("spec.nodeName", node))
 	directory.expect(true)
-	selector := fields.OneTermEqualSelector("spec.nodeName", node).String()
-	return &Watch{directory: directory, pods: pods, selector: selector, log: log}
+	return w, nil
 }
 
 // Up reports whether the API server is being reached.
@@ -43,37 +47,39 @@ func (w *Watch) Up() bool { return w.up.Load() }
 // Run watches until ctx ends. It outlasts any failure, during which the
 // directory answers from what it knew.
 func (w *Watch) Run(ctx context.Context) {
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = w.selector
-			list, err := w.pods.List(ctx, options)
-			w.note(ctx, err)
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = w.selector
-			events, err := w.pods.Watch(ctx, options)
-			// A server that cannot stream the first list says so, and is then asked for a plain one.
-			if err == nil || options.SendInitialEvents == nil || w.Up() {
-				w.note(ctx, err)
-			}
-			return events, err
-		},
-	}
-	// A bare reflector keeps no copy of the pods, as an informer would.
-	cache.NewReflector(source, &corev1.Pod{}, store{w.directory}, 0).RunWithContext(ctx)
+	// A bare reflector keeps no copy of the pods, as an informer would. It is
+	// not waited for, because some of its pauses ignore ctx for up to a minute.
+	go cache.NewReflector(w.source, &corev1.Pod{}, store{w.directory}, 0).RunWithContext(ctx)
+	<-ctx.Done()
 }
 
-func (w *Watch) note(ctx context.Context, err error) {
+// A witness sees each request's fate. Further up, client-go turns a timeout into a watch with no events.
+type witness struct {
+	next  http.RoundTripper
+	watch *Watch
+}
+
+func (w witness) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := w.next.RoundTrip(request)
+	switch {
+	case request.Context().Err() != nil:
+	case err != nil, response.StatusCode == http.StatusOK:
+		w.watch.note(err)
+	// Other refusals are part of the protocol: the version is too old, or the server cannot stream a list.
+	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden, response.StatusCode >= http.StatusTooManyRequests:
+		w.watch.note(errors.New(response.Status))
+	}
+	return response, err
+}
+
+func (w *Watch) note(err error) {
 	switch up := err == nil; {
-	case ctx.Err() != nil:
-		return
 	case up && !w.up.Swap(true):
 		w.failing.Store(false)
 		w.log.Info("watching pods")
 	case !up && !w.failing.Swap(true):
 		w.up.Store(false)
-		w.log.Warn("cannot watch pods; new ones count as (unknown) until this clears", "error", err)
+		w.log.Warn("cannot list and watch pods; new ones count as (unknown) until this clears", "error", err)
 	}
 	w.directory.expect(err == nil)
 }

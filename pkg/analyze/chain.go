@@ -154,6 +154,18 @@ func (s *step) onePort() bool {
 	return !s.any(func(q *exchange) bool { return q.client != s.queries[0].client })
 }
 
+// askedTwiceAtOnce reports whether the step made two prompt attempts at one
+// server, as glibc does after an error. musl makes one or three.
+func (s *step) askedTwiceAtOnce() bool {
+	first, attempts := s.queries[0], 0
+	for _, q := range s.queries {
+		if q.typ == first.typ && q.asked == first.asked {
+			attempts++
+		}
+	}
+	return attempts == defaultAttempts && s.timeout() == 0
+}
+
 // timeout returns the longest that the step has waited before asking again, or
 // zero if it has not had to.
 func (s *step) timeout() (longest time.Duration) {

@@ -123,7 +123,7 @@ func (c *chain) patience(patient bool) time.Duration {
 	}
 
 	switch worse, better, paired := last.results(); {
-	case !worse.Conclusive() && last.onePort() && !last.queries[0].edns:
+	case !worse.Conclusive() && last.onePort() && !last.queries[0].edns && !last.askedTwiceAtOnce():
 		return timeout/2 + stepGap // musl waits out an error as if it were silence
 	case better == NXDomain && len(c.steps) > 1 && !c.askedBare() && !c.atOnce:
 		return timeout + stepGap // no resolver ends here

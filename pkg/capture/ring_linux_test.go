@@ -48,3 +48,26 @@ func TestOnlyOurRingTellsTheDirection(t *testing.T) {
 	second, secondInfo := read()
 	testkit.Equal(t, "afpacket's copies", []any{first, firstInfo}, []any{second, secondInfo})
 }
+
+func TestPacketsWithoutMessagesGiveTheCallerATurn(t *testing.T) {
+	var source *capture.Source
+	var conn net.PacketConn
+	testkit.NewNetns(t).Do(t, func() (err error) {
+		source = testkit.Must(capture.Listen(capture.Config{}))
+		conn, err = new(net.ListenConfig).ListenPacket(t.Context(), "udp", "127.0.0.1:53")
+		return err
+	})
+	defer source.Close()
+	defer conn.Close()
+	go func() {
+		for _, err := conn.WriteTo([]byte("?"), conn.LocalAddr()); err == nil; _, err = conn.WriteTo([]byte("?"), conn.LocalAddr()) {
+			time.Sleep(20 * time.Millisecond)
+		}
+	}()
+	for range 3 {
+		before := source.Stats().Packets
+		if _, err := source.Next(); !errors.Is(err, capture.ErrIdle) || source.Stats().Packets-before > 20 {
+			t.Fatalf("got %v after %d packets", err, source.Stats().Packets-before)
+		}
+	}
+}

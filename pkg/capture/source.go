@@ -15,16 +15,14 @@ import (
 	"github.com/gopacket/gopacket/layers"
 )
 
-// A live source returns these from [Source.Next] to give its caller a turn.
-// They are not failures.
-var (
-	// ErrIdle means that no packet has come for a fraction of a second.
-	ErrIdle = errors.New("no packets for now")
-	// ErrNoMessage means that many packets have come, but no message.
-	ErrNoMessage = errors.New("no message in the latest packets")
-)
+// ErrIdle is not a failure. A live source returns it from [Source.Next] to give
+// its caller a turn, several times a second while there is no message.
+var ErrIdle = errors.New("no messages for now")
 
-const maxPorts = 32
+const (
+	maxPorts  = 32
+	turnEvery = 100 * time.Millisecond
+)
 
 // Config says what to capture.
 type Config struct {
@@ -83,6 +81,9 @@ type Source struct {
 	// place tells a message's origin. It is nil for files.
 	place func(*Message) Origin
 
+	// turn is when a packet without a message last ended a call to Next.
+	turn time.Time
+
 	frame     frame
 	decoder   *decoder
 	delivered int // of the frame's messages
@@ -93,16 +94,16 @@ type Source struct {
 // A file ends with [io.EOF], or with [ErrTruncated] if it stops in mid-packet.
 // A live source never ends, and never blocks for long: see [ErrIdle].
 func (s *Source) Next() (*Message, error) {
-	const maxBarren = 1024 // packets without a message before a live caller gets a turn
-	for barren := 0; s.delivered == s.decoder.count; barren++ {
-		if barren == maxBarren && s.place != nil {
-			return nil, ErrNoMessage
-		}
+	for s.delivered == s.decoder.count {
 		if err := s.frames.read(&s.frame); err != nil {
 			return nil, err
 		}
 		s.delivered = 0
-		s.decoder.decode(&s.frame)
+		// Packets without messages, such as TCP's own, must not keep a live caller waiting.
+		if s.decoder.decode(&s.frame); s.decoder.count == 0 && s.place != nil && s.frame.time.Sub(s.turn).Abs() > turnEvery {
+			s.turn = s.frame.time
+			return nil, ErrIdle
+		}
 	}
 	m := &s.decoder.message
 	if s.delivered < len(s.decoder.earlier) {

@@ -21,6 +21,7 @@ type topology struct {
 	conn    *rtnetlink.Conn
 	read    time.Time
 	origins map[uint32]Origin // of what enters through each interface
+	ports   map[uint32]bool   // the interfaces that belong to a bridge
 	own     map[netip.Addr]bool
 }
 
@@ -42,8 +43,8 @@ func (t *topology) close() error { return t.conn.Close() }
 func (t *topology) place(m *Message) Origin {
 	src, outgoing := m.Src.Addr(), m.Point.Direction == Outgoing
 	_, known := t.origins[m.Point.Interface]
-	// A packet that leaves with a full hop limit was not routed here.
-	stranger := outgoing && m.HopLimit == 64 && !t.own[src] && !src.IsLoopback()
+	// A packet that leaves with a full hop limit was not routed here, so it is ours unless it was bridged.
+	stranger := outgoing && m.HopLimit == 64 && !t.ports[m.Point.Interface] && !t.own[src] && !src.IsLoopback()
 	if age := m.Time.Sub(t.read).Abs(); !known || age > topologyLifetime || stranger && age > addressLifetime {
 		// If this fails, the last view is the best there is until the next try.
 		_ = t.refresh()
@@ -75,8 +76,9 @@ func (t *topology) refresh() error {
 		return err
 	}
 	uplinks := uplinks(routes)
-	t.origins = make(map[uint32]Origin, len(links))
+	t.origins, t.ports = make(map[uint32]Origin, len(links)), map[uint32]bool{}
 	for i := range links {
+		t.ports[links[i].Index] = links[i].Attributes.Master != nil
 		t.origins[links[i].Index] = originThrough(&links[i], uplinks)
 	}
 	t.own = make(map[netip.Addr]bool, len(addresses))

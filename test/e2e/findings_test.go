@@ -162,6 +162,7 @@ func TestLossFindings(t *testing.T) {
 			unblock()
 			ns.lookUp(locked, glibc, 1, "api.example.com")
 			testkit.Equal(t, "findings once it is let through", nil, testkit.Serious(ns.workload(locked, 9).Findings))
+			testkit.Equal(t, "findings about servers then", nil, testkit.Serious(getReport(t, "-A").Findings))
 		})
 	}
 }

@@ -1,5 +1,5 @@
 # Generated from dashboards/rules.yaml by make generate. DO NOT EDIT.
-# Each alert names up to three workloads, names or nodes, one alert for each.
+# An alert about workloads, names or nodes fires once for each of up to three.
 # More than three are one fault, and become one alert with scope="cluster".
 groups:
   - name: dnsprobe.rules
