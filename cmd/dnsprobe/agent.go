@@ -24,8 +24,12 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
-// memoryTarget makes the collector work harder well before the manifests' limit of 128Mi.
-const memoryTarget = 64 << 20
+const (
+	// memoryTarget makes the collector work harder well before the manifests' limit of 128Mi.
+	memoryTarget = 64 << 20
+	// gcPercent is half the default: on a node, a few megabytes matter more than a little CPU.
+	gcPercent = 50
+)
 
 type agentCommand struct {
 	streams
@@ -95,6 +99,9 @@ func (c *agentCommand) replay(ctx context.Context, in input) error {
 func (c *agentCommand) capture(ctx context.Context, in input) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryTarget)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	source, err := capture.Listen(capture.Config{Ports: in.ports})
 	switch {

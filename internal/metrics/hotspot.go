@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -22,6 +23,8 @@ const (
 type hotspots struct {
 	names, domains spotTable
 	other, total   uint64
+	// domain is that of the names under parent, which a flood spills one after another.
+	parent, domain string
 }
 
 // A spotTable holds the keys that have a series, and those that may earn one.
@@ -57,13 +60,15 @@ func (h *hotspots) spill(name string, from *spot, b *budget) {
 		heat = 0
 	}
 	from.count, from.spilled = 0, true
-	domain := summary.Domain(name)
-	if domain == "" || domain == name {
+	if _, parent, _ := strings.Cut(name, "."); parent != h.parent {
+		h.parent, h.domain = parent, summary.Domain(parent)
+	}
+	if h.domain == "" {
 		h.other += n
 		return
 	}
-	if s := h.domains.add(domain, n, heat, h.overflow); s != nil && s.heat >= domainsAfter {
-		h.domains.admit(domain, domainSlots, b)
+	if s := h.domains.add(h.domain, n, heat, h.overflow); s != nil && s.heat >= domainsAfter {
+		h.domains.admit(h.domain, domainSlots, b)
 	}
 }
 

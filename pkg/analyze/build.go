@@ -17,7 +17,7 @@ func (a *Analyzer) build(c *chain, steps []step, r reading, v view) *Lookup {
 	for i := range steps {
 		// Silence is a timeout only if we watched for as long as the client waited.
 		unproven := v.blind || v.cut && (i == len(steps)-1 || c.atOnce) ||
-			!c.atOnce && steps[i].result() < resultToClient(steps, i)
+			!c.atOnce && i < len(steps)-1 && steps[i].onWire < steps[i].toClient
 		a.buildStep(&l.Steps[i], c, steps[i:], start, unproven)
 		l.Duration = max(l.Duration, l.Steps[i].Offset+l.Steps[i].Duration)
 		l.Queries += len(steps[i].queries)
@@ -31,9 +31,13 @@ func (a *Analyzer) build(c *chain, steps []step, r reading, v view) *Lookup {
 			l.Wasted += len(steps[i].queries)
 		}
 	}
-	l.Answer = slices.MaxFunc(final.queries, func(p, q *exchange) int {
-		return cmp.Or(cmp.Compare(p.result, q.result), cmp.Compare(q.typ, p.typ)) // A, if both answer
-	}).answer
+	best := final.queries[0]
+	for _, q := range final.queries[1:] {
+		if q.result > best.result || q.result == best.result && q.typ < best.typ { // A, if both answer
+			best = q
+		}
+	}
+	l.Answer = best.answer
 	return l
 }
 
@@ -41,18 +45,16 @@ func (a *Analyzer) build(c *chain, steps []step, r reading, v view) *Lookup {
 func (a *Analyzer) buildStep(out *Step, c *chain, steps []step, start instant, unproven bool) {
 	s := &steps[0]
 	began, ended := s.queries[0].query.at, s.touched()
-	out.Name, out.Result, out.Queries = s.name, s.result(), out.Queries[:0]
-	for _, q := range s.queries {
-		query := Query{
-			Type: q.typ, Asked: q.asked, Server: q.server, Port: q.client.Port(),
-			TCP: q.tcp, Truncated: q.truncated, Result: q.result, Offset: q.query.at - start,
-		}
+	out.Name, out.Result, out.Queries = s.name, s.onWire, slices.Grow(out.Queries[:0], len(s.queries))[:len(s.queries)]
+	for i, q := range s.queries {
+		query := &out.Queries[i]
+		query.Type, query.Asked, query.Server, query.Port = q.typ, q.asked, q.server, q.client.Port()
+		query.TCP, query.Truncated, query.Result, query.Offset, query.Latency = q.tcp, q.truncated, q.result, q.query.at-start, 0
 		if q.answered() {
 			query.Latency = max(0, q.response.at-q.query.at)
 		} else if unproven && (q.query.at <= a.blindUntil || s.latest(q.typ) == q) {
 			query.Result = Unseen
 		}
-		out.Queries = append(out.Queries, query)
 	}
 	switch {
 	case !s.waiting():

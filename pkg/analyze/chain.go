@@ -46,6 +46,8 @@ type chain struct {
 type step struct {
 	name    string
 	queries []*exchange
+	// These are set when the chain is explained: the step's result, and the same as the client saw it.
+	onWire, toClient Result
 }
 
 func (c *chain) first() *exchange { return c.steps[0].queries[0] }
@@ -81,6 +83,16 @@ func (c *chain) active() []step {
 		return c.steps
 	}
 	return c.steps[len(c.steps)-1:]
+}
+
+// waiting reports whether the client is still owed a response.
+func (c *chain) waiting() bool {
+	for i := range c.active() {
+		if c.active()[i].waiting() {
+			return true
+		}
+	}
+	return false
 }
 
 // askedBare reports whether a chain of several steps has asked for its stem.

@@ -83,10 +83,8 @@ func (a *Analyzer) review(c *chain, patient bool) instant {
 		a.identify(c)
 	}
 	var touched instant
-	waiting := false
 	for i := range c.active() {
-		s := &c.active()[i]
-		touched, waiting = max(touched, s.touched()), waiting || s.waiting()
+		touched = max(touched, c.active()[i].touched())
 	}
 	due := touched + c.patience(patient)
 	if c.identity.Pending {
@@ -95,6 +93,7 @@ func (a *Analyzer) review(c *chain, patient bool) instant {
 	if due <= a.now || patient {
 		return due
 	}
+	waiting := c.waiting()
 	if waiting && !c.announced && !c.identity.Pending && a.cfg.Waiting != nil && a.now-c.last().queries[0].query.at >= waitingAfter {
 		c.announced = true
 		a.explain(c, true, func(l *Lookup) {
@@ -103,7 +102,10 @@ func (a *Analyzer) review(c *chain, patient bool) instant {
 			}
 		})
 	}
-	// A response may bring the end forward.
+	// A response, or another step, may bring the end forward.
+	if !waiting {
+		return min(due, a.now+pairWindow)
+	}
 	return min(due, a.now+min(pairWindow, a.now-c.first().query.at+settleTime))
 }
 
@@ -112,7 +114,7 @@ func (a *Analyzer) review(c *chain, patient bool) instant {
 func (c *chain) patience(patient bool) time.Duration {
 	last := c.last()
 	timeout, waited := max(defaultTimeout, c.client.given.Timeout), last.timeout()
-	switch waiting := slices.ContainsFunc(c.active(), func(s step) bool { return s.waiting() }); {
+	switch waiting := c.waiting(); {
 	case patient, waiting && (c.client.keepsPort || last.any(func(q *exchange) bool { return q.asked != last.queries[0].asked })):
 		// c-ares doubles its timeout, and glibc varies it from server to server.
 		return max(timeout, 2*waited) + stepGap

@@ -33,6 +33,10 @@ func (a *Analyzer) explain(c *chain, cut bool, report func(*Lookup)) {
 	}
 	cl.answered = cl.answered || first.answered()
 
+	for i := range c.steps {
+		c.steps[i].onWire = c.steps[i].result()
+		c.steps[i].toClient = resultToClient(c.steps, i)
+	}
 	cl.learnDomain(c.last())
 	r := a.read(c, c.steps, v)
 	if len(c.steps) > 1 && (r.steps < len(c.steps) || !r.finished) {
@@ -65,7 +69,7 @@ func (a *Analyzer) read(c *chain, steps []step, v view) reading {
 				if n == len(steps) || !expands(steps[n].name, name, suffix) {
 					return Unseen, false
 				}
-				result := resultToClient(steps, n)
+				result := steps[n].toClient
 				n, alike = n+1, alike && result == NXDomain && suffix != ""
 				return result, true
 			})
@@ -115,7 +119,7 @@ func (r *reading) weigh(name string, steps int, finished bool) {
 // pause before the next step can tell better than the capture does.
 func resultToClient(steps []step, i int) Result {
 	s := &steps[i]
-	result := s.result()
+	result := s.onWire
 	if i+1 == len(steps) {
 		return result
 	}
@@ -133,7 +137,7 @@ func resultToClient(steps []step, i int) Result {
 func orGlimpse(r reading, search []string, steps []step, v view) reading {
 	stem := commonStem(steps[0].name, steps[1].name)
 	n, position := 0, -1
-	for ; n < len(steps) && position < len(search) && (n == 0 || steps[n-1].result() != Answer); n++ {
+	for ; n < len(steps) && position < len(search) && (n == 0 || steps[n-1].onWire != Answer); n++ {
 		suffix, ok := cutStem(steps[n].name, stem)
 		next := slices.Index(search, suffix)
 		if suffix == "" {

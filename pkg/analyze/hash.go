@@ -41,3 +41,6 @@ func (h *hasher) chainKey(name string, sender netip.Addr) uint64 {
 	address := sender.As16()
 	return h.label.hash(h.seed, name) + binary.BigEndian.Uint64(address[8:])
 }
+
+// nameHash recovers some bits of the name's hash from the key of an exchange in the index.
+func (q *exchange) nameHash() uint16 { return uint16(q.entry.hash) - q.id }

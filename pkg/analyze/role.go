@@ -31,7 +31,9 @@ type roles struct {
 	uplinks map[uint32]bool
 	// recent holds the latest queries, some of them since released or reused.
 	recent [512]*exchange
-	count  uint
+	// names holds their names' hashes, which can be searched without touching each query.
+	names [512]uint16
+	count uint
 	// relayed holds, by name, queries that a cache on the node has forwarded, and may again.
 	relayed map[string]*exchange
 	evicted uint64
@@ -64,7 +66,7 @@ func (r *roles) classify(q *exchange, m *capture.Message) {
 		q.forwarded = r.serverForwards(q)
 	}
 	r.asked(q)
-	r.recent[r.count%uint(len(r.recent))] = q
+	r.recent[r.count%uint(len(r.recent))], r.names[r.count%uint(len(r.names))] = q, q.nameHash()
 	r.count++
 }
 
@@ -112,7 +114,7 @@ func (r *roles) serverForwards(q *exchange) bool {
 	case s.answered:
 		return q.query.at-s.asked < servingWindow || isHealthProbe(q)
 	}
-	return r.find(func(p *exchange) bool { return p.server == from && p.name == q.name }) != nil
+	return r.findNamesake(q, func(p *exchange) bool { return p.server == from }) != nil
 }
 
 // hostForwards reports whether a cache on the node sent the query. The node's
@@ -130,7 +132,7 @@ func (r *roles) hostForwards(q *exchange) bool {
 		return true
 	}
 	// A process that gives up on a silent cache and asks another server does so later than this.
-	p := r.find(func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
+	p := r.findNamesake(q, func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
 	if p != nil {
 		if len(r.relayed) >= maxPeers {
 			clear(r.relayed)
@@ -153,6 +155,18 @@ func (r *roles) find(match func(*exchange) bool) *exchange {
 	for i := range min(r.count, uint(len(r.recent))) {
 		if q := r.recent[(r.count-1-i)%uint(len(r.recent))]; q.live() && match(q) {
 			return q
+		}
+	}
+	return nil
+}
+
+// findNamesake is find for the queries with q's name.
+func (r *roles) findNamesake(q *exchange, match func(*exchange) bool) *exchange {
+	hash := q.nameHash()
+	for i := range min(r.count, uint(len(r.recent))) {
+		slot := (r.count - 1 - i) % uint(len(r.recent))
+		if p := r.recent[slot]; r.names[slot] == hash && p != q && p.live() && p.name == q.name && match(p) {
+			return p
 		}
 	}
 	return nil

@@ -70,9 +70,12 @@ type packet struct {
 
 func (d *decoder) decode(f *frame) {
 	d.stats.Packets++
-	d.earlier, d.count, d.tunnels = d.earlier[:0], 0, 0
+	d.count, d.tunnels = 0, 0
+	d.earlier = d.earlier[:0]
 	d.message.Time, d.message.Point = f.time, f.point
-	d.decodeLink(f.link, f.data)
+	if packet := d.decodeLink(f.link, f.data); !d.decodeUsual(packet) {
+		d.decodeIP(packet)
+	}
 }
 
 // parse decodes one layer, and counts a failure.
@@ -88,15 +91,14 @@ func (d *decoder) require(ok bool) bool {
 	return ok
 }
 
+// decodeIP takes nil for something that is not IP.
 func (d *decoder) decodeIP(data []byte) {
-	if !d.require(len(data) > 0) {
+	if data == nil || !d.require(len(data) > 0) {
 		return
 	}
 	switch data[0] >> 4 {
 	case 4:
-		if !d.decodeUsual(data) {
-			d.decodeIPv4(data)
-		}
+		d.decodeIPv4(data)
 	case 6:
 		d.decodeIPv6(data)
 	}
@@ -199,12 +201,12 @@ func (d *decoder) decodeUDP(p *packet) {
 		d.decodeMessage(udp.Payload, len(udp.Payload)+udpHeaderLen < int(udp.Length), len(p.data) < p.size)
 	case udp.DstPort == portVXLAN || udp.DstPort == portVXLANLinux:
 		if d.enterTunnel() && d.parse(&d.vxlan, udp.Payload) {
-			d.decodeEtherType(layers.EthernetTypeTransparentEthernetBridging, d.vxlan.Payload)
+			d.decodeIP(d.findIP(layers.EthernetTypeTransparentEthernetBridging, d.vxlan.Payload))
 		}
 	case udp.DstPort == portGeneve:
 		d.geneve.Options = d.geneve.Options[:0]
 		if d.enterTunnel() && d.parse(&d.geneve, udp.Payload) {
-			d.decodeEtherType(d.geneve.Protocol, d.geneve.Payload)
+			d.decodeIP(d.findIP(d.geneve.Protocol, d.geneve.Payload))
 		}
 	}
 }

@@ -28,30 +28,31 @@ func linkHeaderLen(link layers.LinkType) (int, bool) {
 	return 0, false
 }
 
-func (d *decoder) decodeLink(link layers.LinkType, data []byte) {
+// decodeLink returns the IP packet in a frame, or nil.
+func (d *decoder) decodeLink(link layers.LinkType, data []byte) []byte {
 	n, supported := linkHeaderLen(link)
 	if !supported {
 		d.stats.Unsupported++
-		return
+		return nil
 	}
 	if !d.require(len(data) >= n) {
-		return
+		return nil
 	}
 	// gopacket refuses cooked headers from devices with long hardware addresses,
 	// such as IPv6 tunnels and InfiniBand, so their few fields are read here.
-	be := binary.BigEndian
+	be, typ := binary.BigEndian, uint16(layers.EthernetTypeIPv4)
 	switch link {
 	case layers.LinkTypeEthernet:
-		d.decodeEtherType(layers.EthernetTypeTransparentEthernetBridging, data)
+		typ = be.Uint16(data[12:])
 	case layers.LinkTypeLinuxSLL:
-		d.message.Point = Point{Direction: direction(data[1])}
-		d.decodeEtherType(layers.EthernetType(be.Uint16(data[14:])), data[n:])
+		d.message.Point, typ = Point{Direction: direction(data[1])}, be.Uint16(data[14:])
 	case layers.LinkTypeLinuxSLL2:
-		d.message.Point = Point{Interface: be.Uint32(data[4:]), Direction: direction(data[10])}
-		d.decodeEtherType(layers.EthernetType(be.Uint16(data)), data[n:])
-	default:
-		d.decodeIP(data[n:])
+		d.message.Point, typ = Point{Interface: be.Uint32(data[4:]), Direction: direction(data[10])}, be.Uint16(data)
 	}
+	if layers.EthernetType(typ) == layers.EthernetTypeIPv4 {
+		return data[n:]
+	}
+	return d.findIP(layers.EthernetType(typ), data[n:])
 }
 
 // direction translates the packet type of packet(7).
@@ -65,37 +66,33 @@ func direction(packetType uint8) Direction {
 	return Incoming
 }
 
-func (d *decoder) decodeEtherType(typ layers.EthernetType, data []byte) {
+// findIP returns the IP packet in data of some type, or nil.
+func (d *decoder) findIP(typ layers.EthernetType, data []byte) []byte {
+	const pppoeHeaderLen = 8 // PPPoE's six bytes and PPP's protocol
 	for {
 		switch typ {
 		case layers.EthernetTypeTransparentEthernetBridging:
 			if !d.require(len(data) >= ethernetHeaderLen) {
-				return
+				return nil
 			}
 			typ, data = layers.EthernetType(binary.BigEndian.Uint16(data[12:])), data[ethernetHeaderLen:]
 		case layers.EthernetTypeDot1Q, layers.EthernetTypeQinQ:
 			if !d.parse(&d.vlan, data) {
-				return
+				return nil
 			}
 			typ, data = d.vlan.Type, d.vlan.Payload
 		case layers.EthernetTypePPPoESession:
-			d.decodePPPoE(data)
-			return
+			if !d.require(len(data) >= pppoeHeaderLen) {
+				return nil
+			}
+			if ppp := layers.PPPType(binary.BigEndian.Uint16(data[6:])); ppp != layers.PPPTypeIPv4 && ppp != layers.PPPTypeIPv6 {
+				return nil
+			}
+			return data[pppoeHeaderLen:]
 		case layers.EthernetTypeIPv4, layers.EthernetTypeIPv6:
-			d.decodeIP(data)
-			return
+			return data
 		default:
-			return
+			return nil
 		}
-	}
-}
-
-func (d *decoder) decodePPPoE(data []byte) {
-	const headerLen = 8 // PPPoE's six bytes and PPP's protocol
-	if !d.require(len(data) >= headerLen) {
-		return
-	}
-	if typ := layers.PPPType(binary.BigEndian.Uint16(data[6:])); typ == layers.PPPTypeIPv4 || typ == layers.PPPTypeIPv6 {
-		d.decodeIP(data[headerLen:])
 	}
 }

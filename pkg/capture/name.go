@@ -63,12 +63,11 @@ func (c *nameCache) get(message []byte) (name string, end int) {
 // to be up to the first zero. A collision costs no more than a miss.
 func slotOf(question []byte) uint8 {
 	const golden = 0x9e3779b97f4a7c15
-	length := bytes.IndexByte(question, 0)
-	sum := uint64(length) * golden
-	for i := 0; i < 16 && i+8 <= length; i += 8 {
-		sum = (sum ^ binary.LittleEndian.Uint64(question[i:])) * golden
+	sum := uint64(bytes.IndexByte(question, 0))
+	if len(question) >= 16 {
+		sum += binary.LittleEndian.Uint64(question)*golden + binary.LittleEndian.Uint64(question[8:])
 	}
-	return uint8(sum >> 56)
+	return uint8(sum * golden >> 56)
 }
 
 // begins reports whether data begins with a whole question for the name.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"time"
 
 	"github.com/gopacket/gopacket/layers"
@@ -27,8 +28,9 @@ type pcapFile struct {
 	link      layers.LinkType
 	bigEndian bool
 	tick      int64 // in nanoseconds
-	// unread is a part of buffer.
-	buffer, unread []byte
+	// buffer[start:end] has not been returned yet.
+	buffer     []byte
+	start, end int
 }
 
 func openPcap(in *bufio.Reader, bigEndian bool, tick time.Duration) (frameReader, error) {
@@ -44,39 +46,41 @@ func openPcap(in *bufio.Reader, bigEndian bool, tick time.Duration) (frameReader
 
 func (p *pcapFile) read(f *frame) error {
 	const headerLen = 16
-	if len(p.unread) < headerLen {
+	if p.end-p.start < headerLen {
 		if err := p.fill(headerLen); err != nil {
 			return err
 		}
 	}
-	h, le, be := p.unread[:headerLen], binary.LittleEndian, binary.BigEndian
-	seconds, ticks, captured, length := le.Uint32(h), le.Uint32(h[4:]), le.Uint32(h[8:]), le.Uint32(h[12:])
+	h, le := (*[headerLen]byte)(p.buffer[p.start:]), binary.LittleEndian
+	seconds, ticks, captured, length := le.Uint32(h[:]), le.Uint32(h[4:]), le.Uint32(h[8:]), le.Uint32(h[12:])
 	if p.bigEndian {
-		seconds, ticks, captured, length = be.Uint32(h), be.Uint32(h[4:]), be.Uint32(h[8:]), be.Uint32(h[12:])
+		seconds, ticks = bits.ReverseBytes32(seconds), bits.ReverseBytes32(ticks)
+		captured, length = bits.ReverseBytes32(captured), bits.ReverseBytes32(length)
 	}
 	if length == 0 || captured > min(length, maxPacketLen) {
 		return fileError(fmt.Errorf("a packet that claims %d bytes, %d of them captured", length, captured))
 	}
 	size := headerLen + int(captured)
-	if len(p.unread) < size {
+	if p.end-p.start < size {
 		if err := p.fill(size); err != nil {
 			return err
 		}
 	}
-	f.time = time.Unix(int64(seconds), int64(ticks)*p.tick).UTC()
-	f.data, f.link = p.unread[headerLen:size], p.link
-	p.unread = p.unread[size:]
+	f.time = time.Unix(int64(seconds), int64(ticks)*p.tick)
+	f.data, f.link = p.buffer[p.start+headerLen:p.start+size], p.link
+	p.start += size
 	return nil
 }
 
 // fill reads until there are at least n unread bytes.
 func (p *pcapFile) fill(n int) error {
+	unread := p.buffer[p.start:p.end]
 	if len(p.buffer) < n {
 		p.buffer = make([]byte, max(2*n, chunkSize))
 	}
-	have := copy(p.buffer, p.unread)
+	have := copy(p.buffer, unread)
 	more, err := io.ReadAtLeast(p.in, p.buffer[have:], n-have)
-	if p.unread = p.buffer[:have+more]; err == nil {
+	if p.start, p.end = 0, have+more; err == nil {
 		return nil
 	}
 	if errors.Is(err, io.EOF) && have > 0 {

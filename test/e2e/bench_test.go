@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -69,8 +70,8 @@ func newLoader(b *testing.B) *loader {
 }
 
 // dnsperf returns how many queries it sent, and at what rate.
-func (l *loader) dnsperf(rate, seconds int) (sent, achieved float64) {
-	out := run(l, "", append(l.enter, "dnsperf", "-s", "10.96.0.53", "-d", l.queries, "-q", "200", "-Q", strconv.Itoa(rate), "-l", strconv.Itoa(seconds))...)
+func (l *loader) dnsperf(enter []string, server string, rate, seconds int) (sent, achieved float64) {
+	out := run(l, "", append(enter, "dnsperf", "-s", server, "-d", l.queries, "-q", "200", "-Q", strconv.Itoa(rate), "-l", strconv.Itoa(seconds))...)
 	return number(l, `Queries sent: +(\d+)`, out), number(l, `Queries per second: +([\d.]+)`, out)
 }
 
@@ -92,47 +93,66 @@ func startOnNode(t testing.TB, command ...string) *process {
 	return start(t, append([]string{"nsenter", "--net=" + netnsOf(t, "node2")}, command...)...)
 }
 
-func BenchmarkBesideTsharkAndLibpcap(b *testing.B) {
-	const rate, seconds, libpcapAgent = 15_000, 10, "192.168.77.12:19054"
+// beside runs the same load past the agent and a rival, which returns its own CPU time when it is stopped.
+func beside(b *testing.B, startRival func() (stop func(sent float64) float64)) {
+	const rate, seconds = 15_000, 10
 	install(b)
-	l := newLoader(b)
-	libpcap := startOnNode(b, "bin/dnsprobe-pcap", "agent", "--listen", libpcapAgent)
-	libpcap.await("started", 1)
-
-	pids := map[string]string{benchedAgent: agentPID(b), libpcapAgent: strconv.Itoa(libpcap.cmd.Process.Pid)}
-	best := map[string]float64{benchedAgent: math.Inf(1), libpcapAgent: math.Inf(1), "tshark": math.Inf(1)}
-	total, slowest := 0.0, math.Inf(1)
+	l, pid := newLoader(b), agentPID(b)
+	total, rates, ours, theirs := 0.0, []float64{}, math.Inf(1), math.Inf(1)
 	for range rounds {
-		tshark := startOnNode(b, "tshark", "-n", "-i", "any", "-f", "port 53", "-B", "64", "-q", "-z", "dns,tree")
-		tshark.await("Capture started", 1)
-		before := map[string]float64{benchedAgent: cpuOf(pids[benchedAgent]), libpcapAgent: cpuOf(pids[libpcapAgent])}
-		sent, achieved := l.dnsperf(rate, seconds)
-		total, slowest = total+sent, min(slowest, achieved)
+		stop, before := startRival(), cpuOf(pid)
+		sent, achieved := l.dnsperf(l.enter, "10.96.0.53", rate, seconds)
+		total, rates = total+sent, append(rates, achieved)
 		time.Sleep(time.Second)
-		for agent, pid := range pids {
-			kit.Equal(b, "drops", 0, awaitQueries(b, agent, total))
-			best[agent] = min(best[agent], cpuOf(pid)-before[agent])
-		}
-		tshark.interrupt()
-		// The node sees each message on two interfaces.
-		if seen := number(b, `Total Packets +(\d+)`, tshark.stdout.String()); seen < 3.9*sent {
-			b.Errorf("tshark saw %.0f packets of %.0f queries", seen, sent)
-		}
-		best["tshark"] = min(best["tshark"], (tshark.cmd.ProcessState.UserTime() + tshark.cmd.ProcessState.SystemTime()).Seconds())
+		kit.Equal(b, "drops", 0, awaitQueries(b, benchedAgent, total))
+		ours, theirs = min(ours, (cpuOf(pid)-before)/sent), min(theirs, stop(sent)/sent)
 	}
-	b.ReportMetric(slowest, "queries/s")
-	b.ReportMetric(100*best[benchedAgent]/seconds, "ring-%CPU")
-	b.ReportMetric(100*best[libpcapAgent]/seconds, "libpcap-%CPU")
-	b.ReportMetric(100*best["tshark"]/seconds, "tshark-%CPU")
-	b.ReportMetric(best["tshark"]/best[benchedAgent], "tshark/ring")
+	b.ReportMetric(slices.Sorted(slices.Values(rates))[rounds/2], "queries/s")
+	b.ReportMetric(ours*1e6, "µs/query")
+	b.ReportMetric(theirs*1e6, "rival-µs/query")
+	b.ReportMetric(theirs/ours, "rival/ours")
 }
 
+func BenchmarkBesideTshark(b *testing.B) {
+	beside(b, func() func(float64) float64 {
+		tshark := startOnNode(b, "tshark", "-n", "-i", "any", "-f", "port 53", "-B", "64", "-q", "-z", "dns,tree")
+		tshark.await("Capture started", 1)
+		return func(sent float64) float64 {
+			tshark.interrupt()
+			// The node sees each message on two interfaces.
+			if seen := number(b, `Total Packets +(\d+)`, tshark.stdout.String()); seen < 3.9*sent {
+				b.Errorf("tshark saw %.0f packets of %.0f queries", seen, sent)
+			}
+			return (tshark.cmd.ProcessState.UserTime() + tshark.cmd.ProcessState.SystemTime()).Seconds()
+		}
+	})
+}
+
+func BenchmarkBesideLibpcap(b *testing.B) {
+	const address = "192.168.77.12:19054"
+	beside(b, func() func(float64) float64 {
+		agent := startOnNode(b, "bin/dnsprobe-pcap", "agent", "--listen", address)
+		agent.await("started", 1)
+		pid := strconv.Itoa(agent.cmd.Process.Pid)
+		before := cpuOf(pid)
+		return func(sent float64) float64 {
+			defer agent.interrupt()
+			kit.Equal(b, "drops", 0, awaitQueries(b, address, sent))
+			return cpuOf(pid) - before
+		}
+	})
+}
+
+// The load is on the node's loopback, the path that leaves the load generator the most CPU.
 func BenchmarkHighestRate(b *testing.B) {
+	const step = 20_000
 	install(b)
-	l := newLoader(b)
+	l, enter := newLoader(b), []string{"nsenter", "--net=" + netnsOf(b, "node2")}
+	startOnNode(b, filepath.Join(state, "rootfs/toolbox/bin/client"), "serve")
+	time.Sleep(time.Second)
 	var total, held, dropped float64
-	for rate := 20_000; dropped == 0 && held > 0.9*float64(rate-20_000)-1; rate += 20_000 {
-		sent, achieved := l.dnsperf(rate, 10)
+	for rate := step; dropped == 0 && held >= float64(rate-2*step); rate += step {
+		sent, achieved := l.dnsperf(enter, "127.0.0.1", rate, 10)
 		if total += sent; awaitQueries(b, benchedAgent, total) > 0 {
 			dropped = achieved
 		} else {
