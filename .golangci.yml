@@ -20,6 +20,11 @@ linters:
   exclusions:
     # Closing what was only read, and printing to a terminal.
     presets: [std-error-handling]
+    rules:
+      # Grafana before 12 loads only the first dashboard schema.
+      - path: dashboards/gen/
+        linters: [staticcheck]
+        text: Prefer using dashboardv2
 formatters:
   enable: [gofmt, goimports]
   settings:

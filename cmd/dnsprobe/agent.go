@@ -86,8 +86,8 @@ func (c *agentCommand) replay(ctx context.Context, in input) error {
 	a := agent.New(c.config)
 	return c.serve(ctx, a, func(ctx context.Context, started func()) error {
 		files, err := a.Replay(ctx, recording.Config{Paths: c.paths, Stdin: c.in, Ports: in.ports})
-		if ctx.Err() != nil {
-			return nil
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return nil // told to stop
 		}
 		if err = cmp.Or(err, review(files, c.status.Noticef)); err == nil {
 			started()

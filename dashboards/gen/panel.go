@@ -33,13 +33,12 @@ const (
 var datasource = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
 
 func newDashboard(uid, title, description string, variables ...cog.Builder[dashboard.VariableModel]) *dashboard.DashboardBuilder {
-	// The first dashboard schema is the one that Grafana's sidecar, and Grafana before 12, can load.
-	b := dashboard.NewDashboardBuilder("dnsprobe / "+title). //nolint:staticcheck // see above
-									Uid(uid).Description(description).Tags([]string{"dnsprobe"}).
-									Time("now-1h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
-									Link(dashboard.NewDashboardLinkBuilder("dnsprobe").Type(dashboard.DashboardLinkTypeDashboards).
-										Tags([]string{"dnsprobe"}).IncludeVars(true).KeepTime(true)).
-									WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
+	b := dashboard.NewDashboardBuilder("dnsprobe / "+title).
+		Uid(uid).Description(description).Tags([]string{"dnsprobe"}).
+		Time("now-1h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
+		Link(dashboard.NewDashboardLinkBuilder("dnsprobe").Type(dashboard.DashboardLinkTypeDashboards).
+			Tags([]string{"dnsprobe"}).IncludeVars(true).KeepTime(true)).
+		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 	for _, v := range variables {
 		b.WithVariable(v)
 	}

@@ -1,9 +1,10 @@
 package metrics
 
 const (
-	// DefaultSeries and MinSeries are the default and the least [Config.MaxSeries].
+	// DefaultSeries is the default [Config.MaxSeries].
 	DefaultSeries = 2000
-	MinSeries     = 200
+	// MinSeries is the least.
+	MinSeries = 200
 
 	// fixedSeries covers those that always exist: the agent's own, the
 	// histogram, forwarded queries, and the reserved workloads and server.

@@ -76,7 +76,7 @@ func Cause(outcome analyze.Outcome) string {
 
 func (n *Name) add(l *analyze.Lookup, client *workload.Client) {
 	final := l.FinalStep()
-	n.Counts.Add(countsOf(l))
+	n.Add(countsOf(l))
 	n.NXDomains += uint64(l.NXDomains())
 	n.Delay += final.Offset
 	n.Signs.note(l, client)
@@ -96,7 +96,7 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client) {
 }
 
 func (n *Name) merge(o *Name) {
-	n.Counts.Add(o.Counts)
+	n.Add(o.Counts)
 	n.NXDomains, n.Delay, n.Folded = n.NXDomains+o.NXDomains, n.Delay+o.Delay, n.Folded || o.Folded
 	addAll(n.Signs[:], o.Signs[:])
 	n.First = earlier(n.First, o.First)

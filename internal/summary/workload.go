@@ -62,7 +62,7 @@ type Workload struct {
 
 // add counts a lookup, but not its name.
 func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
-	w.Counts.Add(countsOf(l))
+	w.Add(countsOf(l))
 	w.Outcomes[l.Outcome]++
 	w.Mesh, w.Since = w.Mesh || client.Mesh, earlier(w.Since, client.Started)
 	if l.Partial {
@@ -89,7 +89,7 @@ func (w *Workload) noteSettings(s *analyze.Settings, at time.Time) {
 
 // merge adds the tallies of o, and returns the number of names that this added.
 func (w *Workload) merge(o *Workload) int {
-	w.Counts.Add(o.Counts)
+	w.Add(o.Counts)
 	addAll(w.Outcomes[:], o.Outcomes[:])
 	addAll(w.BareFirst[:], o.BareFirst[:])
 	w.Partial, w.Evicted, w.WasteRate = w.Partial+o.Partial, w.Evicted+o.Evicted, w.WasteRate+o.WasteRate

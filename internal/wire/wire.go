@@ -26,9 +26,10 @@ const (
 	// Socket is where the manifests have the agent listen.
 	Socket = "/run/dnsprobe/agent.sock"
 
-	// KeepAlive is how often each end says something, and Silence when it is given up.
+	// KeepAlive is how often each end says something.
 	KeepAlive = 5 * time.Second
-	Silence   = 30 * time.Second
+	// Silence is how long it may say nothing before it is given up.
+	Silence = 30 * time.Second
 
 	// History is as far back as an agent can replay.
 	History = time.Hour

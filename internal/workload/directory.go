@@ -223,9 +223,8 @@ func (d *Directory) list(uid types.UID, t *tenancy) {
 		d.awaited++
 	}
 	for _, addr := range t.addrs {
-		tenants := append(d.tenants[addr], t)
-		slices.SortStableFunc(tenants, func(a, b *tenancy) int { return a.client.Started.Compare(b.client.Started) })
-		d.tenants[addr] = tenants
+		d.tenants[addr] = append(d.tenants[addr], t)
+		slices.SortStableFunc(d.tenants[addr], func(a, b *tenancy) int { return a.client.Started.Compare(b.client.Started) })
 	}
 }
 

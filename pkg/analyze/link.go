@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -103,7 +104,7 @@ func (a *Analyzer) startChain(q *exchange, key uint64) *chain {
 // consider says how q could join the chain. The chain is newest if the client
 // has not asked for q's name since.
 func (c *chain) consider(q *exchange, newest bool) candidate {
-	for i := len(c.steps) - 1; i >= 0; i-- {
+	for i := range slices.Backward(c.steps) {
 		s := &c.steps[i]
 		if s.name != q.name {
 			continue

@@ -18,15 +18,16 @@ const (
 	headLen = 1024
 )
 
-// decodeMessage reads one DNS message and reports whether it was one. If
+// decodeMessage reads one DNS message, or counts it as malformed. If
 // partial, data is only the message's start; snapped says that the capture is
 // to blame for that, and not reassembly.
-func (d *decoder) decodeMessage(data []byte, partial, snapped bool) bool {
+func (d *decoder) decodeMessage(data []byte, partial, snapped bool) {
 	if snapped && partial {
 		d.stats.CutShort++
 	}
 	if len(data) < headerLen {
-		return d.require(partial)
+		d.require(partial)
+		return
 	}
 	be := binary.BigEndian
 	end, name, typ := headerLen, "", uint16(0)
@@ -37,7 +38,7 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) bool {
 			typ = be.Uint16(data[end-questionTailLen:])
 		}
 		if !d.require(name != "" || partial && !whole) {
-			return false
+			return
 		}
 	}
 
@@ -48,14 +49,13 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) bool {
 	m.EDNS = be.Uint16(data[10:]) > 0
 	if !m.Response {
 		d.stats.Queries++
-		return true
+		return
 	}
 	d.stats.Responses++
 	if m.Rcode == dns.RcodeNameError {
 		d.stats.NXDomain++
 	}
 	readAnswer(m, data, end)
-	return true
 }
 
 // questionEnd returns the offset after the first question, and whether data reaches it.

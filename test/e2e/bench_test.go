@@ -181,7 +181,7 @@ func BenchmarkHundredPods(b *testing.B) {
 	var samples kit.Samples
 	for time.Since(began) < period {
 		time.Sleep(30 * time.Second)
-		samples, peak = scrape(b, benchedAgent), max(peak, workingSet(b, "node2"))
+		samples, peak = scrape(b, benchedAgent), max(peak, workingSet(b))
 	}
 	kit.Equal(b, "drops and unattributed lookups", 0, samples.Sum("dnsprobe_dropped_packets_total")+samples.Sum("dnsprobe_unattributed_lookups_total"))
 	b.ReportMetric((samples.Sum("dnsprobe_queries_total")-queries)/time.Since(began).Seconds(), "queries/s")
@@ -201,7 +201,7 @@ func BenchmarkIdle(b *testing.B) {
 		best = min(best, cpuOf(pid)-before)
 	}
 	b.ReportMetric(100*best/period.Seconds(), "%CPU")
-	b.ReportMetric(workingSet(b, "node2"), "working-set-MiB")
+	b.ReportMetric(workingSet(b), "working-set-MiB")
 }
 
 func BenchmarkOtherTraffic(b *testing.B) {

@@ -74,9 +74,9 @@ func netnsOf(t testing.TB, node string) string {
 	return "/proc/" + strings.TrimSpace(string(pid)) + "/ns/net"
 }
 
-func onNode(t testing.TB, node string, command ...string) string {
+func onNode(t testing.TB, node string, command ...string) {
 	t.Helper()
-	return run(t, "", append([]string{"nsenter", "--net=" + netnsOf(t, node)}, command...)...)
+	run(t, "", append([]string{"nsenter", "--net=" + netnsOf(t, node)}, command...)...)
 }
 
 func contains(t testing.TB, text string, wants ...string) {
@@ -92,11 +92,10 @@ func contains(t testing.TB, text string, wants ...string) {
 func drop(t testing.TB, node, match string, hooks ...string) (undo func()) {
 	t.Helper()
 	table := "lab_" + regexp.MustCompile(`\W`).ReplaceAllString(match, "")
-	rules := "add table ip " + table
+	onNode(t, node, "nft", "add table ip "+table)
 	for _, hook := range hooks {
-		rules += fmt.Sprintf("; add chain ip %[1]s on_%[2]s { type filter hook %[2]s priority -10; }; add rule ip %[1]s on_%[2]s %[3]s drop", table, hook, match)
+		onNode(t, node, "nft", fmt.Sprintf("add chain ip %[1]s on_%[2]s { type filter hook %[2]s priority -10; }; add rule ip %[1]s on_%[2]s %[3]s drop", table, hook, match))
 	}
-	onNode(t, node, "nft", rules)
 	undo = func() { onNode(t, node, "nft", "add table ip "+table+"; delete table ip "+table) }
 	t.Cleanup(undo)
 	return undo

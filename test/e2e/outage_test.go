@@ -15,10 +15,10 @@ import (
 
 var outageSeconds = flag.Int("outage", 10, "the length of TestOutage in seconds")
 
-// workingSet returns the memory that Kubernetes charges to a node's agent, in MiB.
-func workingSet(t testing.TB, node string) float64 {
+// workingSet returns the memory that Kubernetes charges to node2's agent, in MiB.
+func workingSet(t testing.TB) float64 {
 	t.Helper()
-	samples, err := testkit.Parse(strings.NewReader(kubectl(t, "get", "--raw", "/api/v1/nodes/"+node+"/proxy/metrics/resource") + "\n"))
+	samples, err := testkit.Parse(strings.NewReader(kubectl(t, "get", "--raw", "/api/v1/nodes/node2/proxy/metrics/resource") + "\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,11 +59,11 @@ func TestOutage(t *testing.T) {
 	ns.lookUp("deploy/flood", glibc, 5, "api.example.com")
 	ns.awaitCounts(map[string]counts{"Deployment/flood": {sent + 5, sent + 50, 40, 40}})
 	testkit.Eventually(t, 2*time.Minute, func() error {
-		if size := workingSet(t, "node2"); size > 32 {
+		if size := workingSet(t); size > 32 {
 			return fmt.Errorf("the working set is %.0f MiB", size)
 		}
 		return nil
 	})
 	t.Logf("%.0f queries: at most %.0f MiB resident, slowest scrape %v; working set afterwards %.0f MiB",
-		sent, peak, slowest.Round(time.Millisecond), workingSet(t, "node2"))
+		sent, peak, slowest.Round(time.Millisecond), workingSet(t))
 }
