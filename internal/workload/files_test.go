@@ -59,6 +59,7 @@ func TestReadResolvConf(t *testing.T) {
 		"options ndots=5":        "ndots:NUMBER",
 		"search a.test, b.test":  "separate suffixes with spaces",
 		`{"kind": "List"}`:       "no nameserver, search or options line",
+		"":                       "no nameserver, search or options line",
 		strings.Repeat("#", 2e6): "limit of 1 MiB",
 	} {
 		if _, err := ReadResolvConf(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -125,7 +125,7 @@ func ReadResolvConf(r io.Reader) (*analyze.Settings, error) {
 		return nil, err
 	}
 	text = bytes.ToLower(bytes.ReplaceAll(comment.ReplaceAll(text, nil), []byte("\r"), []byte("\n")))
-	if len(bytes.TrimSpace(text)) > 0 && !directive.Match(text) {
+	if !directive.Match(text) {
 		return nil, errors.New("no nameserver, search or options line; save one with: kubectl exec POD -- cat /etc/resolv.conf")
 	}
 	for line := range bytes.Lines(text) {

@@ -108,7 +108,7 @@ func TestEncapsulations(t *testing.T) {
 
 func TestWhatIsNoMessage(t *testing.T) {
 	icmp := &layers.IPv4{Version: 4, Protocol: layers.IPProtocolICMPv4, SrcIP: net.IP{1, 1, 1, 1}, DstIP: net.IP{2, 2, 2, 2}}
-	loop := append(query("a")[:12], 0xc0, 12, 0, 1, 0, 1)
+	loop := slices.Concat(query("a")[:12], []byte{0xc0, 12, 0, 1, 0, 1})
 	found, stats := names(t, layers.LinkTypeRaw,
 		testkit.Serialize(icmp, gopacket.Payload(slices.Concat([]byte{3, 3, 7: 0}, udp4(query("quoted.test"))))),
 		tunnel(5353, nil, query("other-port.test")),
@@ -246,9 +246,10 @@ func TestFloodsLeaveOthersWhole(t *testing.T) {
 	var frames [][]byte
 	for i := range 30000 {
 		frames = append(frames, segment(uint16(1000+i), 1, message[:9]), fragments(udp4(query("never.test")), uint16(i), 8)[1])
-		if i%1000 == 0 {
+		switch i % 1000 {
+		case 0:
 			frames = append(frames, segment(1, uint32(i/1000*len(message)), message[:9]))
-		} else if i%1000 == 500 {
+		case 500:
 			frames = append(frames, segment(1, uint32(i/1000*len(message)+9), message[9:]))
 		}
 	}
