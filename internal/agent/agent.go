@@ -60,7 +60,7 @@ func (a *Agent) addLookup(l *analyze.Lookup, client *workload.Client) {
 	if a.live.Load() {
 		a.loss.Add(l, client)
 	}
-	a.publish(a.history.add(l, client))
+	a.publish(a.history.add(l, client, len(a.traces) > 0))
 }
 
 func (a *Agent) addForwarded(result analyze.Result) {

@@ -19,10 +19,12 @@ type history struct {
 	bytes   int
 	count   uint64
 	evicted uint64
+	// spare is an evicted lookup that nobody refers to. Reusing it keeps a full history from making garbage.
+	spare *wire.Lookup
 }
 
 type pastLookups struct {
-	lookups []*wire.Lookup // oldest first; never changed, so they can be shared
+	lookups []*wire.Lookup // oldest first
 	bytes   int
 	// forgotten is the latest lookup that was evicted.
 	forgotten struct {
@@ -36,15 +38,16 @@ func newHistory() *history { return &history{clients: map[*workload.Client]*past
 // sizeOf estimates the memory that a lookup takes.
 func sizeOf(l *analyze.Lookup) int { return 400 + len(l.Steps)*(112+len(l.Name)) + l.Queries*80 }
 
-// add numbers a lookup, and returns its copy of it.
-func (h *history) add(l *analyze.Lookup, client *workload.Client) *wire.Lookup {
+// add numbers a lookup, and returns its copy of it. If shared, earlier copies may still be in use.
+func (h *history) add(l *analyze.Lookup, client *workload.Client, shared bool) *wire.Lookup {
 	own := h.clients[client]
 	if own == nil {
 		own = &pastLookups{}
 		h.clients[client] = own
 	}
 	h.count++
-	kept := &wire.Lookup{Number: h.count, Client: client, Lookup: l.Clone()}
+	kept := h.clone(l)
+	kept.Number, kept.Client = h.count, client
 	own.lookups, own.bytes, h.bytes = append(own.lookups, kept), own.bytes+sizeOf(l), h.bytes+sizeOf(l)
 
 	for h.bytes > historyBytes {
@@ -57,8 +60,26 @@ func (h *history) add(l *analyze.Lookup, client *workload.Client) *wire.Lookup {
 			}
 		}
 		victim.forgotten.start, victim.forgotten.number = victim.lookups[0].Start, victim.lookups[0].Number
+		if !shared {
+			h.spare = victim.lookups[0]
+		}
 		h.dropOldest(victim)
 		h.evicted++
+	}
+	return kept
+}
+
+func (h *history) clone(l *analyze.Lookup) *wire.Lookup {
+	kept := h.spare
+	if h.spare = nil; kept == nil || len(kept.Steps) != len(l.Steps) || kept.Queries != l.Queries {
+		return &wire.Lookup{Lookup: l.Clone()}
+	}
+	spellings, steps := kept.Spellings, kept.Steps
+	*kept.Lookup = *l
+	kept.Spellings, kept.Steps = append(spellings[:0], l.Spellings...), steps
+	for i, step := range l.Steps {
+		step.Queries = append(steps[i].Queries[:0], step.Queries...)
+		steps[i] = step
 	}
 	return kept
 }

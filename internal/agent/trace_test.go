@@ -67,7 +67,10 @@ func TestHistory(t *testing.T) {
 		a.lookUp(crashed, "old.test", 1)
 		time.Sleep(10 * time.Minute)
 		a.lookUp(crashed, "db.test", 3)
-		a.lookUp(kit.Client("busy"), "a.test", 20_000)
+		busy := kit.Client("busy")
+		for i := range 20_000 {
+			a.lookUp(busy, fmt.Sprint(i+5, ".test"), 1)
+		}
 		time.Sleep(time.Minute)
 
 		hello, lookups := replayed(a.dial(t, traceOf("crashed-1", 5*time.Minute)))
@@ -81,6 +84,10 @@ func TestHistory(t *testing.T) {
 		hello, lookups = replayed(a.dial(t, traceOf("busy-1", 5*time.Minute)))
 		evicted := a.scrape(t).Sum("dnsprobe_evictions_total", "table", "history")
 		kit.Equal(t, "the busy pod's lookups, kept and evicted", 20_000, len(lookups)+int(evicted))
+		for _, l := range lookups {
+			name := fmt.Sprint(l.Number, ".test")
+			kit.Equal(t, "the names in a lookup", []string{name, name, name}, []string{l.Name, l.Spellings[0], l.Steps[0].Name})
+		}
 		kit.Equal(t, "the gap is told", false, hello.Forgotten.IsZero())
 
 		a.tidy(time.Now().Add(wire.History))

@@ -43,4 +43,4 @@ func (h *hasher) chainKey(name string, sender netip.Addr) uint64 {
 }
 
 // nameHash recovers some bits of the name's hash from the key of an exchange in the index.
-func (q *exchange) nameHash() uint16 { return uint16(q.entry.hash) - q.id }
+func (q *exchange) nameHash() byte { return byte(q.entry.hash) - byte(q.id) }

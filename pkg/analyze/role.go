@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"bytes"
 	"maps"
 	"net/netip"
 	"strings"
@@ -31,8 +32,8 @@ type roles struct {
 	uplinks map[uint32]bool
 	// recent holds the latest queries, some of them since released or reused.
 	recent [512]*exchange
-	// names holds their names' hashes, which can be searched without touching each query.
-	names [512]uint16
+	// names holds a byte of each name's hash, to search by without touching every query.
+	names [512]byte
 	count uint
 	// relayed holds, by name, queries that a cache on the node has forwarded, and may again.
 	relayed map[string]*exchange
@@ -160,16 +161,18 @@ func (r *roles) find(match func(*exchange) bool) *exchange {
 	return nil
 }
 
-// findNamesake is find for the queries with q's name.
+// findNamesake returns a recent query for q's name that satisfies match, or nil.
 func (r *roles) findNamesake(q *exchange, match func(*exchange) bool) *exchange {
-	hash := q.nameHash()
-	for i := range min(r.count, uint(len(r.recent))) {
-		slot := (r.count - 1 - i) % uint(len(r.recent))
-		if p := r.recent[slot]; r.names[slot] == hash && p != q && p.live() && p.name == q.name && match(p) {
+	for slot := 0; ; slot++ {
+		skip := bytes.IndexByte(r.names[slot:], q.nameHash())
+		if skip < 0 {
+			return nil
+		}
+		slot += skip
+		if p := r.recent[slot]; p != nil && p != q && p.live() && p.name == q.name && match(p) {
 			return p
 		}
 	}
-	return nil
 }
 
 func (r *roles) asked(q *exchange) { r.server(q.server).asked = q.query.at }

@@ -82,6 +82,10 @@ func (r *ring) header() *unix.TpacketHdrV1 {
 	return (*unix.TpacketHdrV1)(unsafe.Pointer(&r.memory[r.block*blockSize+int(unsafe.Offsetof(unix.TpacketBlockDesc{}.Hdr))]))
 }
 
+func (r *ring) ready() bool {
+	return atomic.LoadUint32(&r.header().Block_status)&unix.TP_STATUS_USER != 0
+}
+
 func (r *ring) read(f *frame) error {
 	for r.remaining == 0 {
 		if err := r.nextBlock(f); err != nil {
@@ -102,11 +106,14 @@ func (r *ring) read(f *frame) error {
 // nextBlock returns the finished block to the kernel and waits for another.
 func (r *ring) nextBlock(f *frame) error {
 	if r.owned {
-		atomic.StoreUint32(&r.header().Block_status, unix.TP_STATUS_KERNEL)
+		full := atomic.SwapUint32(&r.header().Block_status, unix.TP_STATUS_KERNEL)&unix.TP_STATUS_BLK_TMO == 0
 		r.block, r.owned = (r.block+1)%blockCount, false
+		// Under load, waking for each block costs more than reading it, so let several fill.
+		if full && !r.ready() {
+			time.Sleep(batchTimeout / 2)
+		}
 	}
-	header := r.header()
-	for atomic.LoadUint32(&header.Block_status)&unix.TP_STATUS_USER == 0 {
+	for !r.ready() {
 		began := time.Now()
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(r.fd), Events: unix.POLLIN}}, int(idleTimeout.Milliseconds()))
 		if err != nil && !errors.Is(err, unix.EINTR) {
@@ -116,7 +123,7 @@ func (r *ring) nextBlock(f *frame) error {
 			return idle(f, began, idleTimeout)
 		}
 	}
-	r.owned, r.remaining, r.offset = true, header.Num_pkts, header.Offset_to_first_pkt
+	r.owned, r.remaining, r.offset = true, r.header().Num_pkts, r.header().Offset_to_first_pkt
 
 	// Packets are dropped only while every block is ours, so asking here learns
 	// of a loss before any later packet is read. Reading zeroes the counters.
