@@ -119,22 +119,20 @@ func (s *sightings) repeats(key nameKey) bool {
 	return repeated
 }
 
-// A folder remembers the row that the names under a parent fold into, since
-// siblings are many and the public suffix list is slow.
+// A folder folds names into their domain. It remembers its answers by the
+// name's parent, since siblings are many and the public suffix list is slow.
 type folder map[string]string
 
+// fold returns *.DOMAIN for a name under a registered domain, and otherwise [OtherName].
 func (f *folder) fold(name string) string {
 	const maxParents = 1024
 	_, parent, _ := strings.Cut(name, ".")
 	folded, ok := (*f)[parent]
-	if ok {
-		return folded
-	}
-	domain := Domain(name)
-	if domain == "" {
-		return OtherName
-	}
-	if folded = "*." + domain; len(domain) <= len(parent) {
+	if !ok {
+		folded = OtherName
+		if domain := Domain(parent); domain != "" {
+			folded = "*." + domain
+		}
 		if *f == nil || len(*f) >= maxParents {
 			*f = folder{}
 		}

@@ -21,7 +21,7 @@ var (
 	// AgentLimits suit an agent, which keeps several summaries in little memory.
 	AgentLimits = Limits{Workloads: 512, Names: 2048, Servers: 64}
 	// ReportLimits suit a command that covers a file or a whole cluster.
-	ReportLimits = Limits{Workloads: 1 << 16, Names: 1 << 15, Servers: 1024}
+	ReportLimits = Limits{Workloads: 1 << 16, Names: 1 << 14, Servers: 1024}
 )
 
 // A Summary is the tallies of some lookups.
