@@ -84,10 +84,25 @@ func (t *LossTracker) Add(l *analyze.Lookup, client *workload.Client) {
 			case analyze.Timeout, analyze.Refused:
 				t.lose(p, l, step, q)
 			default:
-				t.answer(p, l.Start.Add(q.Offset))
+				p.answered++
+				// Of several answers in a row on one path, the last says it all.
+				if next := nextQuery(l, i, j); next == nil || next.Server != q.Server || next.Result <= analyze.Refused {
+					t.answer(p, l.Start.Add(q.Offset))
+				}
 			}
 		}
 	}
+}
+
+// nextQuery returns the query after step i's query j, or nil.
+func nextQuery(l *analyze.Lookup, i, j int) *analyze.Query {
+	switch {
+	case j+1 < len(l.Steps[i].Queries):
+		return &l.Steps[i].Queries[j+1]
+	case i+1 < len(l.Steps):
+		return &l.Steps[i+1].Queries[0]
+	}
+	return nil
 }
 
 func (t *LossTracker) path(key pathKey) *path {
@@ -134,7 +149,7 @@ func (t *LossTracker) lose(p *path, l *analyze.Lookup, step *analyze.Step, q *an
 }
 
 func (t *LossTracker) answer(p *path, at time.Time) {
-	p.answered, p.lastAnswer = p.answered+1, later(p.lastAnswer, at)
+	p.lastAnswer = later(p.lastAnswer, at)
 	if p.run.queries > 0 && at.After(p.run.first) {
 		p.run = loss{}
 	}

@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // A reading explains the first steps of a chain as one lookup.
@@ -94,7 +95,7 @@ func (a *Analyzer) read(c *chain, steps []step, v view) reading {
 			try(name, stepwise...)
 		}
 	}
-	if len(steps) > 1 {
+	if len(steps) > 1 && strings.HasPrefix(steps[1].name, asked) {
 		try(asked, stepwise...)
 	}
 	if best.steps == 0 || best.steps == 1 && best.finished {

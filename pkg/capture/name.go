@@ -80,24 +80,28 @@ func (n *cachedName) begins(data []byte) bool {
 func questionName(wire []byte) string {
 	var buffer [maxWireName]byte
 	text := buffer[:copy(buffer[:], wire)]
-	unusual := uint8(0)
+	var dots, lengths uint8
 	for i := 0; i < len(text); i += 1 + int(wire[i]) {
-		text[i], unusual = '-', unusual|wire[i]&pointerBits
+		text[i], dots, lengths = '.', dots+1, lengths|wire[i]
 	}
-	for _, c := range text {
-		unusual |= needsCare[c]
-	}
-	if unusual != 0 || len(text) == 1 {
+	if lengths&pointerBits != 0 || dots == 1 || countUnusual(text) != dots {
 		return unpackName(wire, 0)
-	}
-	for i := 0; i < len(text); i += 1 + int(wire[i]) {
-		text[i] = '.'
 	}
 	return string(text[1 : len(text)-1])
 }
 
-// needsCare is 1 for the bytes that a name may not be able to show as they are.
-var needsCare = func() (set [256]uint8) {
+func countUnusual(text []byte) (n uint8) {
+	for ; len(text) >= 4; text = text[4:] {
+		n += unusual[text[0]] + unusual[text[1]] + unusual[text[2]] + unusual[text[3]]
+	}
+	for _, c := range text {
+		n += unusual[c]
+	}
+	return n
+}
+
+// unusual is 1 for the bytes that a label may not be able to show as they are.
+var unusual = func() (set [256]uint8) {
 	for c := range set {
 		if !strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789-_", rune(c)) {
 			set[c] = 1
