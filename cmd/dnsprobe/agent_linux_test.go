@@ -143,12 +143,13 @@ func TestLiveCapture(t *testing.T) {
 				agent.await(map[string]float64{"lookups_total workload (unknown)": float64(6 * n)})
 				node.IP(t, fmt.Sprint("link delete veth", n))
 			}
+			agent.await(map[string]float64{"messages_total type query": 12, "messages_total type response": 12, "duplicate_messages_total": 0})
+			// On loopback the ring has two copies of each message, of which libpcap hides one.
 			kit.Equal(t, "errors", nil, errors.Join(ask(node, "udp", "127.0.0.1:53", "own4.test"), ask(node, "tcp", "[::1]:53", "own6.test")))
 
 			agent.await(map[string]float64{
 				"queries_total workload (unknown)": 12, "queries_total workload (host)": 2,
 				"lookups_total outcome resolved": 4, "lookups_total outcome not_found": 10,
-				"messages_total type query": 16, "messages_total type response": 16, "duplicate_messages_total": 4,
 				"malformed_messages_total": 0, "dropped_packets_total": 0, "forwarded_queries_total": 0,
 			})
 
