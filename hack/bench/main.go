@@ -102,7 +102,10 @@ func run(ctx context.Context, program string) error {
 	tcpdump := &contender{name: "tcpdump", command: []string{"tcpdump", "-r", small.path, "-w", os.DevNull}, answer: "reading from file"}
 	tshark := &contender{name: "tshark", command: []string{"tshark", "-n", "-q", "-z", "dns,tree", "-r", small.path}, answer: fmt.Sprintf(`Total Packets +%d `, small.Packets)}
 	dnstop := &contender{name: "dnstop", command: []string{"dnstop", "-l", "9", small.path}, answer: fmt.Sprintf(`10\.96\.0\.10 +%d `, small.Queries)}
-	all := []*contender{ours, tcpdump, tenfold, tshark, dnstop}
+	// A short run can fit into a quiet second of the machine, and a long one cannot. So growth is judged between runs of equal length.
+	tenTimes := small.report("dnsprobe, 2M ten times", program)
+	tenTimes.command = []string{"sh", "-ec", `for i in $(seq 10); do "$0" report -r "$1"; done`, program, small.path}
+	all := []*contender{ours, tcpdump, tenTimes, tenfold, tshark, dnstop}
 	// In turns, so that a busy spell of the machine hits all of them.
 	for range rounds {
 		for _, c := range all {
@@ -125,7 +128,7 @@ func run(ctx context.Context, program string) error {
 	goal("CPU over tshark's", float64(ours.cpu)/float64(tshark.cpu), 1)
 	goal("CPU over dnstop's", float64(ours.cpu)/float64(dnstop.cpu), 1)
 	goal("memory in MiB", ours.mib, 96)
-	goal("CPU of 20M over 2M packets", float64(tenfold.cpu)/float64(ours.cpu), 11)
+	goal("CPU of 20M over 2M packets", 10*float64(tenfold.cpu)/float64(tenTimes.cpu), 11)
 	goal("memory of 20M over 2M packets", tenfold.mib/ours.mib, 1.5)
 	return w.Flush()
 }
