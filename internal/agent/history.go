@@ -74,13 +74,16 @@ func (h *history) clone(l *analyze.Lookup) *wire.Lookup {
 	if h.spare = nil; kept == nil || len(kept.Steps) != len(l.Steps) || kept.Queries != l.Queries {
 		return &wire.Lookup{Lookup: l.Clone()}
 	}
-	spellings, steps := kept.Spellings, kept.Steps
+	spellings, steps := kept.Spellings[:0], kept.Steps
 	*kept.Lookup = *l
-	kept.Spellings, kept.Steps = append(spellings[:0], l.Spellings...), steps
-	for i, step := range l.Steps {
-		step.Queries = append(steps[i].Queries[:0], step.Queries...)
-		steps[i] = step
+	spellings = append(spellings, l.Spellings...)
+	for i := range steps {
+		queries := steps[i].Queries[:0]
+		queries = append(queries, l.Steps[i].Queries...)
+		steps[i] = l.Steps[i]
+		steps[i].Queries = queries
 	}
+	kept.Spellings, kept.Steps = spellings, steps
 	return kept
 }
 
