@@ -76,6 +76,7 @@ func TestCountsAreExact(t *testing.T) {
 			want["Deployment/"+workload] = total
 		}
 		shop.lookUp("sts/db-"+node, glibc, 6, "Nowhere.Example.com")
+		shop.workload("sts/db-"+node, 6) // a scrape before the name has earned its series would leave its first counts in (other)
 		want["StatefulSet/db-"+node] = counts{6, 60, 48, 60}
 	}
 
