@@ -10,7 +10,8 @@ RUN      = CGO_ENABLED=0 go run
 export DNSPROBE_TOOLS ?= /var/tmp/dnsprobe-tools
 export PATH := $(PATH):$(DNSPROBE_TOOLS)/bin
 
-FUZZTIME ?= 5s
+# A few seconds for each target. A count, unlike a deadline, does the same work on any machine.
+FUZZTIME ?= 3000x
 
 .PHONY: build image push generate tools test race vet lint fuzz score e2e release-check bench ci FORCE
 .NOTPARALLEL:
