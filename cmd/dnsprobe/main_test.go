@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -57,7 +59,6 @@ func TestScripts(t *testing.T) {
 }
 
 func TestGoldenFiles(t *testing.T) {
-	dir := kit.Must(filepath.Abs("testdata/golden"))
 	t.Chdir(root)
 	for name, line := range map[string]string{
 		"report.txt":      "report " + example,
@@ -68,12 +69,26 @@ func TestGoldenFiles(t *testing.T) {
 		"patch.yaml":      "report -n shop deploy/checkout --patch " + example,
 		"server-down.txt": "report -r internal/recording/testdata/failover/capture.pcap.gz",
 	} {
-		path, got := filepath.Join(dir, name), kit.Must(execute(t, line))
-		if *update {
-			kit.Equal(t, "error", nil, os.WriteFile(path, []byte(got), 0o644))
-		}
-		kit.Equal(t, name, string(kit.Must(os.ReadFile(path))), got)
+		checkGolden(t, name, kit.Must(execute(t, line)))
 	}
+}
+
+func TestGoldenScrape(t *testing.T) {
+	t.Chdir(root)
+	// The order in which lookups end decides the last digits of a sum.
+	page := regexp.MustCompile(`(?m)\d+\.\d{7,}$`).ReplaceAllStringFunc(scrape(t, replayingAgent(t, example)), func(sum string) string {
+		return fmt.Sprintf("%.6f", kit.Must(strconv.ParseFloat(sum, 64)))
+	})
+	checkGolden(t, "scrape.txt", page)
+}
+
+func checkGolden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("cmd/dnsprobe/testdata/golden", name)
+	if *update {
+		kit.Equal(t, "error", nil, os.WriteFile(path, []byte(got), 0o644))
+	}
+	kit.Equal(t, name, string(kit.Must(os.ReadFile(path))), got)
 }
 
 func TestABusyPort(t *testing.T) {
