@@ -13,7 +13,7 @@ export PATH := $(PATH):$(DNSPROBE_TOOLS)/bin
 # A few seconds for each target. A count, unlike a deadline, does the same work on any machine.
 FUZZTIME ?= 3000x
 
-.PHONY: build image push generate tools test race vet lint apidiff fuzz score e2e release-check bench ci FORCE
+.PHONY: build image push generate tools test race vet lint apidiff fuzz score e2e release-check cross bench ci FORCE
 .NOTPARALLEL:
 
 build:
@@ -62,8 +62,16 @@ fuzz:
 
 score: build
 	$(if $(CORPUS),,$(error name the folder of the corpora: make score CORPUS=DIR))
-	python3 $(CORPUS)/score resolvers bin/dnsprobe --min 99.5
-	python3 $(CORPUS)/score resolvers bin/dnsprobe --blind --min 98.5
+	CGO_ENABLED=0 go build -o bin/aslive ./hack/aslive
+	python3 $(CORPUS)/score resolvers bin/dnsprobe --min 99.9
+	python3 $(CORPUS)/score resolvers bin/dnsprobe --blind --min 99.9
+	python3 $(CORPUS)/score resolvers bin/aslive --min 99.5
+	python3 $(CORPUS)/score resolvers bin/aslive --blind --min 99.5
+	python3 $(CORPUS)/score clients bin/dnsprobe --min 99.5
+	python3 $(CORPUS)/score clients bin/dnsprobe --blind --min 99.5
+	python3 $(CORPUS)/score clients bin/aslive --min 99.5
+	python3 $(CORPUS)/score clients bin/aslive --blind --min 99.5
+	python3 $(CORPUS)/score advice bin/dnsprobe
 	python3 $(CORPUS)/score cluster bin/dnsprobe --findings
 	python3 $(CORPUS)/score public bin/dnsprobe
 
@@ -73,6 +81,9 @@ e2e: tools build image
 
 release-check:
 	hack/release-check
+
+cross:
+	goreleaser build --snapshot --clean --parallelism 1
 
 bench: build image
 	hack/install-tools bench

@@ -12,9 +12,9 @@ func clientDoesNotSearch(s *subject, n *summary.Name) *Finding {
 	domain := cmp.Or(s.domain, "CLUSTER-DOMAIN")
 	var full string
 	switch {
-	case uint64(n.Signs[summary.BareOnly]) < n.Lookups || s.namespace == "":
+	case uint64(n.Signs[summary.BareOnly]) < n.Lookups:
 		return nil
-	case !strings.Contains(n.Name, "."):
+	case !strings.Contains(n.Name, ".") && s.namespace != "":
 		full = fmt.Sprintf("%s.%s.svc.%s", n.Name, s.likelyNamespace(n.Name), domain)
 	case s.needsSearch(n.Name):
 		full = strings.TrimSuffix(n.Name, ".svc") + ".svc." + domain
@@ -23,7 +23,7 @@ func clientDoesNotSearch(s *subject, n *summary.Name) *Finding {
 	}
 	return &Finding{
 		ID:       "client-does-not-search",
-		Evidence: " It was sent as written, under no suffix: consistent with a client that ignores the search list, as nginx's resolver does.",
+		Evidence: " It was sent as written, under no suffix: consistent with a client that ignores the search list, as nginx's and HAProxy's resolvers do.",
 		Fix:      "Give that client the full name, probably " + full + ".",
 		Risk:     "The full name holds the cluster domain, so it differs between clusters.",
 	}

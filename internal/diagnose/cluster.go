@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/publicsuffix"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
@@ -97,7 +98,31 @@ func (s *subject) inCluster(name string) bool {
 func (s *subject) needsSearch(name string) bool {
 	labels := strings.Split(name, ".")
 	n := len(labels)
-	return n > 2 && labels[n-1] == "svc" || (n == 2 || n == 3) && s.cluster.service(labels[n-1], labels[n-2]) != nil
+	if n > 2 && labels[n-1] == "svc" {
+		return true
+	}
+	if n != 2 && n != 3 {
+		return false
+	}
+	// Another namespace such as dev or app is a top-level domain too, and then it takes a Service to tell.
+	namespace := labels[n-1]
+	_, isTLD := publicsuffix.PublicSuffix(namespace)
+	return s.cluster.service(namespace, labels[n-2]) != nil || namespace == s.namespace || s.namespaces[namespace] && !isTLD
+}
+
+// namespaces returns those that a summary shows to exist.
+func namespaces(s *summary.Summary) map[string]bool {
+	found := map[string]bool{"default": true, "kube-system": true}
+	for _, w := range s.Workloads {
+		own, _ := w.Settings.ClusterDomain()
+		found[own], found[w.Ref.Namespace] = true, true
+		for _, n := range w.Names {
+			if service, _, ok := strings.Cut(n.Name+"."+n.Suffix, ".svc."); ok && n.Outcome == analyze.Resolved {
+				found[service[strings.LastIndexByte(service, '.')+1:]] = true
+			}
+		}
+	}
+	return found
 }
 
 // UsesObjects reports whether a cluster's objects could make the findings for a summary more specific.

@@ -88,6 +88,8 @@ type evidence struct {
 	silences   []summary.Silence
 	wildcards  wildcards
 	clusterDNS map[netip.Addr]bool
+	// namespaces holds those that the workloads, their search lists and their answers show.
+	namespaces map[string]bool
 	// dropping is set if the capture lost packets.
 	dropping bool
 }
@@ -95,7 +97,7 @@ type evidence struct {
 var workloadRules = []func(*subject) []Finding{
 	dnsBlocked, wildcardCapture, searchStoppedEarly, failingNames, searchAmplification,
 	ndotsTooLowButResolved, truncatedWithoutTCP, aaaaMismatch, pairLoss, reverseFlood,
-	libraryProbes, repeatedLookups, partialView,
+	searchPastAnswer, libraryProbes, repeatedLookups, partialView,
 }
 
 // Diagnose judges the input.
@@ -106,7 +108,8 @@ func Diagnose(in Input) Diagnosis {
 	}
 	shared := &evidence{
 		cluster: indexCluster(in.Objects), silences: in.Recent.Silences,
-		wildcards: findWildcards(in.Recent), clusterDNS: clusterDNS(in.Recent), dropping: in.Recent.Capture.Dropped > 0,
+		wildcards: findWildcards(in.Recent), clusterDNS: clusterDNS(in.Recent), namespaces: namespaces(in.Total),
+		dropping: in.Recent.Capture.Dropped > 0,
 	}
 	d.Servers = serverSilent(shared)
 

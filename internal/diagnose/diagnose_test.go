@@ -148,12 +148,14 @@ var stories = map[diagnose.ID][]story{
 	},
 	"client-does-not-search": {
 		{"nginx", func(s *scene) { s.web.Repeat(8, "db.prod.svc.") }, "client-does-not-search", "db.prod.svc.cozy.local"},
+		{"HAProxy, and no right to list Services", func(s *scene) { s.objects.Services = nil; s.web.Repeat(8, "cart.shop.") }, "client-does-not-search", "cart.shop.svc.cozy.local"},
 		{"one label", func(s *scene) { s.web.Repeat(8, "db.") }, "client-does-not-search", "db.prod.svc.cozy.local"},
 		{"a missing external name", func(s *scene) { s.web.Repeat(8, "gone.test.") }, "name-not-found", ""},
 	},
 	"ndots-too-low": {
 		{"musl fails", func(s *scene) { s.low.Resolver = kit.Musl; s.low.Repeat(8, "db.prod.svc") }, "ndots-too-low", "raise ndots to 3"},
 		{"glibc leaks", func(s *scene) { s.low.Repeat(8, "db.prod") }, "ndots-too-low search-amplification*", "went upstream as written"},
+		{"Erlang ignores ndots", func(s *scene) { s.using(kit.Erlang).Repeat(8, "db.prod") }, "search-amplification*", ""},
 		{"the last step of a failed walk", func(s *scene) { s.web.Repeat(8, "gone.prod.svc") }, "name-not-found", ""},
 	},
 	"headless-record-missing": {
@@ -183,6 +185,14 @@ var stories = map[diagnose.ID][]story{
 			s.zone["*.corp.test"] = kit.Reply{}
 			s.using(kit.Musl).Repeat(8, "api.example.com")
 		}, "search-stopped-early", "corp.test, which answered nodata"},
+		{"a lower ndots cures it", func(s *scene) {
+			s.zone["*.corp.test"] = kit.Reply{}
+			s.using(kit.Musl).Repeat(8, "api.example.com")
+		}, "search-stopped-early", "Set ndots:2 for this workload. The same lookups would take 16 queries, not 64. It should also cure api.example.com"},
+		{"a cache has the answer", func(s *scene) {
+			s.using(kit.CAres).Cache = &kit.Cache{}
+			s.web.Repeat(4, "api.example.com")
+		}, "search-amplification*", ""},
 		{"glibc goes on", func(s *scene) { s.zone["*.corp.test"] = kit.Reply{}; s.web.Repeat(1, "api.example.com") }, "", ""},
 		{"AAAA only, of an IPv4 Service", func(s *scene) { s.web.Types = []uint16{dns.TypeAAAA}; s.using(kit.Musl).Repeat(4, "cart") }, "name-not-found*", "no record of the type"},
 	},
@@ -264,6 +274,10 @@ var stories = map[diagnose.ID][]story{
 			s.zone["big.test"] = kit.Reply{Addr: "192.0.2.1", Truncated: true}
 			s.web.Repeat(8, "big.test.")
 		}, "", ""},
+	},
+	"search-past-answer": {
+		{"curl", func(s *scene) { s.web.Families = kit.Parallel; s.web.Repeat(9, "cart") }, "search-amplification* search-past-answer*", "took 36 of the workload's 54 queries"},
+		{"Ruby stops at NODATA", func(s *scene) { s.using(kit.Ruby).Families = kit.InTurn; s.web.Repeat(9, "cart") }, "", ""},
 	},
 	"library-probes": {
 		{"gRPC", func(s *scene) { s.web.Types = []uint16{dns.TypeTXT}; s.web.Repeat(20, "_grpc_config.cart") }, "library-probes*", "cost 100 queries"},

@@ -32,11 +32,13 @@ type Row struct {
 	Queries uint64 `json:"queries"`
 	// AtRisk lists the names that resolved through a suffix, and would be asked bare first.
 	AtRisk []string `json:"at_risk"`
+	// Cures lists the names that fail because the client gives up at a suffix, and would be asked bare first.
+	Cures []string `json:"cures,omitempty"`
 }
 
 // forecast returns nil for a workload that is no one resolver, or was not seen whole at all.
 func forecast(w *summary.Workload, in Input) *Forecast {
-	current := min(w.Settings.Ndots, len(w.BareFirst)-1)
+	current := min(w.Settings.Ndots, summary.MaxNdots)
 	if w.Ref.Reserved() || w.Partial == w.Lookups || current < 1 {
 		return nil
 	}
@@ -45,30 +47,28 @@ func forecast(w *summary.Workload, in Input) *Forecast {
 		f.Observed = max(0, in.Total.End.Sub(w.Since))
 	}
 
-	var suffixed []string
-	var complete [len(w.BareFirst)]uint64 // what the names that need no suffix waste, by their dots
+	var suffixed, stopped []string
+	var complete [summary.MaxNdots + 1]uint64 // what the names that need no suffix waste, by their dots
 	for _, n := range w.Names {
 		switch {
-		case n.Partial || n.Folded || n.Outcome != analyze.Resolved:
+		case n.Partial || n.Folded:
+		case n.Signs[summary.Curable] > 0 && isExternal(n, &w.Settings):
+			stopped = append(stopped, n.Name)
+		case n.Outcome != analyze.Resolved:
 		case n.Signs[summary.Suffixed] > 0:
 			suffixed = append(suffixed, n.Name)
 		case n.Signs[summary.BareFirst] == 0:
 			complete[min(strings.Count(n.Name, "."), len(complete)-1)] += n.Wasted
 		}
 	}
-	slices.Sort(suffixed)
+	suffixed, stopped = sortedSet(suffixed), sortedSet(stopped)
 
 	fewest, blocked := uint64(0), 0
 	for ndots := current; ndots >= 1; ndots-- {
-		queries := int64(w.Queries)
-		for _, change := range w.BareFirst[ndots:] {
-			queries += change
-		}
-		row := Row{Ndots: ndots, Queries: uint64(max(0, queries)), AtRisk: []string{}}
-		for _, name := range suffixed {
-			if strings.Count(name, ".") >= ndots {
-				row.AtRisk = append(row.AtRisk, name)
-			}
+		queries := int64(w.Queries) + w.Walks.Change(ndots)
+		row := Row{Ndots: ndots, Queries: uint64(max(0, queries)), AtRisk: goingBareFirst(suffixed, ndots)}
+		if ndots < current {
+			row.Cures = goingBareFirst(stopped, ndots)
 		}
 		switch {
 		case ndots == current:
@@ -83,6 +83,18 @@ func forecast(w *summary.Workload, in Input) *Forecast {
 	slices.Reverse(f.Rows)
 	f.AfterRewrite, f.Safe = blocked, f.Recommended > 0 && len(f.Caveats) == 0
 	return f
+}
+
+// goingBareFirst returns the names that have at least ndots dots.
+func goingBareFirst(names []string, ndots int) []string {
+	return slices.DeleteFunc(append([]string{}, names...), func(name string) bool { return strings.Count(name, ".") < ndots })
+}
+
+// isExternal reports whether a name at which a walk gave up is likely to exist as written:
+// the cluster's own suffixes have all denied it, or it ends in a public suffix.
+func isExternal(n *summary.Name, settings *analyze.Settings) bool {
+	_, domain := settings.ClusterDomain()
+	return isComplete(n.Name) || !strings.HasSuffix("."+n.Suffix, "."+domain) && !strings.HasSuffix(n.Name, ".svc")
 }
 
 // caveats returns the reasons why a name at risk might be missing from the forecast.
@@ -104,7 +116,12 @@ func caveats(w *summary.Workload, in Input) []string {
 
 // saving describes the recommendation's effect.
 func (f *Forecast) saving() string {
-	return fmt.Sprintf("The same lookups would take %d queries, not %d.", f.Rows[f.Recommended-1].Queries, f.Rows[len(f.Rows)-1].Queries)
+	row := f.Rows[f.Recommended-1]
+	text := fmt.Sprintf("The same lookups would take %d queries, not %d.", row.Queries, f.Rows[len(f.Rows)-1].Queries)
+	if len(row.Cures) > 0 {
+		text += fmt.Sprintf(" It should also cure %s, which would be asked as written before the suffix that stops the search.", list(row.Cures))
+	}
+	return text
 }
 
 // risk says how far the recommendation can be trusted.

@@ -110,5 +110,5 @@ func TestNothingMoreToGainAfterThePatch(t *testing.T) {
 	tallies := s.summarize(t, summary.ReportLimits)
 	tallies.Workload(web).Settings.Ndots = 2 // as the new pod's spec says
 	f := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies}).Forecasts[web]
-	kit.Equal(t, "recommendation and rows", "0 [{1 40 []} {2 40 []}]", fmt.Sprint(f.Recommended, f.Rows))
+	kit.Equal(t, "recommendation and rows", "0 [{1 40 [] []} {2 40 [] []}]", fmt.Sprint(f.Recommended, f.Rows))
 }

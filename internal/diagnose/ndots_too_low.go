@@ -10,8 +10,10 @@ import (
 
 // ndotsTooLow explains a partial cluster name that was asked as written, and not searched afterwards.
 func ndotsTooLow(s *subject, n *summary.Name) *Finding {
-	if n.Signs[summary.BareOnly] == 0 || strings.Count(n.Name, ".") < s.Settings.Ndots || !s.needsSearch(n.Name) ||
-		s.namespace == "" {
+	// A client that has never searched shows no ndots either.
+	ndotsKnown := s.Settings.Source != analyze.SourceTraffic || s.Walks.Searched > 0
+	byNdots := ndotsKnown && strings.Count(n.Name, ".") >= s.Settings.Ndots
+	if n.Signs[summary.BareOnly] == 0 || !byNdots || !s.needsSearch(n.Name) || s.namespace == "" {
 		return nil
 	}
 	return tooLow(n.Name, fmt.Sprintf(" With ndots:%d it was asked as written, and the client did not search afterwards, as musl does not.", s.Settings.Ndots))
@@ -20,7 +22,9 @@ func ndotsTooLow(s *subject, n *summary.Name) *Finding {
 // ndotsTooLowButResolved finds partial cluster names that leave the cluster before they are searched.
 func ndotsTooLowButResolved(s *subject) []Finding {
 	names, total := s.where(func(n *summary.Name) bool {
-		return n.Outcome == analyze.Resolved && !n.Folded && n.Signs[summary.BareFirst] > 0 && s.inCluster(n.Suffix)
+		// With fewer dots, the client ignores ndots, as Erlang does. Raising it would change nothing.
+		byNdots := strings.Count(n.Name, ".") >= s.Settings.Ndots
+		return n.Outcome == analyze.Resolved && !n.Folded && n.Signs[summary.BareFirst] > 0 && byNdots && s.inCluster(n.Suffix)
 	})
 	if total.Lookups < noticeable {
 		return nil

@@ -2,6 +2,8 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -38,6 +40,10 @@ func searchStoppedEarly(s *subject) []Finding {
 		f.Risk = "A final dot can break certificate checks, Host routing and NO_PROXY."
 	} else {
 		f.Evidence += " The client behaves like musl."
+	}
+	if fc := s.forecast; fc != nil && fc.Recommended > 0 && slices.Contains(fc.Rows[fc.Recommended-1].Cures, worst.Name) {
+		f.Fix = fmt.Sprintf("Set ndots:%d for this workload. %s To cure the cause: %s", fc.Recommended, fc.saving(), strings.ToLower(f.Fix[:1])+f.Fix[1:])
+		f.Risk = fc.risk()
 	}
 	return []Finding{f}
 }

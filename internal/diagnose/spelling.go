@@ -40,6 +40,9 @@ func (s *subject) spellings(n *summary.Name) []Spelling {
 		sp := &spellings[i]
 		steps, found := s.Settings.Steps(sp.Name, target)
 		sp.Queries, sp.Resolves, sp.Current = steps*int(n.Types), found, sp.Name == n.Name
+		if found && n.Signs[summary.PastAnswer] > 0 && !strings.HasSuffix(sp.Name, ".") {
+			sp.Queries = steps + len(s.Settings.Search) + 1 // the other family tries every name
+		}
 	}
 	return spellings
 }

@@ -140,7 +140,7 @@ func (m *Metrics) collectHealth(s scrape, state *State) {
 	for table, n := range map[string]uint64{
 		"tcp_streams": c.EvictedStreams, "fragments": c.EvictedFragments, "lookups": c.EvictedLookups,
 		"peers": c.EvictedPeers + state.EvictedPaths, "names": c.EvictedNames, "workloads": c.EvictedWorkloads,
-		"history": state.EvictedHistory, "series": m.budget.refused,
+		"answers": c.EvictedAnswers, "candidates": c.CrowdedQueries, "history": state.EvictedHistory, "series": m.budget.refused,
 	} {
 		s.counter(evictions, n, table)
 	}

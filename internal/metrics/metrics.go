@@ -92,7 +92,7 @@ func (m *Metrics) Add(l *analyze.Lookup, ref workload.Ref) {
 	}
 	if n := uint64(l.NXDomains()); n > 0 {
 		spots, name := &w.search, m.cfg.Names.apply(l.Name)
-		if summary.Cause(l.Outcome) == summary.CauseMissing {
+		if l.Missing() {
 			spots = &w.missing
 		}
 		if l.Partial || l.Outcome == analyze.Unknown {

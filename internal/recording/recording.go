@@ -25,6 +25,8 @@ type Config struct {
 	Stdin     io.Reader
 	Ports     []uint16
 	Directory *workload.Directory
+	// AsLive analyses as an agent would, which cannot wait for answers that were lost after it saw them.
+	AsLive bool
 
 	// Lookup receives each lookup, which is valid only during the call.
 	Lookup    func(*analyze.Lookup, *workload.Client)
@@ -142,7 +144,7 @@ type node struct {
 func newNode(cfg *Config, in *input, elsewhere func(netip.Addr) bool) (*node, error) {
 	n := &node{File: File{Name: in.name}, in: in, loss: summary.NewLossTracker(), first: math.MaxInt64}
 	n.analyzer = analyze.New(analyze.Config{
-		Recorded: true, Elsewhere: elsewhere, MaxQueries: maxQueries,
+		Recorded: !cfg.AsLive, Elsewhere: elsewhere, MaxQueries: maxQueries,
 		Identify: cfg.Directory.Identify, Forwarded: cfg.Forwarded,
 		Lookup: func(l *analyze.Lookup) {
 			client := workload.ClientOf(l)

@@ -59,6 +59,11 @@ func TestRealResolvers(t *testing.T) {
 			t.Run(scenario+"/"+mode, func(t *testing.T) {
 				lookups, tallies := read(t, recording.Config{Paths: []string{path}, Directory: workload.NewAddressDirectory(defaults)})
 				checkCalls(t, calls, lookups)
+				// The agent does not wait for answers that were lost after it saw them, nor for a name short enough to show the list.
+				if scenario != "loss-5s" && (scenario != "long-names" || mode == "given") {
+					live, _ := read(t, recording.Config{Paths: []string{path}, Directory: workload.NewAddressDirectory(defaults), AsLive: true})
+					checkCalls(t, calls, live)
+				}
 
 				d := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies})
 				found := map[diagnose.ID]bool{}

@@ -58,6 +58,9 @@ func (p *Printer) forecast(w *report.Workload) {
 		case f.Recommended:
 			note = "recommended"
 		}
+		if len(row.Cures) > 0 {
+			note = strings.TrimPrefix(note+"; cures "+counted(uint64(len(row.Cures)), "failing name", "failing names"), "; ")
+		}
 		cells := t.add(p.plain, strconv.Itoa(row.Ndots), number(row.Queries), cmp.Or(atRisk, "-"), note)
 		if atRisk != "" {
 			cells[2].style = p.bad

@@ -23,6 +23,9 @@ func (p *Printer) Lookup(l *report.Lookup) {
 		cost += ", " + p.warn(fmt.Sprintf("%d wasted", l.Wasted))
 	}
 	note := ""
+	if l.Cached {
+		note = p.dim("  (from the client's cache, as " + Escape(string(l.ResolvedAs)) + ")")
+	}
 	if l.Partial {
 		note = p.dim("  (partial: client on another node)")
 	}

@@ -22,6 +22,7 @@ type Lookup struct {
 	ResolvedAs      Text         `json:"resolved_as"`
 	Queries         int          `json:"queries"`
 	Wasted          int          `json:"wasted"`
+	Cached          bool         `json:"cached,omitempty"`
 	Partial         bool         `json:"partial,omitempty"`
 	Steps           []Step       `json:"steps"`
 }
@@ -44,7 +45,7 @@ func NewLookup(l *analyze.Lookup, client *workload.Client) *Lookup {
 		Start: Time(l.Start), DurationSeconds: l.Duration.Seconds(), Client: l.Client.String(),
 		Pod: Text(client.Pod), Workload: client.Workload,
 		Name: l.Name, Spellings: l.Spellings, Outcome: l.Outcome.String(), ResolvedAs: Text(l.ResolvedAs),
-		Queries: l.Queries, Wasted: l.Wasted, Partial: l.Partial, Steps: make([]Step, len(l.Steps)),
+		Queries: l.Queries, Wasted: l.Wasted, Cached: l.Cached, Partial: l.Partial, Steps: make([]Step, len(l.Steps)),
 	}
 	for i := range l.Steps {
 		s := &l.Steps[i]

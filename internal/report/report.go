@@ -187,8 +187,8 @@ func hotspots(workloads []*summary.Workload, cause string) (spots []Hotspot) {
 	for _, w := range workloads {
 		clear(counts)
 		for _, n := range w.Names {
-			if n.NXDomains > 0 && !n.Partial && n.Cause() == cause {
-				counts[n.Name] += n.NXDomains // a name has a row for each outcome
+			if n.NXDomains(cause) > 0 && !n.Partial {
+				counts[n.Name] += n.NXDomains(cause) // a name has a row for each outcome
 			}
 		}
 		for name, count := range counts {

@@ -34,7 +34,8 @@ type Name struct {
 	Folded bool `json:",omitempty"`
 
 	Counts
-	NXDomains uint64
+	// Missing counts the NXDOMAINs whose cause is [CauseMissing], and Searched the others.
+	Missing, Searched uint64
 	// Delay is the time spent before the final step.
 	Delay       time.Duration
 	First, Last time.Time
@@ -55,8 +56,13 @@ type Name struct {
 	key    nameKey
 }
 
-// Cause returns why the name's NXDOMAINs came about.
-func (n *Name) Cause() string { return Cause(n.Outcome) }
+// NXDomains returns the name's NXDOMAINs of some cause.
+func (n *Name) NXDomains(cause string) uint64 {
+	if cause == CauseMissing {
+		return n.Missing
+	}
+	return n.Searched
+}
 
 // The causes of NXDOMAIN.
 const (
@@ -66,25 +72,23 @@ const (
 	CauseSearch = "search"
 )
 
-// Cause returns the cause of the NXDOMAINs in a lookup with some outcome.
-func Cause(outcome analyze.Outcome) string {
-	if outcome == analyze.NotFound {
-		return CauseMissing
-	}
-	return CauseSearch
-}
-
 func (n *Name) add(l *analyze.Lookup, client *workload.Client) {
 	final := l.FinalStep()
 	n.Add(countsOf(l))
-	n.NXDomains += uint64(l.NXDomains())
+	if l.Missing() {
+		n.Missing += uint64(l.NXDomains())
+	} else {
+		n.Searched += uint64(l.NXDomains())
+	}
 	n.Delay += final.Offset
 	n.Signs.note(l, client)
 	if client == n.client && l.Start.Sub(n.Last).Abs() < time.Duration(n.TTL)*time.Second/2 {
 		n.Signs[Repeated]++
 	}
 	n.First = earlier(n.First, l.Start)
-	if !l.Start.Before(n.Last) {
+	if l.Cached && n.Lookups > 1 {
+		n.Last = later(n.Last, l.Start) // its last step says nothing about the answer
+	} else if !l.Start.Before(n.Last) {
 		n.Last, n.client, n.Suffix = l.Start, client, cmp.Or(l.Suffix(), n.Suffix)
 		n.Result, n.TTL, n.Answer, n.Asked, n.Types = final.Result, l.Answer.TTL, l.Answer.Addr, final.Queries[0].Asked, 1
 		for i := range final.Queries {
@@ -97,7 +101,8 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client) {
 
 func (n *Name) merge(o *Name) {
 	n.Add(o.Counts)
-	n.NXDomains, n.Delay, n.Folded = n.NXDomains+o.NXDomains, n.Delay+o.Delay, n.Folded || o.Folded
+	n.Missing, n.Searched = n.Missing+o.Missing, n.Searched+o.Searched
+	n.Delay, n.Folded = n.Delay+o.Delay, n.Folded || o.Folded
 	addAll(n.Signs[:], o.Signs[:])
 	n.First = earlier(n.First, o.First)
 	if n.Suffix = cmp.Or(n.Suffix, o.Suffix); !o.Last.Before(n.Last) {

@@ -35,6 +35,10 @@ const (
 	PairLoss
 	// Repeated: the same pod had the same result less than half its TTL before.
 	Repeated
+	// PastAnswer: the walk for one address family went on after the other's answer.
+	PastAnswer
+	// Curable: it gave up at a suffix, and with a lower ndots would ask for the name as written first.
+	Curable
 	// AtStart: the pod had only just started.
 	AtStart
 
@@ -57,7 +61,10 @@ func (s *Signs) note(l *analyze.Lookup, client *workload.Client) {
 	mark(BareFirst, bareFirst)
 	mark(BareOnly, bareFirst && len(l.Steps) == 1)
 	mark(Stopped, l.StoppedEarly && (final.Result != analyze.NoData || hasNoAddress(l, final)))
-	mark(Completed, suffixed && l.Answer.Alias != "" && isLaterStep(l))
+	mark(Completed, suffixed && !l.Cached && l.Answer.Alias != "" && isLaterStep(l))
+	pastAnswer, _ := l.PastAnswer()
+	mark(PastAnswer, pastAnswer > 0)
+	mark(Curable, l.Outcome != analyze.Resolved && l.Forecast(1).MayResolve)
 	mark(AtStart, !client.Started.IsZero() && l.Start.Sub(client.Started) < startUp)
 
 	var timedOut, noTCP, pairLoss bool

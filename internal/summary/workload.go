@@ -2,7 +2,6 @@ package summary
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -51,8 +50,7 @@ type Workload struct {
 	Settings analyze.Settings
 	// SearchEnded is set if a walk went through the whole list, so that no suffix can be missing.
 	SearchEnded bool
-	// BareFirst[n] is the change in queries if the names with n dots were asked bare first.
-	BareFirst [16]int64
+	Walks       Walks
 
 	Names []*Name
 	names map[nameKey]*Name
@@ -67,9 +65,8 @@ func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
 	w.Mesh, w.Since = w.Mesh || client.Mesh, earlier(w.Since, client.Started)
 	if l.Partial {
 		w.Partial++
-	} else if dots := strings.Count(l.Name, "."); dots > 0 && dots < min(l.Settings.Ndots, len(w.BareFirst)) {
-		queries, _ := l.Replay(dots)
-		w.BareFirst[dots] += int64(queries - l.Queries)
+	} else {
+		w.Walks.add(l)
 	}
 	if !l.Partial || w.Partial == w.Lookups {
 		w.noteSettings(&l.Settings, l.Start)
@@ -91,7 +88,7 @@ func (w *Workload) noteSettings(s *analyze.Settings, at time.Time) {
 func (w *Workload) merge(o *Workload) int {
 	w.Add(o.Counts)
 	addAll(w.Outcomes[:], o.Outcomes[:])
-	addAll(w.BareFirst[:], o.BareFirst[:])
+	w.Walks.merge(&o.Walks)
 	w.Partial, w.Evicted, w.WasteRate = w.Partial+o.Partial, w.Evicted+o.Evicted, w.WasteRate+o.WasteRate
 	w.Mesh, w.Since = w.Mesh || o.Mesh, earlier(w.Since, o.Since)
 	w.noteSettings(&o.Settings, o.Last)

@@ -19,7 +19,11 @@ type Reply struct {
 	// Addr answers the type of its family, and Alias puts a CNAME before it.
 	Addr, Alias       string
 	Silent, Truncated bool
+	// TTL is in seconds. The default is 30.
+	TTL uint32
 }
+
+func (r Reply) ttl() uint32 { return cmp.Or(r.TTL, 30) }
 
 // Common replies.
 var (
@@ -76,127 +80,11 @@ func NewNode(seed uint64, answer func(Question) Reply) *Node {
 	return &Node{Answer: answer, rand: rand.New(rand.NewPCG(seed, 0))}
 }
 
-// A Resolver is a kind of simulated stub resolver.
-type Resolver int
-
-// The resolvers.
-const (
-	Glibc Resolver = iota
-	Musl
-	Go
-	CAres
-)
-
-// A Pod makes lookups one after another. A copy of it is another thread.
-type Pod struct {
-	Addr     netip.Addr
-	Resolver Resolver
-	Search   []string
-	Ndots    int
-	Types    []uint16
-	// Nameserver, if set, is asked in place of the cluster's DNS.
-	Nameserver netip.Addr
-	// Now is the pod's clock, which its lookups advance.
-	Now time.Duration
-
-	node *Node
-	veth uint32
-}
-
-// Pod returns a pod with kubelet's settings, in the cluster cozy.local on a node with the suffix corp.test.
-func (n *Node) Pod(addr, namespace string, resolver Resolver) *Pod {
-	n.pods++
-	return &Pod{
-		Addr: netip.MustParseAddr(addr), Resolver: resolver, Ndots: 5, Types: []uint16{dns.TypeA, dns.TypeAAAA}, node: n, veth: 10 + n.pods,
-		Search: []string{namespace + ".svc.cozy.local", "svc.cozy.local", "cozy.local", "corp.test"},
-	}
-}
-
-// A Call is the truth about a lookup.
-type Call struct {
-	Client           netip.Addr
-	Name, ResolvedAs string
-	Queries          int
-}
-
-// Repeat makes a lookup so many times, with a pause after each.
-func (p *Pod) Repeat(times int, name string) *Pod {
-	for range times {
-		p.Lookup(name)
-		p.Now += 100 * time.Millisecond
-	}
-	return p
-}
-
-// Lookup makes one call.
-func (p *Pod) Lookup(written string) Call {
-	name, absolute := strings.CutSuffix(written, ".")
-	call, socket := Call{Client: p.Addr, Name: name}, p.node.newPort()
-	// ask takes a step, and reports whether it found the name.
-	var reply Reply
-	ask := func(candidate string) bool {
-		if reply = p.step(&call, candidate, socket); reply.Addr != "" {
-			call.ResolvedAs = candidate
-		}
-		return call.ResolvedAs != ""
-	}
-	broken := func() bool {
-		return reply.Silent || reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError
-	}
-
-	bareFirst := absolute || strings.Count(name, ".") >= p.Ndots
-	if bareFirst && (ask(name) || absolute || p.Resolver == Musl || p.Resolver == CAres && broken()) {
-		return call
-	}
-	for _, suffix := range p.Search {
-		if ask(name+"."+suffix) || p.Resolver == Musl && reply != NXDomain || p.Resolver == CAres && broken() {
-			return call
-		}
-		if p.Resolver == Glibc && (reply.Silent || reply == Refused) {
-			break
-		}
-	}
-	if !bareFirst {
-		ask(name)
-	}
-	return call
-}
-
-// step asks for one name, with up to two attempts, and returns the best reply.
-func (p *Pod) step(call *Call, name string, socket uint16) (best Reply) {
-	n := p.node
-	if p.Resolver != CAres {
-		socket = n.newPort()
-	}
-	begin, server := p.Now, Replicas[n.rand.IntN(len(Replicas))]
-	for i, typ := range p.Types {
-		now, id, reply := begin+time.Duration(i)*20*time.Microsecond, uint16(n.rand.Uint32()), Silent
-		for attempt := 0; attempt < 2 && (reply.Silent || reply == ServFail || reply == Refused); attempt++ {
-			if p.Resolver == Go {
-				socket, id = n.newPort(), uint16(n.rand.Uint32())
-			}
-			if p.Resolver == Go || attempt > 0 {
-				server = Replicas[n.rand.IntN(len(Replicas))]
-			}
-			reply = n.Answer(Question{name, typ, p.Addr, server, attempt})
-			now = p.exchange(call, now, socket, server, id, name, typ, reply, false)
-		}
-		if reply.Truncated && p.Resolver != Musl {
-			reply.Truncated = false
-			now = p.exchange(call, now, n.newPort(), server, id, name, typ, reply, true)
-		}
-		if p.Now = max(p.Now, now); i == 0 {
-			best = reply
-		}
-	}
-	return best
-}
-
 // exchange records a query and its reply, and returns when the client goes on.
 func (p *Pod) exchange(call *Call, now time.Duration, port uint16, server netip.Addr, id uint16, name string, typ uint16, reply Reply, tcp bool) time.Duration {
 	call.Queries++
 	query := Query(id, name, typ)
-	if p.Resolver == Go {
+	if p.Resolver == Go || p.Resolver == Netty {
 		query.SetEdns0(1232, false)
 	}
 	client, service, replica := netip.AddrPortFrom(p.Addr, port), netip.AddrPortFrom(Service, 53), netip.AddrPortFrom(server, 53)
@@ -254,12 +142,12 @@ func Query(id uint16, name string, typ uint16) *dns.Msg {
 	return m
 }
 
-// Response returns the response to a query, with a TTL of 30 seconds.
+// Response returns the response to a query.
 func Response(query *dns.Msg, reply Reply) *dns.Msg {
 	m, q := new(dns.Msg).SetRcode(query, reply.Rcode), query.Question[0]
 	m.Truncated = reply.Truncated
 	header := func(name string, typ uint16) dns.RR_Header {
-		return dns.RR_Header{Name: dns.Fqdn(name), Rrtype: typ, Class: dns.ClassINET, Ttl: 30}
+		return dns.RR_Header{Name: dns.Fqdn(name), Rrtype: typ, Class: dns.ClassINET, Ttl: reply.ttl()}
 	}
 	if reply.Alias != "" {
 		m.Answer = append(m.Answer, &dns.CNAME{Hdr: header(q.Name, dns.TypeCNAME), Target: dns.Fqdn(reply.Alias)})
@@ -271,8 +159,9 @@ func Response(query *dns.Msg, reply Reply) *dns.Msg {
 		m.Answer = append(m.Answer, &dns.AAAA{Hdr: header(owner, dns.TypeAAAA), AAAA: ip})
 	case q.Qtype == dns.TypePTR && ip != nil:
 		m.Answer = append(m.Answer, &dns.PTR{Hdr: header(owner, dns.TypePTR), Ptr: "host.test."})
+	case q.Qtype == dns.TypeCNAME && reply.Alias != "":
 	default:
-		m.Ns = append(m.Ns, &dns.SOA{Hdr: header(".", dns.TypeSOA), Ns: "ns.test.", Mbox: "admin.test.", Minttl: 30})
+		m.Ns = append(m.Ns, &dns.SOA{Hdr: header(".", dns.TypeSOA), Ns: "ns.test.", Mbox: "admin.test.", Minttl: reply.ttl()})
 	}
 	return m
 }

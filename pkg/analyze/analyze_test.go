@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gopacket/gopacket/layers"
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
@@ -70,25 +71,36 @@ func (r *recorder) brief() (lines []string) {
 	return lines
 }
 
-// exchanges reads lines of "MILLISECONDS PORT ID TYPE NAME REPLY [edns]" from one
+// exchanges reads lines of "MILLISECONDS PORT ID TYPE NAME REPLY [edns] [second] [tcp]" from one
 // client. In a name, ~1, ~2 and ~3 stand for kubelet's suffixes.
 func exchanges(script string) (packets []testkit.Packet) {
-	replies := map[string]testkit.Reply{"ok": testkit.Found, "nx": testkit.NXDomain, "nodata": {}, "servfail": testkit.ServFail, "refused": testkit.Refused, "-": testkit.Silent}
+	replies := map[string]testkit.Reply{
+		"ok": testkit.Found, "nx": testkit.NXDomain, "nodata": {}, "servfail": testkit.ServFail, "refused": testkit.Refused, "-": testkit.Silent,
+		"alias": {Addr: "192.0.2.1", Alias: "cdn.test"}, "truncated": {Truncated: true},
+	}
 	suffixes := strings.NewReplacer("~1", "."+kubelets.Search[0], "~2", "."+kubelets.Search[1], "~3", "."+kubelets.Search[2])
 	for line := range strings.Lines(strings.TrimSpace(suffixes.Replace(script))) {
 		f := strings.Fields(line)
 		number := func(i int) int { return testkit.Must(strconv.Atoi(f[i])) }
 		query := testkit.Query(uint16(number(2)), f[4], dns.StringToType[f[3]])
-		if len(f) > 6 {
+		if slices.Contains(f[6:], "edns") {
 			query.SetEdns0(1232, false)
 		}
 		p := testkit.Packet{
 			At: time.Duration(number(0)) * time.Millisecond, Interface: 5, IPID: uint16(len(packets) + 1), Payload: testkit.Must(query.Pack()),
 			Src: netip.AddrPortFrom(netip.MustParseAddr("10.0.0.1"), uint16(1000+number(1))), Dst: netip.AddrPortFrom(testkit.Service, 53),
 		}
+		if slices.Contains(f[6:], "second") {
+			p.Dst = netip.AddrPortFrom(testkit.Service.Next(), 53)
+		}
+		frame := func(message []byte) []byte { return message }
+		if slices.Contains(f[6:], "tcp") {
+			frame, p.TCP = testkit.Framed, &layers.TCP{}
+		}
+		p.Payload = frame(p.Payload)
 		if packets = append(packets, p); f[5] != "-" {
 			p.At, p.Src, p.Dst, p.PacketType = p.At+500*time.Microsecond, p.Dst, p.Src, testkit.Out
-			p.Payload = testkit.Must(testkit.Response(query, replies[f[5]]).Pack())
+			p.Payload = frame(testkit.Must(testkit.Response(query, replies[f[5]]).Pack()))
 			packets = append(packets, p)
 		}
 	}
@@ -114,9 +126,95 @@ func TestWalks(t *testing.T) {
 		"no resolver skips suffixes after NXDOMAIN": {`
 			0 1 1 A a.test~1 nx
 			20 2 2 A a.test ok`, []string{"a.test.shop.svc.cozy.local not_found 1/0", "a.test resolved 1/0"}},
-		"a pause ends a call": {`
+		"a pause does not end a call": {`
 			0 1 1 A a~1 nx
-			1500 2 2 A a~2 nx`, []string{"a.shop.svc.cozy.local not_found 1/0", "a.svc.cozy.local not_found 1/0"}},
+			1500 2 2 A a~2 ok`, []string{"a resolved 2/1"}},
+		"a script that sleeps between suffixes makes separate calls": {`
+			0 1 1 A a~1 nx
+			1500 2 2 A a~2 nx
+			3000 3 3 A a~3 nx
+			4500 4 4 A a ok`, []string{"a.shop.svc.cozy.local not_found 1/0", "a.svc.cozy.local not_found 1/0", "a.cozy.local not_found 1/0", "a resolved 1/0"}},
+		"a CPU limit pauses unevenly": {`
+			0 1 1 A a~1 nx
+			1500 2 2 A a~2 nx
+			2600 3 3 A a~3 nx
+			4500 4 4 A a ok`, []string{"a resolved 4/3"}},
+		"curl's AAAA walk passes the answer": {`
+			0 1 1 A db~1 ok
+			0 2 2 AAAA db~1 nodata
+			1 3 3 AAAA db~2 nx
+			2 4 4 AAAA db~3 nx
+			3 5 5 AAAA db nx`, []string{"db resolved 5/3"}},
+		"Envoy walks for AAAA first": {`
+			0 1 1 AAAA db~1 nodata
+			1 1 2 AAAA db~2 nx
+			2 1 3 AAAA db~3 nx
+			3 1 4 AAAA db nx
+			4 2 5 A db~1 ok`, []string{"db resolved 5/3"}},
+		"AAAA alone does not make a name missing that had an address": {`
+			0 1 1 A db~1 ok
+			9000 1 1 AAAA db~1 nodata
+			9001 1 2 AAAA db~2 nx
+			9002 1 3 AAAA db~3 nx
+			9003 1 4 AAAA db nx`, []string{"db resolved 1/0", "db unknown 4/3"}},
+		"a cache ends a walk while its answer lasts": {`
+			0 1 1 A db.prod~1 nx
+			1 2 2 A db.prod~2 ok
+			10000 3 3 A db.prod~1 nx
+			50000 4 4 A db.prod~1 nx`, []string{"db.prod resolved 2/1", "db.prod resolved 1/1", "db.prod unknown 1/1"}},
+		"a cache leaves a hole in the walk for a missing name": {`
+			0 1 1 A a.test~1 nx
+			1 2 2 A a.test~2 nx
+			2 3 3 A a.test nx`, []string{"a.test not_found 3/2"}},
+		"an earlier answer does not excuse an error": {`
+			0 1 1 A db.prod~1 nx
+			1 2 2 A db.prod~2 ok
+			2000 3 3 A db.prod~1 servfail`, []string{"db.prod resolved 2/1", "db.prod failed 1/1"}},
+		"Netty asks for a CNAME, and for its target": {`
+			0 1 1 A db.prod~1 nx edns
+			0 1 2 AAAA db.prod~1 nx edns
+			9 1 3 CNAME db.prod~1 nx edns
+			10 1 4 A db.prod~2 alias edns
+			10 1 5 AAAA db.prod~2 alias edns
+			20 1 6 AAAA cdn.test nodata edns`, []string{"db.prod resolved 6/4"}},
+		"Netty and Ruby fail over on their socket": {`
+			0 1 1 A a.test -
+			5000 1 2 A a.test ok second`, []string{"a.test resolved 2/0"}},
+		"hickory asks both servers": {`
+			0 1 1 A a.test -
+			0 2 2 A a.test ok second`, []string{"a.test resolved 2/0"}},
+		"Bun retries under new IDs": {`
+			0 1 1 A a.test -
+			1000 2 2 A a.test -
+			3000 3 3 A a.test -
+			6000 4 4 A a.test -`, []string{"a.test failed 4/0"}},
+		"glibc calls a second apart are no retries": {`
+			0 1 1 A a.test -
+			1000 2 2 A a.test -
+			2000 3 3 A a.test ok
+			5000 1 1 A a.test ok
+			6000 2 2 A a.test ok`, []string{"a.test resolved 2/0", "a.test resolved 2/0", "a.test resolved 1/0"}},
+		"Erlang has timers of its own": {`
+			0 1 1 A a.test -
+			667 2 2 A a.test servfail
+			2170 3 3 A a.test ok`, []string{"a.test resolved 3/0"}},
+		"dnsmasq repeats glibc's second attempt": {`
+			0 1 1 A a.test servfail
+			0 2 2 AAAA a.test servfail
+			1 3 3 A a.test ok
+			1 4 4 AAAA a.test nodata`, []string{"a.test resolved 4/0"}},
+		"c-ares repeats a slow query": {`
+			0 1 1 A a.test - edns
+			250 2 1 A a.test ok edns`, []string{"a.test resolved 2/0"}},
+		"dig takes a new ID for TCP": {`
+			0 1 1 A a.test truncated edns
+			1 2 2 A a.test ok edns tcp`, []string{"a.test resolved 2/0"}},
+		"Go, paused past its deadline, asks again": {`
+			0 1 1 A a.test~1 nx edns
+			1 2 2 A a.test~2 nx edns
+			5001 3 3 A a.test~2 nx edns
+			5002 4 4 A a.test~3 nx edns
+			5003 5 5 A a.test ok edns`, []string{"a.test resolved 5/4"}},
 		"an absolute name, then a walk for it": {`
 			0 1 1 A a.test nx
 			1 2 2 A a.test~1 nx
@@ -192,6 +290,24 @@ func TestWalks(t *testing.T) {
 	}
 }
 
+// A stray bare name before another call, Erlang's order and a cache's holes all look like other settings.
+func TestThinEvidenceDoesNotOverruleGivenSettings(t *testing.T) {
+	var script strings.Builder
+	for i := range 10 {
+		fmt.Fprintf(&script, "%d 1 1 A db nx\n%d 2 2 A db~1 ok\n", i*10000, i*10000+1)
+		fmt.Fprintf(&script, "%d 3 3 A db.prod nx\n%d 4 4 A db.prod~1 nx\n%d 5 5 A db.prod~2 ok\n", i*10000+2, i*10000+3, i*10000+4)
+		fmt.Fprintf(&script, "%d 6 6 A a.test~1 nx\n%d 7 7 A a.test~2 nx\n%d 8 8 A a.test ok\n", i*10000+5, i*10000+6, i*10000+7)
+	}
+	spec := *kubelets
+	spec.Source = "pod spec"
+	r := newRecorder(analyze.Config{Identify: given(&spec)}).add(exchanges(script.String()))
+	r.Flush()
+	testkit.Equal(t, "lookups", 40, len(r.lookups))
+	for _, l := range r.lookups {
+		testkit.Equal(t, "settings", spec, l.Settings)
+	}
+}
+
 // The node's address is shared by its own processes and by pods with a cluster's search list.
 func TestOneAddressWithSeveralSettings(t *testing.T) {
 	node := testkit.NewNode(1, testkit.Zone(map[string]testkit.Reply{"api.example.com": testkit.Found, "wiki.corp.test": testkit.Found}))
@@ -260,7 +376,7 @@ func TestSilenceIsNotAlwaysATimeout(t *testing.T) {
 }
 
 func TestLookupsEndPromptly(t *testing.T) {
-	for _, script := range []string{"0 1 1 A db~1 ok", "0 1 1 A gone~1 nx", "0 1 1 A a.test~1 nodata", "0 1 1 A a.test servfail edns"} {
+	for _, script := range []string{"0 1 1 A db~1 ok", "0 1 1 A db~1 ok\n0 1 2 AAAA db~1 nodata", "0 1 1 A gone.test nx\n0 1 2 AAAA gone.test nx", "0 1 1 A a.test servfail edns"} {
 		r := newRecorder(analyze.Config{Identify: given(kubelets)}).add(exchanges(script)).wait(0, 800*time.Millisecond)
 		testkit.Equal(t, script, 1, len(r.lookups))
 	}

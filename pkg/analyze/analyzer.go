@@ -4,9 +4,10 @@
 //  1. The copies of a message are merged, and each query is matched with its
 //     response. Queries from other nodes, and those that a server forwards, are
 //     set aside.
-//  2. A client's queries are linked into chains of steps that may belong together.
-//  3. When a chain falls quiet, a model of real resolvers explains it as one
-//     lookup or, rarely, as several. Where no model fits, the chain teaches the
+//  2. A client's queries are linked into calls, each with a walk for every record
+//     type. An open call is filed under the questions that it may ask next..
+//  3. When a call falls quiet, a model of real resolvers explains it as one
+//     lookup or, rarely, as several. Where no model fits, the call teaches the
 //     analyzer the client's search list.
 //
 // The package opens no socket and reads no clock: time comes with the input.
@@ -44,7 +45,7 @@ type Config struct {
 	// Elsewhere reports that another recording counts a client. See [Divide].
 	Elsewhere func(netip.Addr) bool
 
-	// MaxQueries bounds the queries held for open lookups, at about 600 bytes
+	// MaxQueries bounds the queries held for open lookups, at about 800 bytes
 	// each. The default is 32,768.
 	MaxQueries int
 }
@@ -78,6 +79,11 @@ type Stats struct {
 	ShedClients    uint64 `json:"shed_clients"`
 	// EvictedPeers counts the clients and servers that there was no room to remember.
 	EvictedPeers uint64 `json:"evicted_peers"`
+	// EvictedAnswers counts the answers that were forgotten while a client could still have them cached.
+	EvictedAnswers uint64 `json:"evicted_answers"`
+	// CrowdedQueries counts the queries that look like a later step of a walk, and were
+	// taken for a lookup of their own because too many open ones began alike.
+	CrowdedQueries uint64 `json:"crowded_queries"`
 }
 
 // An instant is a time, as the span since the Unix epoch.
@@ -93,7 +99,10 @@ type Analyzer struct {
 	cfg    Config
 	stats  Stats
 	hasher hasher
+	shared
 
+	// began is the time of the first message.
+	began      instant
 	now        instant
 	nextSweep  instant
 	nextForget instant
@@ -106,7 +115,6 @@ type Analyzer struct {
 		queries, before int
 		until           instant
 	}
-	wasPatient bool
 
 	exchanges index[exchange] // every query that a message may still belong to
 	passing   []*exchange     // those that are part of no lookup, oldest first
@@ -114,15 +122,19 @@ type Analyzer struct {
 	// observe, if set, takes every query in place of the later stages.
 	observe func(*exchange)
 
-	chains  index[chain]
-	open    []openChain // oldest first
-	held    int         // queries in open chains
-	clients map[netip.Addr]*client
+	tickets index[call]
+	// openLabels counts the calls that are filed for unpredicted steps, by the hash of their client and first
+	// label. Where it is zero, a new call need not probe for each of its name's prefixes.
+	openLabels [4096]int32
+	open       []openCall // oldest first
+	held       int        // queries in open calls
+	clients    map[netip.Addr]*client
 	// inCluster is set once a name has shown that the traffic is a cluster's.
 	inCluster bool
 
 	spareExchanges pool[exchange]
-	spareChains    pool[chain]
+	spareCalls     pool[call]
+	merged         []mergedStep
 	lookup         Lookup
 }
 
@@ -131,7 +143,8 @@ func New(cfg Config) *Analyzer {
 	if cfg.MaxQueries <= 0 {
 		cfg.MaxQueries = 1 << 15
 	}
-	a := &Analyzer{cfg: cfg, blindUntil: never, lastLoss: never, hasher: hasher{seed: maphash.MakeSeed()}, roles: newRoles(), clients: map[netip.Addr]*client{}}
+	a := &Analyzer{cfg: cfg, blindUntil: never, lastLoss: never, roles: newRoles(), clients: map[netip.Addr]*client{}}
+	a.hasher.seed, a.leniency = maphash.MakeSeed(), forPauses
 	a.fitIndexes()
 	return a
 }
@@ -140,8 +153,11 @@ func New(cfg Config) *Analyzer {
 // jumps, the lookups that the jump cuts off end as [Unknown].
 func (a *Analyzer) Add(m *capture.Message) {
 	at := instantOf(m.Time)
+	if a.began == 0 {
+		a.began = at
+	}
 	if a.setClock(at); a.now >= a.nextSweep {
-		a.sweep(a.patient())
+		a.sweep(a.affordable())
 	}
 	switch {
 	case m.Response:
@@ -155,7 +171,7 @@ func (a *Analyzer) Add(m *capture.Message) {
 // is quiet. It ends the lookups that are over.
 func (a *Analyzer) Advance(now time.Time) {
 	a.setClock(instantOf(now))
-	a.sweep(false)
+	a.sweep(forPauses)
 }
 
 // Gap says that packets were missed at some time up to until, which may be
@@ -165,9 +181,9 @@ func (a *Analyzer) Gap(until time.Time) { a.blindUntil = max(a.blindUntil, insta
 
 // Flush ends every open lookup, as at the end of the input.
 func (a *Analyzer) Flush() {
-	a.sweep(false)
+	a.sweep(forPauses)
 	for _, o := range a.open {
-		a.stats.Unanswered += uint64(o.chain.unanswered())
+		a.stats.Unanswered += uint64(o.call.unanswered())
 	}
 	a.cutAll()
 }
@@ -176,6 +192,7 @@ func (a *Analyzer) Flush() {
 func (a *Analyzer) Stats() Stats {
 	stats := a.stats
 	stats.EvictedPeers += a.roles.evicted
+	stats.EvictedAnswers = a.answers.evicted
 	return stats
 }
 
@@ -189,14 +206,14 @@ func (a *Analyzer) setClock(at instant) {
 	case at < a.now-maxDisorder:
 		a.cutAll()
 		for _, cl := range a.clients {
-			cl.seen, cl.shedAt = at, never
+			cl.seen, cl.shedAt, cl.pausedAt = at, never, never
 		}
 		a.now, a.nextSweep, a.nextForget, a.load.until = at, at, at, at
-		a.blindUntil, a.lastLoss = never, never
+		a.blindUntil, a.lastLoss, a.answers.sets = never, never, nil
 	case at > a.now+maxSilence:
 		// Silence and a clock that was set forward look alike. A client that had
 		// begun to wait before it has failed either way; the others may not have.
-		a.cutWhere(func(c *chain) bool { return a.now-c.last().sent() < waitingAfter })
+		a.cutWhere(func(c *call) bool { return a.now-c.sent() < waitingAfter })
 		a.now = at
 	case at > a.now:
 		a.now = at

@@ -8,67 +8,83 @@ import (
 )
 
 // A client is what is known about the resolver behind one address: what the
-// caller said, corrected by what the traffic shows.
+// caller said, completed by what the traffic shows.
+//
+// It may be copied to try things on: its slices are replaced, and never changed in place.
 type client struct {
+	*shared
 	owner any
 	given *Settings
 	seen  instant
+	// open counts its calls, and latest is the start of the one that it last added to.
+	open   int
+	latest instant
 	// shedAt is when its open lookups were last evicted.
 	shedAt instant
 	// answered is set once it has had a response.
 	answered bool
 
-	search []string
-	ndots  int
-	// confirmed is set once a walk has followed search.
-	confirmed bool
-	// learned is set once search or ndots differs from what was given.
-	learned bool
-	// ndotsBounded is set once ndots is known not to be higher.
-	ndotsBounded bool
-	// keepsPort is set once a walk has stayed on one socket, as those of c-ares do.
-	keepsPort bool
+	inference
+	habits
+}
 
-	// rival is a search list for which there is some evidence, but not enough.
-	rival      []string
-	rivalStem  string
-	rivalVotes int
+// shared is what all clients of an analyzer have in common.
+type shared struct {
+	answers answers
+	// leniency is that of the latest sweep.
+	leniency leniency
+}
+
+// habits are what a client has been seen to do. They decide how long its calls are waited for.
+type habits struct {
+	// keepsPort is set once a walk has stayed on one socket, as those of c-ares, Netty and Ruby do.
+	keepsPort bool
+	// caches is set once a call has ended with an answer that the client had from before.
+	caches bool
+	// walksPastAnswer is set once the walk for one address family has gone on after the other's answer.
+	walksPastAnswer bool
+	// pausedAt is when a walk last went on after more than [stepGap].
+	pausedAt instant
 }
 
 var noSettings Settings
 
-// identify asks who the chain's client is, and finds what is known about it.
-func (a *Analyzer) identify(c *chain) {
-	first := c.first()
-	addr := first.client.Addr()
+// identify asks who the call's client is, and finds what is known about it.
+func (a *Analyzer) identify(c *call) {
+	addr := c.first.client.Addr()
 	if a.cfg.Identify != nil {
-		c.identity = a.cfg.Identify(addr, first.host, timeOf(first.query.at))
+		c.identity = a.cfg.Identify(addr, c.first.host, timeOf(c.first.query.at))
 	}
 	given := cmp.Or(c.identity.Settings, &noSettings)
-	known := a.clients[addr]
-	if c.client = known; known == nil || known.owner != c.identity.Owner || known.given != given {
-		if c.client = newClient(c.identity.Owner, given); known != nil || len(a.clients) < a.cfg.MaxQueries/2 {
-			a.clients[addr] = c.client
+	cl, known := a.clients[addr]
+	if !known || cl.owner != c.identity.Owner || cl.given != given {
+		cl = a.newClient(c.identity.Owner, given)
+		if known || len(a.clients) < a.cfg.MaxQueries/2 {
+			a.clients[addr] = cl
 		} else {
 			a.stats.EvictedPeers++
 		}
 	}
-	c.client.seen = a.now
+	cl.seen = a.now
 
 	// One address can have two lists: the node's, and that of a host-network pod.
 	// A name that does not begin a walk of the learned one starts from the given one.
-	if cl := c.client; cl.learned && len(given.Search) > 0 && cl.search[0] != given.Search[0] && !strings.HasSuffix(first.name, cl.search[0]) {
-		c.client = newClient(cl.owner, given)
+	if len(given.Search) > 0 && cl.search[0] != given.Search[0] && !strings.HasSuffix(c.first.name, cl.search[0]) {
+		cl = a.newClient(cl.owner, given)
 	}
+	if c.client != nil {
+		c.client.open--
+	}
+	c.client = cl
+	cl.open++
 }
 
-func newClient(owner any, given *Settings) *client {
-	cl := &client{owner: owner, given: given, search: given.Search, ndots: 1, shedAt: never}
-	if given != &noSettings {
-		cl.ndots, cl.ndotsBounded = given.Ndots, true
-	}
-	return cl
+func (a *Analyzer) newClient(owner any, given *Settings) *client {
+	return &client{shared: &a.shared, owner: owner, given: given, shedAt: never, inference: newInference(given), habits: habits{pausedAt: never}}
 }
+
+// worthKeeping reports whether forgetting the client would lose something that traffic had to show.
+func (cl *client) worthKeeping() bool { return cl.learned || cl.caches || cl.walksPastAnswer }
 
 func (cl *client) settings() Settings {
 	s := *cl.given
@@ -81,124 +97,71 @@ func (cl *client) settings() Settings {
 
 func (cl *client) attempts() int { return cmp.Or(cl.given.Attempts, defaultAttempts) }
 
-// isTimeout reports whether d is the client's timeout, which is a whole number of seconds.
-func (cl *client) isTimeout(d time.Duration) bool {
-	late := d + 10*time.Millisecond - cmp.Or(cl.given.Timeout, max(time.Second, d.Round(time.Second)))
-	return late > 0 && late < pairWindow/2
+func (cl *client) timeout() time.Duration { return cmp.Or(cl.given.Timeout, defaultTimeout) }
+
+// isTimeout reports whether gap is the timeout of the client's resolv.conf, as far as that is known.
+func (cl *client) isTimeout(gap time.Duration) bool {
+	if cl.given.Timeout == 0 {
+		return wholeSeconds(gap)
+	}
+	return onTime(gap, cl.given.Timeout)
 }
 
-// noteStep learns what it can from q's following a step, in time for the walks that run beside it.
-func (cl *client) noteStep(previous *step, q *exchange) {
-	cl.keepsPort = cl.keepsPort || q.client == previous.queries[0].client
+func (cl *client) paused(at instant) bool { return at-cl.pausedAt < pauseMemory }
+
+// notePause learns from the delay with which q carries a call on. A pause counts only
+// in a client that has other calls under way, since only those can make the next one longer.
+func (cl *client) notePause(c *call, q *exchange) {
+	if q.query.at-c.touched > stepGap && cl.latest != c.first.query.at && !c.waiting() && !slices.ContainsFunc(c.walks, (*walk).troubled) {
+		cl.pausedAt = q.query.at
+	}
+}
+
+// noteStep learns what it can from q's being a walk's next step, in time for the walks that run beside it.
+func (cl *client) noteStep(w *walk, q *exchange) {
+	cl.keepsPort = cl.keepsPort || q.client == w.step()[0].client
 	if !cl.confirmed {
-		cl.adoptCluster(clusterSteps(previous.name, q.name))
+		cl.adoptCluster(clusterSteps(w.name(), q.name))
 	}
-}
-
-// adoptCluster takes suffix, if it is NS.svc.DOMAIN, for the start of kubelet's
-// search list, and reports whether that is news.
-func (cl *client) adoptCluster(suffix string) bool {
-	namespace, domain := splitClusterSuffix(suffix)
-	if namespace == "" || len(cl.search) > 1 && cl.search[0] == suffix && cl.search[1] == suffix[len(namespace)+1:] {
-		return false
-	}
-	search := ClusterSearch(namespace, domain)
-	if i := slices.Index(cl.search, domain); i >= 0 {
-		search = append(search, cl.search[i+1:]...) // the node's suffixes are the same in every namespace
-	}
-	cl.adopt(search)
-	return true
-}
-
-func (cl *client) adopt(search []string) {
-	cl.search, cl.learned, cl.confirmed, cl.rivalVotes = search, true, false, 0
-}
-
-// learnDomain finds the cluster domain in a name that exists in the client's own namespace.
-func (cl *client) learnDomain(s *step) {
-	if len(cl.search) > 0 || cl.given.Namespace == "" || s.result() < NoData {
-		return
-	}
-	if i := strings.LastIndex(s.name, "."+cl.given.Namespace+".svc."); i > 0 {
-		cl.adoptCluster(s.name[i+1:])
-	}
-}
-
-// learn revises the settings after a chain of several steps that they do not explain.
-func (cl *client) learn(c *chain, whole bool) {
-	for i := 1; i < len(c.steps); i++ {
-		cl.adoptCluster(clusterSteps(c.steps[i-1].name, c.steps[i].name))
-	}
-	var suffixes []string
-	bare, denied := 0, true
-	for i := range c.steps {
-		if suffix, _ := cutStem(c.steps[i].name, c.stem); suffix != "" {
-			suffixes = append(suffixes, suffix)
-		} else {
-			bare++
+	// A walk that goes on from the end of a list that was inferred shows the node's next suffix.
+	if stem, n := w.call.stem, len(cl.search); cl.learned && w.steps >= n && stem != "" && n > 0 && expands(w.name(), stem, cl.search[n-1]) {
+		if suffix, _ := cutStem(q.name, stem); suffix != "" && !slices.Contains(cl.search, suffix) {
+			cl.adopt(append(slices.Clip(cl.search), suffix))
 		}
-		denied = denied && (i == len(c.steps)-1 || c.steps[i].result().Conclusive())
-	}
-	if bare > 1 {
-		return // two lookups
-	}
-	if whole {
-		// Only a walk that met no trouble and had room for any suffix shows the whole list.
-		const short = maxNameLen - 100
-		cl.learnSearch(c, suffixes, denied && len(c.stem) < short)
-	}
-	if slices.Contains(cl.search, suffixes[0]) && !c.atOnce {
-		cl.learnNdots(dots(c.stem), c.steps[0].name == c.stem, suffixes[0] == cl.search[0])
 	}
 }
 
-func (cl *client) learnSearch(c *chain, suffixes []string, clean bool) {
-	n := min(len(suffixes), len(cl.search))
-	agrees := slices.Equal(suffixes[:n], cl.search[:n])
-	endsBare := c.last().name == c.stem
-	switch {
-	case len(cl.search) == 0 && cl.adoptCluster(suffixes[0]):
-	case agrees && len(suffixes) <= len(cl.search) && (len(suffixes) == len(cl.search) || !clean || !endsBare):
-		// It is a part of what is known.
-	case agrees && n > 0 && len(suffixes) > n, len(cl.search) == 0 && (c.askedBare() || c.atOnce):
-		cl.adopt(suffixes)
-	case !clean || slices.Contains(cl.search[min(1, n):], suffixes[0]):
-		// It may have skipped suffixes, or begun before the capture did.
-	case len(suffixes) > 1 && c.askedBare():
-		cl.adopt(suffixes)
-	default:
-		cl.vote(suffixes, c.stem, c.askedBare())
+// suffixAfter returns the suffix that is tried for stem after another, or first
+// after "". It passes over those that would make the name too long, and returns "" at the end.
+func (cl *client) suffixAfter(stem, previous string) string {
+	from := 0
+	if previous != "" {
+		from = slices.Index(cl.search, previous) + 1
 	}
+	for _, suffix := range cl.search[from:] {
+		if len(stem)+1+len(suffix) <= maxNameLen {
+			return suffix
+		}
+	}
+	return ""
 }
 
-// vote counts a chain that two separate calls could have made as well. It takes
-// three in a row to change the list, and different names if none was bare.
-func (cl *client) vote(suffixes []string, stem string, askedBare bool) {
-	const votesNeeded = 3
-	if !slices.Equal(suffixes, cl.rival) {
-		cl.rival, cl.rivalVotes = suffixes, 0
+// cutFirstSuffix returns the stem for which name is the first expansion, and that suffix, or "".
+func (cl *client) cutFirstSuffix(name string) (stem, first string) {
+	for _, suffix := range cl.search {
+		if stem, ok := cutSuffix(name, suffix); ok && suffix == cl.suffixAfter(stem, "") {
+			return stem, suffix
+		}
 	}
-	if askedBare || stem != cl.rivalStem {
-		cl.rivalVotes++
-	}
-	if cl.rivalStem = stem; cl.rivalVotes >= votesNeeded {
-		cl.adopt(suffixes)
-	}
+	return "", ""
 }
 
-// learnNdots takes the order in which a name with so many dots was tried.
-func (cl *client) learnNdots(dots int, bareFirst, fromStart bool) {
-	const kubeletNdots = 5
-	before := cl.ndots
-	switch namespace, _ := splitClusterSuffix(cl.search[0]); {
-	case bareFirst && fromStart:
-		cl.ndots, cl.ndotsBounded = min(cl.ndots, dots), true
-	case bareFirst || dots < cl.ndots:
-	case namespace != "" && dots >= 2 && !cl.ndotsBounded:
-		// Those who lower kubelet's value lower it to 1 or 2.
-		cl.ndots = max(kubeletNdots, dots+1)
-	default:
-		cl.ndots = dots + 1
-	}
-	cl.learned = cl.learned || cl.ndots != before
+// mayGoBareFirst reports whether the client's ndots would have it ask for name as written, and search afterwards.
+func (cl *client) mayGoBareFirst(name string) bool {
+	return dots(name) >= cl.ndots || !cl.ndotsBounded && dots(name) > 0
+}
+
+// looksMidWalk reports whether name is under one of the client's later suffixes, and not under the first.
+func (cl *client) looksMidWalk(name string) bool {
+	return slices.IndexFunc(cl.search, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) > 0
 }

@@ -16,13 +16,18 @@ const copyWindow = 100 * time.Millisecond
 // An exchange is a query and its response, with their copies merged.
 type exchange struct {
 	entry entry[exchange]
+	// walk is nil unless the query is part of a call.
+	walk *walk
+	// isEcho is set if it was taken for a retry although the query before was answered.
+	isEcho bool
 
-	name    string
-	id, typ uint16
-	tcp     bool
-	edns    bool
-	host    bool // sent from the node's own network namespace
-	remote  bool // sent from another node
+	name     string
+	nameHash uint64
+	id, typ  uint16
+	tcp      bool
+	edns     bool
+	host     bool // sent from the node's own network namespace
+	remote   bool // sent from another node
 	// forwarded is set if a server sent it on behalf of a client.
 	forwarded bool
 	// ended is set while its latest copy is an arrival, so that the server may be on this node.
@@ -88,21 +93,25 @@ func (q *exchange) sender() netip.Addr {
 func (q *exchange) isFrom(addr netip.AddrPort) bool { return addr == q.client || addr == q.masked }
 
 func (a *Analyzer) addQuery(m *capture.Message, at instant) {
-	key, seen := a.hasher.exchangeKey(m), sightingOf(m, at)
-	for e, n := a.exchanges.first(key), 0; e != nil && n < maxScan; e, n = e.next, n+1 {
-		if q := e.value; e.hash == key && q.asks(m) && q.merge(m, &seen) {
+	nameHash, seen := a.hasher.name(m.Name), sightingOf(m, at)
+	key, known := exchangeKey(nameHash, m.ID), false
+	for e := a.exchanges.scan(key, newestFirst); e.next(); known = true {
+		if q := e.value; q.asks(m) && q.merge(m, &seen) {
 			a.stats.Duplicates++
 			a.roles.asked(q)
 			return
 		}
 	}
 
-	if a.held+len(a.passing) > len(a.exchanges.buckets) {
+	if a.held >= a.cfg.MaxQueries {
+		a.shed()
+	}
+	if a.exchanges.queues > len(a.exchanges.buckets) {
 		a.fitIndexes()
 	}
 	q := a.spareExchanges.get()
 	*q = exchange{}
-	q.name, q.id, q.typ, q.tcp, q.edns = m.Name, m.ID, m.Type, m.TCP, m.EDNS
+	q.name, q.nameHash, q.id, q.typ, q.tcp, q.edns = m.Name, nameHash, m.ID, m.Type, m.TCP, m.EDNS
 	q.ended, q.result, q.query = isArrival(m), Timeout, seen
 	q.client, q.asked, q.server = m.Src, m.Dst.Addr(), m.Dst.Addr()
 	a.exchanges.insert(&q.entry, q, key)
@@ -117,9 +126,24 @@ func (a *Analyzer) addQuery(m *capture.Message, at instant) {
 		a.pass(q)
 	case q.forwarded:
 		a.pass(q)
+	case known:
+		a.link(q, a.namesake(q))
 	default:
-		a.link(q)
+		a.link(q, nil)
 	}
+}
+
+// exchangeKey leaves addresses out, because the node rewrites them between copies.
+func exchangeKey(nameHash uint64, id uint16) uint64 { return nameHash + uint64(id) }
+
+// namesake returns the latest query in an open call that has q's client, ID and question, or nil.
+func (a *Analyzer) namesake(q *exchange) *exchange {
+	for e := a.exchanges.scan(q.entry.hash, newestFirst); e.next(); {
+		if p := e.value; p.walk != nil && p.id == q.id && p.typ == q.typ && p.name == q.name && p.sender() == q.sender() {
+			return p
+		}
+	}
+	return nil
 }
 
 // merge takes m if it is a copy of the query, and reports whether it was.
@@ -144,12 +168,12 @@ func isArrival(m *capture.Message) bool {
 }
 
 func (a *Analyzer) addResponse(m *capture.Message, at instant) {
-	key, seen := a.hasher.exchangeKey(m), sightingOf(m, at)
+	key, seen := exchangeKey(a.hasher.name(m.Name), m.ID), sightingOf(m, at)
 	var match *exchange
 	repeated := false
-	for e, n := a.exchanges.first(key), 0; e != nil && n < maxScan; e, n = e.next, n+1 {
+	for e := a.exchanges.scan(key, newestFirst); e.next(); {
 		switch q := e.value; {
-		case e.hash != key || !q.asks(m) || !q.isFrom(m.Dst):
+		case !q.asks(m) || !q.isFrom(m.Dst):
 		case q.answered() && q.response.copiedBy(&seen):
 			a.stats.Duplicates++
 			return
@@ -167,6 +191,7 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 	case match != nil:
 		match.receive(m, seen)
 		a.roles.answered(match)
+		a.noteResponse(match)
 	case repeated:
 		a.stats.Duplicates++
 	default:
@@ -204,9 +229,9 @@ func resultOf(m *capture.Message) Result {
 }
 
 func (a *Analyzer) release(q *exchange) {
-	q.entry.remove()
+	a.exchanges.remove(&q.entry)
 	a.spareExchanges.put(q)
 }
 
 // live reports whether the exchange has not been released.
-func (q *exchange) live() bool { return q.entry.from != nil }
+func (q *exchange) live() bool { return q.entry.filed() }

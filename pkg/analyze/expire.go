@@ -4,48 +4,42 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 )
 
-const (
-	// waitingAfter is how long a step may go unanswered before it is reported as waiting.
-	waitingAfter = time.Second
-	// settleTime lets the last copies of a finished lookup's messages go by.
-	settleTime = 20 * time.Millisecond
-	// maxHold is how long a lookup waits for its client to be identified.
-	maxHold = 30 * time.Second
-)
-
-// An openChain is kept apart from its chain so that a sweep touches only those that are due.
-type openChain struct {
-	chain *chain
-	due   instant
+// An openCall is kept apart from its call so that a sweep touches only those that are due.
+type openCall struct {
+	call *call
+	due  instant
 }
 
-// patient reports whether lookups that look finished should stay open, in case
-// their last response was lost beyond the capture point. That takes seconds of
-// traffic in memory, so a busy recording has to show some loss first.
-func (a *Analyzer) patient() bool {
+// affordable returns how long calls can be waited for. Waiting for lost answers
+// takes seconds of all traffic in memory, so only a recording does, and a busy
+// one has to show some loss first.
+func (a *Analyzer) affordable() leniency {
 	const busy = 4096 // queries in one timeout
 	if a.now >= a.load.until {
 		a.load.before, a.load.queries, a.load.until = a.load.queries, 0, a.now+defaultTimeout
 	}
-	return a.cfg.Recorded && (max(a.load.before, a.load.queries) < busy || a.now-a.lastLoss < time.Minute)
+	quiet, lossy := max(a.load.before, a.load.queries) < busy, a.now-a.lastLoss < time.Minute
+	if a.cfg.Recorded && (quiet || lossy) {
+		return forLostAnswers
+	}
+	return forPauses
 }
 
 // sweep ends whatever has been quiet for long enough.
-func (a *Analyzer) sweep(patient bool) {
+func (a *Analyzer) sweep(l leniency) {
 	// The more there is to look through, the less often it is worth it.
 	a.nextSweep = a.now + min(settleTime/8+time.Duration(len(a.open)+len(a.passing))*5*time.Microsecond, copyWindow)
-	hurry := a.wasPatient && !patient
-	a.wasPatient = patient
+	hurry := l < a.leniency
+	a.leniency = l
 
 	kept := a.open[:0]
 	for _, o := range a.open {
 		if o.due <= a.now || hurry {
-			if o.due = a.review(o.chain, patient); o.due <= a.now {
-				a.finish(o.chain, false)
+			if o.due = a.review(o.call, l); o.due <= a.now {
+				a.finish(o.call, o.call.client.paused(a.now) && o.call.mayContinue(a.now))
 				continue
 			}
 		}
@@ -67,118 +61,106 @@ func (a *Analyzer) sweep(patient bool) {
 		a.roles.forget(a.now - peerLifetime)
 		maps.DeleteFunc(a.clients, func(_ netip.Addr, cl *client) bool {
 			// What was learned is worth keeping for a client that rarely asks.
-			return a.now-cl.seen > 6*peerLifetime || !cl.learned && a.now-cl.seen > servingWindow
+			return a.now-cl.seen > 6*peerLifetime || !cl.worthKeeping() && !cl.paused(a.now) && cl.open == 0 && a.now-cl.seen > servingWindow
 		})
 	}
 }
 
 func (a *Analyzer) fitIndexes() {
-	a.exchanges.fit(a.held + len(a.passing))
-	a.chains.fit(len(a.open))
+	a.exchanges.fit()
+	a.tickets.fit()
 }
 
-// review returns when the chain should be looked at again, which is not after now if it is over.
-func (a *Analyzer) review(c *chain, patient bool) instant {
+// review returns when the call should be looked at again, which is not after now if it is over.
+func (a *Analyzer) review(c *call, l leniency) instant {
 	if c.identity.Pending {
 		a.identify(c)
 	}
-	var touched instant
-	for i := range c.active() {
-		touched = max(touched, c.active()[i].touched())
-	}
-	due := touched + c.patience(patient)
+	due := c.touched + c.patience(l)
 	if c.identity.Pending {
-		due = max(due, c.first().query.at+maxHold)
+		due = max(due, c.first.query.at+maxHold)
 	}
-	if due <= a.now || patient {
+	if due <= a.now {
 		return due
 	}
-	waiting := c.waiting()
-	if waiting && !c.announced && !c.identity.Pending && a.cfg.Waiting != nil && a.now-c.last().queries[0].query.at >= waitingAfter {
-		c.announced = true
-		a.explain(c, true, func(l *Lookup) {
-			if l.Outcome == Unknown {
-				a.cfg.Waiting(l)
-			}
-		})
+	// Tickets are out of date if the list has grown since, or if fileQuery has put them off.
+	waiting, outdated := c.waiting(), c.suffixes != len(c.client.search)
+	if waiting || outdated {
+		c.suffixes = len(c.client.search)
+		for _, w := range c.walks {
+			a.fileWalk(w)
+		}
 	}
-	// A response, or another step, may bring the end forward.
-	if !waiting {
-		return min(due, a.now+pairWindow)
+	switch {
+	case l == forLostAnswers:
+		return due
+	case !waiting:
+		return min(due, a.now+pairWindow) // another step may bring the end forward
 	}
-	return min(due, a.now+min(pairWindow, a.now-c.first().query.at+settleTime))
+	a.announce(c)
+	return min(due, a.now+min(pairWindow, a.now-c.first.query.at+settleTime)) // and so may a response
 }
 
-// patience returns how long after its latest message the chain may still go on.
-// A patient caller also waits for what is possible but unlikely.
-func (c *chain) patience(patient bool) time.Duration {
-	last := c.last()
-	timeout, waited := max(defaultTimeout, c.client.given.Timeout), last.timeout()
-	switch waiting := c.waiting(); {
-	case patient, waiting && (c.client.keepsPort || last.any(func(q *exchange) bool { return q.asked != last.queries[0].asked })):
-		// c-ares doubles its timeout, and glibc varies it from server to server.
-		return max(timeout, 2*waited) + stepGap
-	case waiting && waited > 0:
-		return waited + stepGap
-	case waiting:
-		return timeout + stepGap
+// announce reports a call that has waited long for a response, once.
+func (a *Analyzer) announce(c *call) {
+	overdue := func(w *walk) bool { return w.waiting() && a.now-w.step()[0].query.at >= waitingAfter }
+	if a.cfg.Waiting == nil || c.announced || c.identity.Pending || !slices.ContainsFunc(c.walks, overdue) {
+		return
 	}
-
-	switch worse, better, paired := last.results(); {
-	case !worse.Conclusive() && last.onePort() && !last.queries[0].edns && !last.askedTwiceAtOnce():
-		return timeout/2 + stepGap // musl waits out an error as if it were silence
-	case better == NXDomain && len(c.steps) > 1 && !c.askedBare() && !c.atOnce:
-		return timeout + stepGap // no resolver ends here
-	case !worse.Conclusive() || last.any(func(q *exchange) bool { return q.truncated || !q.answered() }):
-	case better == NXDomain && len(c.client.search) > 0 && strings.HasSuffix(last.name, c.client.search[0]) && last.name != c.stem:
-	case better != Answer && (len(c.steps) == 1 || last.name != c.stem):
-		return stepGap * 2 / 3 // some resolvers end here, and a trace should not keep them waiting
-	case paired && !c.atOnce:
-		return settleTime
-	default:
-		return pairWindow
-	}
-	return stepGap
+	c.announced = true
+	a.preview(c, func(l *Lookup) {
+		if l.Outcome == Unknown {
+			a.cfg.Waiting(l)
+		}
+	})
 }
 
-// finish reports a chain and frees it. The caller removes it from a.open.
-func (a *Analyzer) finish(c *chain, cut bool) {
+// finish reports a call and frees it. The caller removes it from a.open.
+func (a *Analyzer) finish(c *call, cut bool) {
 	if c.identity.Pending {
 		a.identify(c)
 	}
 	if a.cfg.Lookup != nil {
 		a.explain(c, cut, a.cfg.Lookup)
 	}
-	for i := range c.steps {
-		queries := c.steps[i].queries
-		for _, q := range queries {
+	a.unfile(c)
+	for _, w := range c.walks {
+		for _, q := range w.queries {
 			a.release(q)
 		}
-		a.held -= len(queries)
-		clear(queries)
+		a.held -= len(w.queries)
+		w.reset()
 	}
-	c.entry.remove()
-	a.spareChains.put(c)
+	c.client.open--
+	a.spareCalls.put(c)
 }
 
-// cutWhere ends the chains that satisfy match, whether or not they are over.
-func (a *Analyzer) cutWhere(match func(*chain) bool) {
-	a.open = slices.DeleteFunc(a.open, func(o openChain) bool {
-		c := o.chain
-		if !match(c) {
+// mayContinue reports whether the client is still likely to add to the call.
+func (c *call) mayContinue(now instant) bool {
+	l := forUsual
+	if c.client.paused(now) {
+		l = forPauses
+	}
+	end := c.touched + c.patience(l)
+	if c.waiting() {
+		end -= stepGap - pairWindow // a client acts at once when its time is up
+	}
+	return now < end
+}
+
+// cutWhere ends the calls that satisfy match, whether or not they are over.
+func (a *Analyzer) cutWhere(match func(*call) bool) {
+	a.open = slices.DeleteFunc(a.open, func(o openCall) bool {
+		if !match(o.call) {
 			return false
 		}
-		end := c.last().touched() + c.patience(false)
-		if c.last().waiting() {
-			end -= stepGap - pairWindow // a client acts at once when its time is up
-		}
-		a.finish(c, a.now < end)
+		a.finish(o.call, o.call.mayContinue(a.now))
 		return true
 	})
 }
 
 func (a *Analyzer) cutAll() {
-	a.cutWhere(func(*chain) bool { return true })
+	a.cutWhere(func(*call) bool { return true })
 	for _, q := range a.passing {
 		a.finishPassing(q, true)
 	}

@@ -3,17 +3,16 @@ package analyze
 import (
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
 	"net/netip"
-	"strings"
-
-	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
-// A hasher makes the keys of the indexes.
+// A hasher hashes names for the indexes. Its seed is secret, so that no client can choose names that collide.
 type hasher struct {
 	seed maphash.Seed
-	// A message's name, and a query's first label, are usually those of the one before.
-	name, label memo
+	// A message's name, and a call's prefix, are usually those of the one before.
+	lastName, lastPrefix memo
+	scratch              []byte
 }
 
 type memo struct {
@@ -28,19 +27,26 @@ func (m *memo) hash(seed maphash.Seed, text string) uint64 {
 	return m.sum
 }
 
-// exchangeKey leaves addresses out, because the node rewrites them between copies.
-func (h *hasher) exchangeKey(m *capture.Message) uint64 {
-	return h.name.hash(h.seed, m.Name) + uint64(m.ID)
-}
+// All three give the same hash for the same text.
+func (h *hasher) name(name string) uint64     { return h.lastName.hash(h.seed, name) }
+func (h *hasher) prefix(prefix string) uint64 { return h.lastPrefix.hash(h.seed, prefix) }
 
-// chainKey takes only the first label of name, which every step of a walk has in common.
-func (h *hasher) chainKey(name string, sender netip.Addr) uint64 {
-	if dot := strings.IndexByte(name, '.'); dot >= 0 {
-		name = name[:dot]
+func (h *hasher) expansion(stem, suffix string) uint64 {
+	if suffix == "" {
+		return maphash.String(h.seed, stem)
 	}
-	address := sender.As16()
-	return h.label.hash(h.seed, name) + binary.BigEndian.Uint64(address[8:])
+	h.scratch = expansion{stem, suffix}.appendTo(h.scratch[:0])
+	return maphash.Bytes(h.seed, h.scratch)
 }
 
-// nameHash recovers some bits of the name's hash from the key of an exchange in the index.
-func (q *exchange) nameHash() byte { return byte(q.entry.hash) - byte(q.id) }
+func hashAddr(addr netip.Addr) uint64 {
+	bytes := addr.As16()
+	return binary.LittleEndian.Uint64(bytes[8:])
+}
+
+// mix spreads two values over all bits of a hash, by a folded multiplication with 2^64 divided by the golden ratio.
+func mix(a, b uint64) uint64 {
+	const multiplier = 0x9e3779b97f4a7c15
+	high, low := bits.Mul64(a+b*multiplier, multiplier)
+	return high ^ low
+}

@@ -1,68 +1,147 @@
 package analyze
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // An index is a hash table whose entries are part of their values, so that
-// adding and removing cost no allocation and no search. Several values may have
-// one hash; a bucket lists the newest first.
+// adding and removing cost no allocation.
+//
+// The entries that have one hash form a queue, which is a ring. Only the oldest
+// of each is listed in its bucket, so a long queue does not slow the others down.
 type index[T any] struct {
 	buckets []*entry[T] // a power of two
-}
-
-// fit resizes the index for so many values, if it is far from their number.
-// A table no larger than it needs to be stays in the CPU's cache.
-func (x *index[T]) fit(values int) {
-	size := max(1024, 1<<bits.Len(uint(values)))
-	if size <= len(x.buckets) && size*8 > len(x.buckets) {
-		return
-	}
-	old := x.buckets
-	x.buckets = make([]*entry[T], size)
-	var entries []*entry[T]
-	for _, e := range old {
-		for entries = entries[:0]; e != nil; e = e.next {
-			entries = append(entries, e)
-		}
-		for _, e := range slices.Backward(entries) {
-			x.insert(e, e.value, e.hash)
-		}
-	}
+	queues  int
 }
 
 type entry[T any] struct {
 	value *T
 	hash  uint64
-	next  *entry[T]
-	// from is the pointer that leads here, or nil if the entry is in no index.
-	from **entry[T]
+	// older and newer are nil if the entry is in no index. In the oldest, older leads to the newest.
+	older, newer *entry[T]
+	// nextQueue is the next in the bucket. It is set only in the oldest.
+	nextQueue *entry[T]
 }
 
-// maxScan bounds the search of a bucket, which a client can fill with one question.
-const maxScan = 256
+func (e *entry[T]) filed() bool { return e.older != nil }
 
-// first returns the head of the bucket that holds hash, among others.
-func (x *index[T]) first(hash uint64) *entry[T] { return x.buckets[hash&uint64(len(x.buckets)-1)] }
+// find returns the pointer that leads to the oldest entry with a hash, or else the nil one that would.
+func (x *index[T]) find(hash uint64) **entry[T] {
+	p := &x.buckets[hash&uint64(len(x.buckets)-1)]
+	for *p != nil && (*p).hash != hash {
+		p = &(*p).nextQueue
+	}
+	return p
+}
+
+// fit resizes the index, if it is far from twice the number of its queues.
+// A table no larger than it needs to be stays in the CPU's cache.
+func (x *index[T]) fit() {
+	size := max(1024, 2<<bits.Len(uint(x.queues)))
+	if size <= len(x.buckets) && size*8 > len(x.buckets) {
+		return
+	}
+	old := x.buckets
+	x.buckets = make([]*entry[T], size)
+	for _, e := range old {
+		for e != nil {
+			next := e.nextQueue
+			e.nextQueue = nil
+			*x.find(e.hash), e = e, next
+		}
+	}
+}
 
 func (x *index[T]) insert(e *entry[T], value *T, hash uint64) {
-	head := &x.buckets[hash&uint64(len(x.buckets)-1)]
-	*e = entry[T]{value: value, hash: hash, next: *head, from: head}
-	if e.next != nil {
-		e.next.from = &e.next
+	*e = entry[T]{value: value, hash: hash, older: e, newer: e}
+	p := x.find(hash)
+	if oldest := *p; oldest != nil {
+		e.older, e.newer = oldest.older, oldest
+		e.older.newer, oldest.older = e, e
+		return
 	}
-	*head = e
+	*p = e
+	x.queues++
 }
 
-func (e *entry[T]) remove() {
-	if *e.from = e.next; e.next != nil {
-		e.next.from = e.from
+// remove does nothing if the entry is not filed.
+func (x *index[T]) remove(e *entry[T]) {
+	if e.filed() {
+		x.unlink(e)
 	}
-	e.from, e.next = nil, nil
+}
+
+func (x *index[T]) unlink(e *entry[T]) {
+	switch p := x.find(e.hash); {
+	case e.newer == e:
+		*p = e.nextQueue
+		x.queues--
+	case *p == e:
+		*p, e.newer.nextQueue = e.newer, e.nextQueue
+	}
+	e.older.newer, e.newer.older = e.newer, e.older
+	e.older, e.newer, e.nextQueue = nil, nil, nil
+}
+
+// refile puts an entry under a hash, or under none for zero. It keeps its place if it is there already.
+func (x *index[T]) refile(e *entry[T], value *T, hash uint64) {
+	if e.filed() && e.hash == hash {
+		return
+	}
+	x.remove(e)
+	if hash != 0 {
+		x.insert(e, value, hash)
+	}
+}
+
+// maxScan bounds the search of a queue, which a client can fill with one question.
+const maxScan = 256
+
+type direction bool
+
+const newestFirst, oldestFirst direction = false, true
+
+// A cursor goes through the values that have one hash. The index must not change meanwhile.
+type cursor[T any] struct {
+	value *T
+
+	order    direction
+	at, stop *entry[T]
+	left     int
+}
+
+func (x *index[T]) scan(hash uint64, order direction) cursor[T] {
+	start := *x.find(hash)
+	if start != nil && order == newestFirst {
+		start = start.older
+	}
+	return cursor[T]{order: order, at: start, stop: start, left: maxScan}
+}
+
+func (c *cursor[T]) next() bool {
+	e := c.at
+	if e == nil {
+		return false
+	}
+	c.value, c.at = e.value, e.older
+	if c.order == oldestFirst {
+		c.at = e.newer
+	}
+	if c.left--; c.at == c.stop || c.left == 0 {
+		c.at = nil
+	}
+	return true
 }
 
 // A pool keeps values for reuse, but not so many that a past burst pins memory.
+//
+// Exchanges and calls are pooled, so nothing may point to one after its release:
+//
+//   - A call owns its walks and their exchanges. [Analyzer.finish] takes all of them out
+//     of the indexes and releases them together.
+//   - An exchange that is part of no call belongs to [Analyzer.passing].
+//   - [roles] does keep pointers to exchanges. They may since have been reused, so it
+//     asks [exchange.live] and compares the question before it believes one.
+//   - Merged steps point to exchanges only while their call is being explained.
+//   - A [Lookup] holds copies, and a client holds no pointer to either.
 type pool[T any] []*T
 
 func (p *pool[T]) get() *T {

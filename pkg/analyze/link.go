@@ -1,6 +1,8 @@
 package analyze
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -8,205 +10,311 @@ import (
 	"github.com/miekg/dns"
 )
 
-// A bond is a way in which a query can belong to a chain. The strongest wins.
+// A bond is a way in which a query can belong to a call. The strongest wins.
 type bond uint8
 
 const (
 	unrelated bond = iota
 
-	// echoes: it repeats an answered query as Go would, had the answer been lost.
+	// echoes: it repeats an answered query as Go would, had the answer been lost beyond the capture point.
 	echoes
-
-	// It is the next step...
-	followsLoosely // although the known settings predict another
-	followsUnseen  // although no response was seen
-	followsAtOnce  // on the same socket, without waiting
-	followsPartly  // after one of two responses, as when two calls' queries were mixed up
+	// followsLoosely: it could be a later step, though the client's settings predict another.
+	followsLoosely
+	// followsUnseen: it is the next step, though no response was seen.
+	followsUnseen
+	// followsAtOnce: it is the next step, sent without waiting, as by BusyBox.
+	followsAtOnce
+	// beginsLate: it begins the walk of another type after the first has moved on, as with Envoy and Ruby.
+	beginsLate
+	// runsAhead: it is the next step, while another walk of the call still waits, as with gRPC and curl.
+	runsAhead
+	// follows: it is the next step.
 	follows
-
-	// It belongs to a step that is there already...
-	retries      // as a retry with a new ID
-	undoesEcho   // as the twin of an echo, so that both are a new call after all
-	pairsLoosely // as the other of A and AAAA, from another socket
-	pairs        // the same, from the same socket
-	retransmits  // as a retry with the same ID
+	// chases: it asks for the target of an alias, as Netty does.
+	chases
+	// retries: it asks again under a new ID.
+	retries
+	// pairsLoosely: another walk of the call has asked for this name.
+	pairsLoosely
+	// pairs: the same, from the same socket.
+	pairs
 )
 
-// A candidate is a chain that a query could join.
+// A candidate is a call that a query could join.
 type candidate struct {
-	chain *chain
-	bond  bond
-	step  *step
-	stem  string
-	// rank chooses among equal bonds.
-	rank instant
+	call *call
+	bond bond
+	// stem is set if the query is a further step.
+	stem string
+	// doubt chooses among equal bonds: how far the query's timing is from the expected.
+	doubt time.Duration
+	// guess is set if the query may as well begin another call.
+	guess bool
 }
 
-// link adds a local client's query to the chain that it fits best, or starts one.
-func (a *Analyzer) link(q *exchange) {
-	if a.held >= a.cfg.MaxQueries {
-		a.shed()
-	}
+func (c *candidate) beats(o *candidate) bool {
+	return c.bond > o.bond || c.bond == o.bond && c.doubt < o.doubt
+}
+
+// maxCandidates bounds the calls that are weighed from each end of a queue. They
+// all expect the same question, so passing over some costs only the choice among equals.
+const maxCandidates = 16
+
+// link adds a local client's query to the call that it fits best, or begins one.
+// If an open query has the same ID and question, namesake is the latest such.
+func (a *Analyzer) link(q, namesake *exchange) {
 	a.held++
 	a.load.queries++
 	a.inCluster = a.inCluster || strings.Contains(q.name, ".svc.")
 
-	sender := q.sender()
-	key := a.hasher.chainKey(q.name, sender)
-
-	var best candidate
-	newest := true // no chain so far has asked this name
-	for e, n := a.chains.first(key), 0; e != nil && n < maxScan && best.bond < pairs; e, n = e.next, n+1 {
-		if c := e.value; e.hash == key && c.sender == sender {
-			next := c.consider(q, newest)
-			if next.bond > best.bond || next.bond == best.bond && next.rank > best.rank {
-				best = next
-			}
-			newest = newest && c.last().name != q.name
-		}
-	}
-
-	c := best.chain
-	switch {
-	case best.bond == unrelated:
-		a.startChain(q, key)
+	if namesake == nil || !a.retransmits(q, namesake) {
+		a.attach(q)
 		return
-	case best.bond == undoesEcho:
-		n := len(best.step.queries) - 1
-		fresh := a.startChain(best.step.queries[n], key).last()
-		best.step.queries, fresh.queries = best.step.queries[:n], append(fresh.queries, q)
-	case best.bond >= followsLoosely && best.bond <= follows:
-		c.client.noteStep(c.last(), q)
-		c.stem, c.atOnce = best.stem, c.atOnce || best.bond == followsAtOnce
-		c.addStep(q)
-	default:
-		if q.query.at-best.step.sent() >= minTimeout && best.bond != echoes {
-			a.lastLoss = a.now
-		}
-		c.atOnce = c.atOnce || best.bond == pairs && best.step != c.last()
-		best.step.queries = append(best.step.queries, q)
 	}
-	c.echo = best.bond == echoes
-	c.entry.remove()
-	a.chains.insert(&c.entry, c, key)
+	// A client that repeats its ID did not also retry under a new one.
+	if c := namesake.walk.call; c.guess != nil && !c.guess.isEcho {
+		a.takeBack(c)
+	}
+	a.noteRetry(q, namesake)
+	namesake.walk.add(q, namesake)
+	a.fileQuery(q.walk)
 }
 
-func (a *Analyzer) startChain(q *exchange, key uint64) *chain {
-	c := a.spareChains.get()
-	*c = chain{sender: q.sender(), steps: c.steps[:0]}
-	c.addStep(q)
+// attach links a query that is no retransmission.
+func (a *Analyzer) attach(q *exchange) {
+	best := a.search(q)
+	c := best.call
+	if best.bond == echoes && c.echoedJustBefore(q) {
+		// Both responses being lost is less likely than a client that polls.
+		a.takeBack(c)
+		a.attach(q)
+		return
+	}
+	if best.bond == unrelated {
+		c = a.beginCall(q)
+	}
+
+	w := c.walkFor(q.typ)
+	switch {
+	case w == nil:
+		c.client.notePause(c, q)
+		w = c.beginWalk(q.typ)
+	case best.stem != "":
+		c.client.notePause(c, q)
+		c.client.noteStep(w, q)
+		c.stem, c.atOnce = best.stem, c.atOnce || best.bond == followsAtOnce
+	case best.bond == chases:
+		w.chased = true
+	case best.bond == echoes:
+		c.guess, q.isEcho = q, true
+	default:
+		a.noteRetry(q, w.step().newest())
+		if best.guess && (c.guess == nil || c.guess.isEcho) {
+			c.guess, c.guessUntil = q, w.step().sent()+c.client.timeout()+stepGap
+		}
+	}
+	c.interleaved = c.interleaved || q != c.first && c.client.latest != c.first.query.at
+	c.client.latest = c.first.query.at
+	w.add(q, nil)
+	a.fileQuery(w)
+}
+
+// noteResponse moves the call of a query that has just been answered, if it has one, to its new state.
+func (a *Analyzer) noteResponse(q *exchange) {
+	if q.walk == nil {
+		return
+	}
+	c := q.walk.call
+	c.touched = max(c.touched, q.response.at)
+	if q.result == Answer {
+		c.resolved = true
+		a.answers.put(q)
+	}
+	a.fileResponse(q.walk)
+}
+
+// noteRetry remembers that queries are being lost.
+func (a *Analyzer) noteRetry(q, previous *exchange) {
+	if q.query.at-previous.query.at >= minTimeout {
+		a.lastLoss = a.now
+	}
+}
+
+// A search is for the call that a query fits best.
+type search struct {
+	tickets *index[call]
+	query   *exchange
+	best    candidate
+	// crowded is set if some calls were passed over.
+	crowded bool
+	// inTurn takes the first of equal bonds, whatever its timing.
+	inTurn bool
+}
+
+func (a *Analyzer) search(q *exchange) candidate {
+	s, sender := search{tickets: &a.tickets, query: q}, hashAddr(q.sender())
+	s.weighInTurn(ticketKey(sender, q.nameHash, q.typ, ready))
+	if s.best.bond == pairs {
+		return s.best
+	}
+	s.weighBothEnds(ticketKey(sender, q.nameHash, q.typ, pending))
+	if s.best.bond < follows {
+		s.weigh(ticketKey(sender, q.nameHash, q.typ, done), newestFirst)
+	}
+	if s.best.bond > followsLoosely || a.openLabels[a.labelSlot(q)] == 0 {
+		return s.best
+	}
+	for end := 0; end < len(q.name); end++ {
+		end += len(firstLabel(q.name[end:]))
+		prefix := a.hasher.expansion(q.name[:end], "")
+		if s.weighBothEnds(prefixKey(sender, prefix)); s.crowded {
+			s.weighInTurn(ticketKey(sender, anySuffix(prefix), q.typ, ready))
+		}
+	}
+	if s.crowded && s.best.bond == unrelated {
+		if cl := a.clients[q.client.Addr()]; cl != nil && cl.looksMidWalk(q.name) {
+			a.stats.CrowdedQueries++
+		}
+	}
+	return s.best
+}
+
+// weighInTurn is for walks that are ready. If there are many, the client is behind.
+// It serves them in turn then, and so must we, or the oldest would starve.
+func (s *search) weighInTurn(key uint64) {
+	if !s.weigh(key, newestFirst) {
+		s.best.doubt, s.inTurn = math.MaxInt64, true
+		s.weigh(key, oldestFirst)
+		s.inTurn = false
+	}
+}
+
+func (s *search) weighBothEnds(key uint64) {
+	if !s.weigh(key, newestFirst) {
+		s.weigh(key, oldestFirst)
+	}
+}
+
+// weigh considers the calls at one end of a queue, and reports whether those were all.
+func (s *search) weigh(key uint64, order direction) bool {
+	t := s.tickets.scan(key, order)
+	for n := 0; s.best.bond < pairs && t.next(); n++ {
+		if n == maxCandidates {
+			s.crowded = true
+			return false
+		}
+		if t.value.sender != s.query.sender() {
+			continue
+		}
+		next := t.value.consider(s.query)
+		if s.inTurn {
+			next.doubt = 0
+		}
+		// Only the latest call for a name can have lost its answer. Otherwise the client is polling.
+		if next.beats(&s.best) && (next.bond != echoes || n == 0) {
+			s.best = next
+		}
+	}
+	return true
+}
+
+// consider says how q could join the call.
+func (c *call) consider(q *exchange) candidate {
+	w := c.walkFor(q.typ)
+	switch {
+	case w == nil:
+		return c.considerNewWalk(q)
+	case w.name() == q.name:
+		return w.considerRetry(q)
+	}
+	return w.considerSequel(q)
+}
+
+// considerNewWalk says how q could begin the walk of a type that the call lacks.
+func (c *call) considerNewWalk(q *exchange) candidate {
+	gap := q.query.at - c.touched
+	if !asksForHost(q.typ) || !asksForHost(c.first.typ) || q.edns != c.first.edns {
+		return candidate{}
+	}
+	next := candidate{call: c, doubt: gap}
+	atFirstStep := c.stem == "" && q.name == c.first.name
+	// A cache in the pod can hold a step for one type and not for the other. And glibc,
+	// once it asks for one type after the other, leaves out the second if the first is lost.
+	atLatestStep := slices.ContainsFunc(c.walks, func(w *walk) bool { return w.name() == q.name })
+	switch {
+	case gap <= pairWindow && (atFirstStep || atLatestStep && q.typ != dns.TypeCNAME):
+		next.bond = c.pairing(q)
+	case q.name != c.first.name:
+	case q.typ == dns.TypeCNAME && !atFirstStep && !c.client.paused(q.query.at):
+	case gap <= c.twinPatience(forPauses):
+		next.bond = beginsLate
+	}
+	return next
+}
+
+// pairing returns the bond that q has from other walks having asked for its name, if they have.
+func (c *call) pairing(q *exchange) bond {
+	bond := unrelated
+	for _, w := range c.walks {
+		if w.typ == q.typ {
+			continue
+		}
+		for _, p := range slices.Backward(w.queries) {
+			if p.nameHash == q.nameHash && p.client == q.client {
+				return pairs
+			} else if p.nameHash == q.nameHash {
+				bond = pairsLoosely
+			}
+		}
+	}
+	return bond
+}
+
+func (a *Analyzer) beginCall(q *exchange) *call {
+	c := a.spareCalls.get()
+	*c = call{sender: q.sender(), senderHash: hashAddr(q.sender()), label: a.labelSlot(q), first: q, touched: q.query.at, room: c.room}
 	a.identify(c)
-	a.chains.insert(&c.entry, c, key)
-	a.open = append(a.open, openChain{c, a.now + settleTime})
+	c.suffixes = len(c.client.search)
+	a.open = append(a.open, openCall{c, a.now + settleTime})
 	return c
 }
 
-// consider says how q could join the chain. The chain is newest if the client
-// has not asked for q's name since.
-func (c *chain) consider(q *exchange, newest bool) candidate {
-	for i := range slices.Backward(c.steps) {
-		s := &c.steps[i]
-		if s.name != q.name {
-			continue
+// takeBack undoes a wrong guess: that query, and all that came after it, are linked afresh.
+func (a *Analyzer) takeBack(c *call) {
+	since := c.guess.query.at
+	var kept, moved []*exchange
+	a.unfile(c)
+	for _, w := range c.walks {
+		for _, q := range w.queries {
+			if q.query.at < since || q == c.first {
+				kept = append(kept, q)
+			} else {
+				moved = append(moved, q)
+			}
 		}
-		if b := c.joinStep(s, q, newest); b != unrelated {
-			return candidate{chain: c, bond: b, step: s, rank: -s.sent()} // first come, first served
-		}
-		if i > 0 || !c.mayAskBareAgain() {
-			return candidate{}
-		}
+		w.reset()
 	}
-	return c.extend(q)
-}
 
-// mayAskBareAgain reports whether the chain could be an absolute name followed
-// by a walk for the same name, which ends by asking for it again.
-func (c *chain) mayAskBareAgain() bool {
-	return len(c.steps) > 1 && c.steps[0].name == c.stem && c.client.ndots > dots(c.stem)
-}
-
-// joinStep says how q could join a step for the same name.
-func (c *chain) joinStep(s *step, q *exchange, newest bool) bond {
-	if len(s.queries) >= maxStepQueries {
-		return unrelated
-	}
-	isLast, previous := s == c.last(), s.latest(q.typ)
-	switch {
-	case previous == nil:
-		return c.pair(s, q)
-	case previous.id == q.id && isRetransmission(s, previous, q, newest && isLast):
-		return retransmits
-	case !isLast:
-		return unrelated
-	case previous.truncated && q.tcp && !previous.tcp && q.query.at-previous.response.at < stepGap:
-		return retries
-	}
-	return c.retryWithNewID(s, previous, q, newest)
-}
-
-// pair says how q could complete a step that lacks its type.
-func (c *chain) pair(s *step, q *exchange) bond {
-	other := s.queries[0]
-	if other.typ+q.typ != dns.TypeA+dns.TypeAAAA || q.typ != dns.TypeA && q.typ != dns.TypeAAAA ||
-		q.query.at-s.touched() > pairWindow || q.edns != other.edns {
-		return unrelated
-	}
-	if s.any(func(p *exchange) bool { return p.client == q.client }) {
-		return pairs
-	}
-	// A walk asks for the same types at every step that gets an answer.
-	if start := &c.steps[0]; s == c.last() && (s == start || start.latest(q.typ) != nil || !start.result().Conclusive()) {
-		return pairsLoosely
-	}
-	return unrelated
-}
-
-// isRetransmission reports whether q, which has the ID and question of
-// previous, repeats it. If not, the client has merely used an ID again.
-func isRetransmission(s *step, previous, q *exchange, newest bool) bool {
-	age := q.query.at - previous.query.at
-	switch {
-	case s.any(func(p *exchange) bool { return !p.result.Conclusive() || p.truncated }):
-		return true // glibc repeats both types when either goes wrong
-	case age < pairWindow:
-		return q.client == previous.client && q.asked != previous.asked // musl asks every server
-	}
-	// The response may have been lost after we saw it.
-	const maxLost = 3
-	onTime := q.client == previous.client || (age+settleTime)%time.Second < pairWindow
-	return newest && age >= minTimeout && onTime && len(s.queries) < 2*(1+maxLost)
-}
-
-// retryWithNewID recognises the retries of Go's resolver, which have nothing in
-// common with the first attempt but the question, EDNS and their timing.
-func (c *chain) retryWithNewID(s *step, previous, q *exchange, newest bool) bond {
-	if !q.edns || !previous.edns || q.client == previous.client {
-		return unrelated
-	}
-	if c.echo && q.typ != s.queries[len(s.queries)-1].typ && q.query.at-s.sent() < pairWindow {
-		return undoesEcho
-	}
-	attempts := 0
-	for _, p := range s.queries {
-		if p.typ == q.typ && p.asked == q.asked {
-			attempts++
+	c.walks, c.touched, c.resolved, c.guess, c.guessedWrong = nil, never, false, nil, true
+	for _, q := range kept {
+		w := c.walkFor(q.typ)
+		if w == nil {
+			w = c.beginWalk(q.typ)
 		}
+		w.add(q, nil)
 	}
-	if attempts >= c.client.attempts() {
-		return unrelated
+	if !slices.ContainsFunc(c.walks, func(w *walk) bool { return w.steps > 1 }) {
+		c.stem = ""
 	}
-	timedOut := c.client.isTimeout(q.query.at - previous.query.at)
-	switch _, _, paired := s.results(); {
-	case !previous.answered():
-		if timedOut {
-			return retries
-		}
-	case !previous.result.Conclusive():
-		if timedOut || q.query.at-previous.response.at < pairWindow {
-			return retries
-		}
-	case timedOut && newest && paired && !s.onePort():
-		return echoes
+	for _, w := range c.walks {
+		a.fileWalk(w)
 	}
-	return unrelated
+	a.fileInvitations(c)
+	a.fileUnpredicted(c)
+
+	slices.SortStableFunc(moved, func(p, q *exchange) int { return cmp.Compare(p.query.at, q.query.at) })
+	for _, q := range moved {
+		q.walk, q.isEcho = nil, false
+		a.attach(q)
+	}
 }

@@ -1,10 +1,12 @@
 package analyze
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
@@ -32,6 +34,8 @@ type Lookup struct {
 	Answer capture.Answer
 	// StoppedEarly reports that the client gave up at a search suffix, and never asked for Name itself.
 	StoppedEarly bool
+	// Cached reports that the client had its answer from an earlier lookup, so that no step shows it.
+	Cached bool
 	// Partial reports that the client is on another node, so that steps may be missing.
 	Partial bool
 
@@ -92,7 +96,8 @@ const (
 	NotFound
 	// Failed means a timeout, SERVFAIL or REFUSED.
 	Failed
-	// Unknown means that the capture ended, missed packets or had no room.
+	// Unknown means that only a piece of the walk was seen: the capture ended, missed
+	// packets or had no room, or the client lost interest or has the rest in its cache.
 	Unknown
 )
 
@@ -164,9 +169,18 @@ func (l *Lookup) FinalStep() *Step {
 	return &l.Steps[len(l.Steps)-1]
 }
 
-// Suffix returns the search suffix of the final step, or "" if that step asked for Name itself.
+// Suffix returns the search suffix at which the lookup resolved or ended, or "" if that was Name itself.
 func (l *Lookup) Suffix() string {
-	return strings.TrimPrefix(l.FinalStep().Name[len(l.Name):], ".")
+	name := cmp.Or(l.ResolvedAs, l.FinalStep().Name)
+	suffix, _ := cutStem(name, l.Name)
+	return suffix
+}
+
+// Missing reports whether the lookup proves that its name does not exist. One that is
+// [NotFound] does not if it stopped early, or asked only for AAAA and met a name without one.
+func (l *Lookup) Missing() bool {
+	passedOver := func(s Step) bool { return s.Result == NoData && s.count(dns.TypeAAAA) == len(s.Queries) }
+	return l.Outcome == NotFound && !l.StoppedEarly && !slices.ContainsFunc(l.Steps, passedOver)
 }
 
 // NXDomains returns the number of queries that were answered NXDOMAIN.

@@ -10,6 +10,11 @@ const maxNameLen = 253
 
 func dots(name string) int { return strings.Count(name, ".") }
 
+func firstLabel(name string) string {
+	label, _, _ := strings.Cut(name, ".")
+	return label
+}
+
 // cutSuffix returns name without the labels of suffix, and whether it ends in them.
 func cutSuffix(name, suffix string) (string, bool) {
 	n := len(name) - len(suffix) - 1
@@ -86,7 +91,33 @@ func clusterSteps(first, second string) string {
 	return ""
 }
 
-// roomy reports whether name is short enough for every suffix.
-func roomy(name string, search []string) bool {
+// cutClusterSuffix takes a name of the form stem.NS.svc.DOMAIN. It returns the stem, and
+// the suffix svc.DOMAIN that kubelet's list has next, or "".
+func cutClusterSuffix(name string) (stem, second string) {
+	svc := strings.LastIndex(name, ".svc.")
+	if svc < 0 {
+		return "", ""
+	}
+	namespace := strings.LastIndexByte(name[:svc], '.')
+	if namespace < 0 {
+		return "", ""
+	}
+	return name[:namespace], name[svc+1:]
+}
+
+// sameCluster reports whether both names end in the same NS.svc.DOMAIN.
+func sameCluster(a, b string) bool {
+	i := strings.LastIndex(a, ".svc.")
+	return i >= 0 && strings.HasSuffix(b, a[strings.LastIndexByte(a[:i], '.')+1:])
+}
+
+// fitsEverySuffix reports whether name is short enough for the whole list.
+func fitsEverySuffix(name string, search []string) bool {
 	return !slices.ContainsFunc(search, func(suffix string) bool { return len(name)+1+len(suffix) > maxNameLen })
+}
+
+// fitsAnySuffix reports whether name is short enough for the suffixes that we do not know, too.
+func fitsAnySuffix(name string) bool {
+	const longestSuffix = 100 // a namespace's 63 bytes, ".svc." and a long cluster domain
+	return len(name)+longestSuffix < maxNameLen
 }

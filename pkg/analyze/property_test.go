@@ -1,6 +1,8 @@
 package analyze_test
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -9,10 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
+
+var seeds = flag.Int("seeds", 24, "how many seeds the simulated clients get")
 
 // simulate has pods of every resolver make lookups from several threads at once.
 func simulate(seed uint64, faults bool) (*testkit.Node, []testkit.Call, *analyze.Settings) {
@@ -52,9 +58,7 @@ func TestSimulatedCallsComeBack(t *testing.T) {
 	for seed := range uint64(60) {
 		node, calls, settings := simulate(seed, seed%2 == 0)
 		cfg := analyze.Config{Recorded: seed%4 < 2, Identify: given(settings)}
-		r := newRecorder(cfg).add(node.Packets)
-		end := slices.MaxFunc(node.Packets, func(a, b testkit.Packet) int { return int(a.At - b.At) }).At
-		r.wait(end, end+time.Minute)
+		r := analyse(node, cfg)
 
 		for _, call := range calls {
 			i := slices.IndexFunc(r.lookups, func(l *analyze.Lookup) bool {
@@ -69,6 +73,220 @@ func TestSimulatedCallsComeBack(t *testing.T) {
 		if len(r.lookups) > 0 {
 			t.Errorf("seed %d: invented %s", seed, strings.Join(r.brief(), "; "))
 		}
+	}
+}
+
+// kinds are the clients of real clusters.
+var kinds = map[string]func(*testkit.Pod){
+	"glibc": func(*testkit.Pod) {},
+	"musl":  func(p *testkit.Pod) { p.Resolver = testkit.Musl },
+	"Go":    func(p *testkit.Pod) { p.Resolver = testkit.Go },
+	"Go's LookupCNAME": func(p *testkit.Pod) {
+		p.Resolver, p.Types = testkit.Go, []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeCNAME}
+	},
+	"curl": func(p *testkit.Pod) { p.Families = testkit.Parallel },
+	"gRPC": func(p *testkit.Pod) { p.Resolver, p.Families = testkit.CAres, testkit.Parallel },
+	"Envoy": func(p *testkit.Pod) {
+		p.Resolver, p.Families, p.Types = testkit.CAres, testkit.InTurn, []uint16{dns.TypeAAAA, dns.TypeA}
+	},
+	"A, then AAAA": func(p *testkit.Pod) { p.Families = testkit.InTurn },
+	"Ruby": func(p *testkit.Pod) {
+		p.Resolver, p.Families, p.Types = testkit.Ruby, testkit.InTurn, []uint16{dns.TypeAAAA, dns.TypeA}
+	},
+	"Netty":  func(p *testkit.Pod) { p.Resolver = testkit.Netty },
+	"Erlang": func(p *testkit.Pod) { p.Resolver, p.Types = testkit.Erlang, []uint16{dns.TypeA} },
+}
+
+// goodZone has names of every shape, whose steps each have a TTL of their own.
+func goodZone(random *rand.Rand) (answer func(testkit.Question) testkit.Reply, names []string) {
+	zone := testkit.Zone(map[string]testkit.Reply{
+		"*.example.com": testkit.Found, "db.shop.svc.cozy.local": testkit.Found,
+		"pay.prod.svc.cozy.local": testkit.Found, "log.ops.svc.cozy.local": testkit.Found, "wiki.corp.test": testkit.Found,
+	})
+	ttls := map[string]uint32{}
+	return func(q testkit.Question) testkit.Reply {
+		reply := zone(q)
+		if ttls[q.Name] == 0 {
+			ttls[q.Name] = []uint32{5, 5, 30, 60}[random.IntN(4)]
+		}
+		reply.TTL = ttls[q.Name]
+		return reply
+	}, []string{"db", "pay.prod", "log.ops.svc.cozy.local", "wiki", "api.example.com", "a.b.c.d.example.com", "www.example.com."}
+}
+
+// analyse returns the lookups on a node, once all have ended.
+func analyse(node *testkit.Node, cfg analyze.Config) *recorder {
+	end := slices.MaxFunc(node.Packets, func(a, b testkit.Packet) int { return cmp.Compare(a.At, b.At) }).At
+	return newRecorder(cfg).add(node.Packets).wait(end, end+time.Minute)
+}
+
+func stepsOf(l *analyze.Lookup) (steps []string) {
+	for _, s := range l.Steps {
+		steps = append(steps, fmt.Sprint(s.Offset.Round(time.Millisecond), " ", s.Name, s.Types(), s.Result))
+	}
+	return steps
+}
+
+func settingsOf(pod *testkit.Pod) *analyze.Settings {
+	return &analyze.Settings{Search: pod.Search, Ndots: pod.Ndots}
+}
+
+// A failure needs proof: whatever its client, cache and pauses, a call that resolved is never not found.
+func TestCallsThatResolvedAreNeverNotFound(t *testing.T) {
+	for name, kind := range kinds {
+		for seed := range uint64(*seeds) {
+			random := rand.New(rand.NewPCG(seed, 3))
+			answer, names := goodZone(random)
+			node := testkit.NewNode(seed, answer)
+			pod := node.Pod("10.244.0.5", "shop", testkit.Glibc)
+			kind(pod)
+			pod.Ndots = []int{2, 5, 5}[random.IntN(3)]
+			pod.Cache = []*testkit.Cache{nil, {}, {Denials: true}}[seed%3]
+			if seed/3%2 == 1 {
+				pod.Pause = func() time.Duration { return time.Duration(random.IntN(3)/2*random.IntN(4000)) * time.Millisecond }
+			}
+			threads := make([]testkit.Pod, 1+random.IntN(4))
+			for i := range threads {
+				threads[i] = *pod
+			}
+			for range 40 {
+				thread := &threads[slices.IndexFunc(threads, func(p testkit.Pod) bool {
+					return !slices.ContainsFunc(threads, func(o testkit.Pod) bool { return o.Now < p.Now })
+				})]
+				if call := thread.Lookup(names[random.IntN(len(names))]); call.ResolvedAs == "" {
+					t.Fatalf("%s, seed %d: the simulated call failed: %+v", name, seed, call)
+				}
+				thread.Now += time.Duration(random.IntN(6000)) * time.Millisecond
+			}
+
+			for _, l := range analyse(node, analyze.Config{Recorded: seed%2 == 0, Identify: given(settingsOf(pod))}).lookups {
+				if l.Outcome == analyze.NotFound || l.Outcome == analyze.Failed {
+					t.Errorf("%s, seed %d: %s is %s at %v, after %s", name, seed, l.Name, l.Outcome, l.Start.Sub(testkit.Epoch), stepsOf(l))
+				}
+			}
+		}
+	}
+}
+
+// That rule is not kept by saying nothing: each client's calls come back, and its missing names are missing.
+func TestEveryKindOfClientComesBack(t *testing.T) {
+	for name, kind := range kinds {
+		for seed := range uint64(8) {
+			random := rand.New(rand.NewPCG(seed, 4))
+			answer, names := goodZone(random)
+			node := testkit.NewNode(seed, answer)
+			pod := node.Pod("10.244.0.5", "shop", testkit.Glibc)
+			kind(pod)
+			pod.Ndots = []int{2, 5}[seed%2]
+			var want []string
+			for _, written := range append(names, "gone", "gone.example.org", "gone.prod") {
+				call := pod.Lookup(written)
+				want = append(want, fmt.Sprint(call.Name, " ", call.ResolvedAs, " ", call.Queries, " ", call.ResolvedAs == ""))
+				pod.Now += time.Duration(random.IntN(1000)) * time.Millisecond
+			}
+			r := analyse(node, analyze.Config{Recorded: seed%4 < 2, Identify: given(settingsOf(pod))})
+			r.brief()
+			var got []string
+			for _, l := range r.lookups {
+				got = append(got, fmt.Sprint(l.Name, " ", l.ResolvedAs, " ", l.Queries, " ", l.Missing()))
+			}
+			testkit.Equal(t, fmt.Sprint(name, ", seed ", seed), want, got)
+		}
+	}
+}
+
+// However many walks are open, and however alike, each query finds its own.
+func TestBursts(t *testing.T) {
+	const calls = 1500
+	for shape, name := range map[string]func(int) string{
+		"one first label": func(i int) string { return fmt.Sprint("www.v", i, ".example.com") },
+		"one name":        func(int) string { return "www.example.com" },
+	} {
+		for _, known := range []bool{true, false} {
+			random := rand.New(rand.NewPCG(1, 5))
+			node := testkit.NewNode(1, testkit.Zone(map[string]testkit.Reply{"*.example.com": testkit.Found}))
+			pod := node.Pod("10.244.0.5", "shop", testkit.Go)
+			pod.Pause = func() time.Duration { return time.Duration(random.IntN(300_000)) * time.Microsecond }
+			for i := range calls {
+				thread := *pod
+				thread.Now = time.Duration(i) * 50 * time.Microsecond
+				thread.Lookup(name(i))
+			}
+			var cfg analyze.Config
+			if known {
+				cfg.Identify = given(settingsOf(pod))
+			}
+			counts := map[string]int{}
+			for _, l := range analyse(node, cfg).lookups {
+				counts[fmt.Sprint(l.Outcome, " ", l.Queries)]++
+			}
+			testkit.Equal(t, fmt.Sprint(shape, ", settings known: ", known), map[string]int{"resolved 10": calls}, counts)
+		}
+	}
+}
+
+func TestConcurrentTimeoutsKeepTheirRetries(t *testing.T) {
+	for _, resolver := range []testkit.Resolver{testkit.Glibc, testkit.Go} {
+		node := testkit.NewNode(1, func(testkit.Question) testkit.Reply { return testkit.Silent })
+		pod := node.Pod("10.244.0.5", "shop", resolver)
+		var want []time.Duration
+		for i := range 9 {
+			thread := *pod
+			thread.Now = time.Duration(i) * 400 * time.Millisecond
+			thread.Lookup("api.example.com")
+			want = append(want, (thread.Now - time.Duration(i)*400*time.Millisecond).Round(10*time.Millisecond))
+		}
+		settings := settingsOf(pod)
+		settings.Timeout = 5 * time.Second
+		var got []time.Duration
+		for _, l := range analyse(node, analyze.Config{Identify: given(settings)}).lookups {
+			got = append(got, l.Duration.Round(10*time.Millisecond))
+		}
+		testkit.Equal(t, "durations", want, got)
+	}
+}
+
+func TestAPreviewChangesNothing(t *testing.T) {
+	previews := 0
+	for seed := range uint64(20) {
+		node, _, _ := simulate(seed, true)
+		without := analyse(node, analyze.Config{})
+		with := analyse(node, analyze.Config{Waiting: func(*analyze.Lookup) { previews++ }})
+		testkit.Equal(t, fmt.Sprint("lookups with seed ", seed), without.lookups, with.lookups)
+	}
+	testkit.Equal(t, "there were previews", true, previews > 0)
+}
+
+// What is forecast for ndots:2 from a recording at 5 is what the client then sends.
+func TestForecastReplaysTheClient(t *testing.T) {
+	for name, kind := range kinds {
+		play := func(ndots int) (*testkit.Node, *testkit.Pod, int) {
+			answer, names := goodZone(rand.New(rand.NewPCG(1, 6)))
+			node := testkit.NewNode(1, answer)
+			pod, sent := node.Pod("10.244.0.5", "shop", testkit.Glibc), 0
+			kind(pod)
+			pod.Ndots = ndots
+			if pod.Resolver != testkit.Musl {
+				names = append(names, "pay.prod.svc", "gone.example.org")
+			}
+			for _, written := range names {
+				sent += pod.Lookup(written).Queries
+				pod.Now += time.Second
+			}
+			return node, pod, sent
+		}
+		node, pod, _ := play(5)
+		_, _, want := play(2)
+		var queries, extra, past int
+		for _, l := range analyse(node, analyze.Config{Identify: given(settingsOf(pod))}).lookups {
+			f := l.Forecast(2)
+			n, _ := l.PastAnswer()
+			queries, extra, past = queries+f.Queries, extra+f.PastAnswer, past+n
+		}
+		if past > 0 {
+			queries += extra
+		}
+		testkit.Equal(t, name, want, queries)
 	}
 }
 

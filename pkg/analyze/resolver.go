@@ -23,7 +23,8 @@ type resolver struct {
 	atOnce bool
 }
 
-// The resolvers as measured; docs/lookups.md gives the versions. Node and Java call glibc.
+// The resolvers as measured; docs/lookups.md gives the versions. Node, Java and curl
+// call glibc. Bun and gRPC walk as c-ares does, Ruby as dnspython, and hickory as Go.
 var (
 	glibc = resolver{
 		noData: goOn, servFail: goOn, refused: skipToBare, timeout: skipToBare, tooLong: skipToBare,
@@ -45,9 +46,13 @@ var (
 		noData: stop, servFail: stop, refused: stop, timeout: stop, tooLong: stop,
 		bareDenied: goOn, bareError: stop,
 	}
+	netty = resolver{
+		noData: goOn, servFail: goOn, refused: goOn, timeout: stop, tooLong: goOn,
+		bareDenied: goOn, bareError: goOn,
+	}
 	busybox = resolver{atOnce: true}
 
-	stepwise = []*resolver{&glibc, &golang, &muslAndDig, &cares, &dnspython}
+	stepwise = []*resolver{&glibc, &golang, &muslAndDig, &cares, &dnspython, &netty}
 )
 
 // walk plays a lookup of name. It calls ask with each suffix that the resolver
@@ -107,34 +112,6 @@ func (r *resolver) afterSuffix(result Result) move {
 		return r.timeout
 	}
 	return r.refused
-}
-
-// Replay returns the queries that the lookup would take under a lower ndots,
-// as glibc would walk it. The name is at risk if it resolved through a suffix
-// and would then be asked bare first: musl would stop there, and the bare name
-// might even have an answer of its own.
-//
-// It replays [Lookup.Name], the spelling with most to lose. A lookup that did
-// not resolve is taken to cost what it did, since it tries every name either way.
-func (l *Lookup) Replay(ndots int) (queries int, atRisk bool) {
-	if l.Outcome != Resolved || dots(l.Name) < ndots {
-		return l.Queries, false
-	}
-	if l.Steps[0].Name == l.Name {
-		return l.Queries, l.ResolvedAs != l.Name
-	}
-	glibc.walk(l.Name, l.Settings.Search, ndots, func(suffix string) (Result, bool) {
-		for i := range l.Steps {
-			if step := &l.Steps[i]; expands(step.Name, l.Name, suffix) {
-				queries += len(step.Queries)
-				// The client went on from here, whatever glibc would have done.
-				return max(step.Result, NXDomain), true
-			}
-		}
-		queries += len(l.Steps[0].Types())
-		return NXDomain, true
-	})
-	return queries, l.ResolvedAs != l.Name
 }
 
 // Steps returns how many names glibc would try for a spelling, which may have a

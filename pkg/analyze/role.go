@@ -67,7 +67,7 @@ func (r *roles) classify(q *exchange, m *capture.Message) {
 		q.forwarded = r.serverForwards(q)
 	}
 	r.asked(q)
-	r.recent[r.count%uint(len(r.recent))], r.names[r.count%uint(len(r.names))] = q, q.nameHash()
+	r.recent[r.count%uint(len(r.recent))], r.names[r.count%uint(len(r.names))] = q, byte(q.nameHash)
 	r.count++
 }
 
@@ -164,7 +164,7 @@ func (r *roles) find(match func(*exchange) bool) *exchange {
 // findNamesake returns a recent query for q's name that satisfies match, or nil.
 func (r *roles) findNamesake(q *exchange, match func(*exchange) bool) *exchange {
 	for slot := 0; ; slot++ {
-		skip := bytes.IndexByte(r.names[slot:], q.nameHash())
+		skip := bytes.IndexByte(r.names[slot:], byte(q.nameHash))
 		if skip < 0 {
 			return nil
 		}

@@ -6,130 +6,271 @@ import (
 	"time"
 )
 
-// extend says how q could be the chain's next step.
-func (c *chain) extend(q *exchange) candidate {
-	last := c.last()
-	previous := last.latest(q.typ)
-	gap := q.query.at - last.touched()
-	if previous == nil || len(c.steps) >= maxSteps || last.name == c.stem {
-		return candidate{}
+// This file tells a walk's next step from another call for a name that begins alike.
+
+// An expansion is a name as written, and the search suffix that is tried for it, if any.
+type expansion struct{ stem, suffix string }
+
+func (e expansion) is(name string) bool { return expands(name, e.stem, e.suffix) }
+
+func (e expansion) appendTo(text []byte) []byte {
+	text = append(text, e.stem...)
+	if e.suffix == "" {
+		return text
 	}
-	worse, better, paired := last.results()
-	// A client that had to ask again may have missed the last response too.
-	prompt := gap <= stepGap || !worse.Conclusive() || last.waiting() || last.timeout() > 0
-	atOnce := !paired && q.client == previous.client && q.query.at-last.sent() < pairWindow &&
-		(c.atOnce || better == Answer || better == Timeout)
-	if (better == Answer || c.atOnce) && !atOnce || !prompt && len(c.steps) == 1 || gap > stepGap && gap > c.patience(true) {
-		return candidate{}
+	return append(append(text, '.'), e.suffix...)
+}
+
+// ended reports whether the walk has asked its last name: the bare one after the suffixes, or an alias's target.
+func (w *walk) ended() bool { return w.chased || w.steps > 1 && w.name() == w.call.stem }
+
+// sequels appends the steps that the client's settings predict after the walk's latest.
+// There can be two after a first step, which may be either a name as written or an expansion.
+func (w *walk) sequels(next []expansion) []expansion {
+	c, cl, name := w.call, w.call.client, w.name()
+	if w.ended() {
+		return next
 	}
-	stem, expected := c.relate(q.name, !worse.Conclusive())
-	if stem == "" {
-		return candidate{}
+	if c.stem != "" {
+		suffix, _ := cutStem(name, c.stem)
+		if suffix != "" && !slices.Contains(cl.search, suffix) {
+			return next
+		}
+		if suffix = cl.suffixAfter(c.stem, suffix); suffix != "" || !w.beganBare() {
+			next = append(next, expansion{c.stem, suffix})
+		}
+		return next
 	}
 
-	next := candidate{chain: c, stem: stem, rank: -gap} // the next step comes promptly
-	over := worse != Timeout || gap >= minTimeout       // the client has had every response, or given up
-	switch {
-	case atOnce && dots(stem) == 0 && stem != q.name && stem != last.name:
-		next.bond = followsAtOnce
-	case better == Answer || c.atOnce:
-	case !expected:
-		if prompt && over {
-			next.bond = followsLoosely
-		}
-	case over && (paired || !q.edns):
-		next.bond = follows
-	case over:
-		// Go sends A and AAAA apart, so this may be half of a step whose other half went to another chain.
-		next.bond, next.rank = followsPartly, next.rank-time.Hour
-	case better != Timeout:
-		next.bond = followsPartly
-	case stem != last.name && stem != q.name || len(c.steps) > 1:
-		next.bond = followsUnseen
+	if stem, first := cl.cutFirstSuffix(name); first != "" {
+		next = append(next, expansion{stem, cl.suffixAfter(stem, first)})
+	} else if stem, second := cutClusterSuffix(name); second != "" && !cl.confirmed {
+		next = append(next, expansion{stem, second})
 	}
-	if q.edns != previous.edns && previous.result != Other {
-		next.bond = min(next.bond, followsLoosely)
+	if first := cl.suffixAfter(name, ""); first != "" && c.mayHaveGoneBareFirst() {
+		next = append(next, expansion{name, first})
 	}
 	return next
 }
 
-// relate returns the stem under which name could follow the chain's last step,
-// or "", and whether the client's settings predict exactly that.
-func (c *chain) relate(name string, broken bool) (stem string, expected bool) {
-	cl, previous := c.client, c.last().name
-	if len(c.steps) == 1 {
-		if suffix, ok := cutStem(name, previous); ok && slices.Contains(cl.search, suffix) {
-			if suffix == cl.nextSuffix(previous, 0) {
-				return previous, dots(previous) >= cl.ndots || !cl.ndotsBounded
-			}
-			if !c.first().remote {
-				return "", false
-			}
-		}
-	}
-
-	listed := false // the list explains the previous step
-	for i, suffix := range cl.search {
-		stem, ok := cutSuffix(previous, suffix)
-		// A walk begins at the first suffix that fits, unless that step went to another node.
-		if !ok || len(c.steps) > 1 && stem != c.stem || len(c.steps) == 1 && suffix != cl.nextSuffix(stem, 0) && !c.first().remote {
-			continue
-		}
-		listed = true
-		if tail, ok := cutStem(name, stem); ok && (tail == "" || slices.Contains(cl.search[i+1:], tail)) {
-			return stem, tail == cl.nextSuffix(stem, i+1) || tail == "" && broken || c.first().remote
-		}
-	}
-
-	// The settings may be unknown, incomplete or wrong.
-	stem = commonStem(previous, name)
-	switch {
-	case clusterSteps(previous, name) != "" && (len(c.steps) == 1 || !cl.confirmed):
-		return stem, true
-	case len(c.steps) > 1 && len(stem) < len(c.stem):
-		return "", false
-	case len(c.steps) > 1:
-		stem = c.stem
-	case listed && (cl.confirmed || !expands(previous, stem, cl.search[0])), stem != previous && sameCluster(previous, name):
-		return "", false
-	}
-	before, _ := cutStem(previous, stem)
-	if tail, _ := cutStem(name, stem); len(cl.search) > 0 && !cl.mayFollow(before, tail, len(c.steps) == 1) {
-		return "", false
-	}
-	return stem, false
+// mayHaveGoneBareFirst reports whether a call's one step can be a name as written, with the search yet to come.
+func (c *call) mayHaveGoneBareFirst() bool {
+	// Erlang asks any name with a dot as written first, whatever ndots is.
+	likeErlang := len(c.walks) == 1 && !c.first.edns && !c.resolved && dots(c.first.name) > 0
+	return likeErlang || c.client.mayGoBareFirst(c.first.name)
 }
 
-// mayFollow reports whether two suffixes in an order that the search list does
-// not predict could be steps of one walk, and not the sign of another call.
-func (cl *client) mayFollow(before, tail string, firstSteps bool) bool {
-	oneLabel := func(suffix string) bool { return suffix != "" && dots(suffix) == 0 } // as in db.prod and db.prod.svc
-	unexplained := firstSteps && !slices.Contains(cl.search, before)
-	switch {
-	case unexplained && (cl.confirmed || oneLabel(before) || oneLabel(tail)):
-		return false
-	case tail == "":
-		return true
-	case slices.Contains(cl.search, tail):
-		return !unexplained && tail != cl.search[0]
-	}
-	// Something under a known suffix is a longer name on a walk of its own.
-	return !slices.ContainsFunc(cl.search, func(suffix string) bool { return strings.HasSuffix(tail, "."+suffix) }) ||
-		!unexplained && !cl.confirmed && !strings.HasSuffix(tail, cl.search[0])
+// mayChase reports whether the client may now ask for the target of the alias that it was given, as Netty does.
+func (w *walk) mayChase() bool {
+	last := w.step().newest()
+	return last.answer.Canonical != "" && last.edns && !w.chased && asksForHost(w.typ) && w.call.onePort()
 }
 
-// nextSuffix returns the first suffix from some position on that does not make stem too long, or "".
-func (cl *client) nextSuffix(stem string, from int) string {
-	for _, suffix := range cl.search[from:] {
-		if len(stem)+1+len(suffix) <= maxNameLen {
-			return suffix
+// mayBeAtOnce reports whether the walk could be BusyBox's, which asks for every
+// expansion of a single label in one type before it turns to the other.
+func (w *walk) mayBeAtOnce() bool {
+	return w.call.atOnce || len(w.call.walks) == 1 && !w.call.first.edns
+}
+
+// considerSequel says how q could be the walk's next step.
+func (w *walk) considerSequel(q *exchange) candidate {
+	c, s := w.call, w.step()
+	last, result := s.newest(), s.result()
+	// The client may have waited for another walk's response as well.
+	gap := q.query.at - c.touched
+	if w.mayChase() && q.name == last.answer.Canonical && q.client == last.client && gap <= stepGap {
+		return candidate{call: c, bond: chases}
+	}
+	if w.ended() || w.steps >= maxSteps-1 {
+		return candidate{}
+	}
+	stem, predicted := w.relate(q)
+	if stem == "" || gap > stepGap && gap > w.longestGap(q, predicted) {
+		return candidate{}
+	}
+
+	next := candidate{call: c, stem: stem, doubt: gap}
+	silence := q.query.at - s.sent()
+	withoutWaiting := q.client == last.client && silence < pairWindow && (c.atOnce || result == Answer || result == Timeout)
+	singleLabel := dots(stem) == 0 && stem != q.name && stem != last.name
+	switch {
+	case withoutWaiting && singleLabel && w.mayBeAtOnce():
+		next.bond = followsAtOnce
+	case result == Answer, c.atOnce:
+	case result == Timeout && silence < minTimeout:
+		// One bare name after another is more likely two calls than a lost response.
+		if predicted && (w.steps > 1 || stem != last.name && stem != q.name) {
+			next.bond = followsUnseen
 		}
+	case !predicted, q.edns != last.edns && last.result != Other:
+		next.bond = followsLoosely
+	case result != Timeout && c.waitsBeside(w, q.query.at):
+		next.bond = max(runsAhead, c.pairing(q))
+	default:
+		next.bond = max(follows, c.pairing(q))
+	}
+	if result == Timeout {
+		next.doubt = w.doubtAfterSilence(silence)
+		if len(s) == 1 {
+			next.doubt += time.Hour // its own retry is due first
+		}
+	}
+	return next
+}
+
+// longestGap returns how long after the call's latest message the walk can still take another step.
+func (w *walk) longestGap(q *exchange, predicted bool) time.Duration {
+	c := w.call
+	suffix, _ := cutStem(q.name, c.stem)
+	unknownSuffix := c.stem != "" && suffix != "" && !slices.Contains(c.client.search, suffix)
+	switch {
+	case c.waiting() || w.troubled():
+		return c.patience(forLostAnswers)
+	case predicted, unknownSuffix:
+		return w.patience(forPauses)
+	}
+	return stepGap
+}
+
+// waitsBeside reports whether another walk than w has a query that is too young to have timed out.
+func (c *call) waitsBeside(w *walk, now instant) bool {
+	return slices.ContainsFunc(c.walks, func(o *walk) bool { return o != w && o.waiting() && now-o.step().sent() < minTimeout })
+}
+
+// troubled reports whether any walk met an error at this walk's latest name, or had to ask for it again.
+func (w *walk) troubled() bool {
+	return slices.ContainsFunc(w.call.walks, func(o *walk) bool {
+		return o.name() == w.name() && (!o.step().result().Conclusive() || o.step().timeout() > 0)
+	})
+}
+
+// relate returns the stem under which q could follow the walk's latest step, or
+// "", and whether the client's settings predict exactly that.
+func (w *walk) relate(q *exchange) (stem string, predicted bool) {
+	var room [2]expansion
+	for _, next := range w.sequels(room[:0]) {
+		if next.is(q.name) {
+			return next.stem, true
+		}
+	}
+	switch c := w.call; {
+	case c.stem == "":
+		return w.relateSecond(q)
+	case slices.ContainsFunc(c.walks, func(o *walk) bool { return o.went(w.name(), q.name) }):
+		return c.stem, true
+	}
+	return w.relateLater(q)
+}
+
+// went reports whether the walk has taken one of its steps after another.
+func (w *walk) went(from, to string) bool {
+	for i := 1; i < len(w.queries); i++ {
+		if w.queries[i].name == to && w.queries[i-1].name == from {
+			return !w.chased || i < w.stepStart
+		}
+	}
+	return false
+}
+
+// relateLater takes an unpredicted name in a call whose stem is known.
+func (w *walk) relateLater(q *exchange) (stem string, predicted bool) {
+	c, cl := w.call, w.call.client
+	suffix, ok := cutStem(q.name, c.stem)
+	previous, _ := cutStem(w.name(), c.stem)
+	position, previousPosition := slices.Index(cl.search, suffix), slices.Index(cl.search, previous)
+	switch {
+	case !ok, slices.ContainsFunc(w.queries[1:], func(p *exchange) bool { return p.name == q.name }):
+	case suffix == "" && w.beganBare():
+		// An absolute name, and then a walk for the same name.
+		ok = dots(c.stem) < cl.ndots && w.steps > 1 && (cl.suffixAfter(c.stem, previous) == "" || w.troubled())
+		return stemIf(ok, c.stem), false
+	case q.name == w.queries[0].name:
+	case suffix == "":
+		// glibc skips the rest of the list after trouble, and a cache skips the steps that it holds.
+		return c.stem, w.troubled() || c.first.remote || previousPosition < 0
+	case position >= 0:
+		mayHaveSkipped := c.first.remote || cl.caches || !c.waiting() || c.pairing(q) != unrelated
+		return stemIf(mayHaveSkipped && position > max(0, previousPosition), c.stem), c.first.remote
+	default:
+		// The list may lack the node's suffixes, or be wrong.
+		return stemIf(!cl.complete && w.pastTheList() && !cl.beginsAnotherWalk(suffix), c.stem), false
+	}
+	return "", false
+}
+
+// pastTheList reports whether a walk whose stem is known has no suffix ahead of it that we know of.
+func (w *walk) pastTheList() bool {
+	c, search := w.call, w.call.client.search
+	suffix, _ := cutStem(w.name(), c.stem)
+	return suffix != "" && !slices.Contains(search, suffix) || c.client.suffixAfter(c.stem, suffix) == ""
+}
+
+func stemIf(ok bool, stem string) string {
+	if ok {
+		return stem
 	}
 	return ""
 }
 
-// sameCluster reports whether both names end in the same NS.svc.DOMAIN.
-func sameCluster(a, b string) bool {
-	i := strings.LastIndex(a, ".svc.")
-	return i >= 0 && strings.HasSuffix(b, a[strings.LastIndexByte(a[:i], '.')+1:])
+// relateSecond takes an unpredicted name after a call's first step.
+func (w *walk) relateSecond(q *exchange) (stem string, predicted bool) {
+	c, cl, first := w.call, w.call.client, w.name()
+	// Only some steps of a client on another node come this way.
+	remote := c.first.remote
+
+	if suffix, ok := cutStem(q.name, first); ok && slices.Contains(cl.search, suffix) {
+		// A process can have an ndots of its own.
+		ignoresNdots := suffix == cl.suffixAfter(first, "") && dots(first) > 0
+		return stemIf(ignoresNdots || remote || cl.caches, first), false
+	}
+
+	listed := false
+	for i, previous := range cl.search {
+		stem, ok := cutSuffix(first, previous)
+		if !ok {
+			continue
+		}
+		fromStart := previous == cl.suffixAfter(stem, "")
+		listed = listed || fromStart
+		switch suffix, ok := cutStem(q.name, stem); {
+		case !ok, suffix != "" && !slices.Contains(cl.search[i+1:], suffix):
+		case remote, fromStart && suffix == "" && w.troubled():
+			return stem, true
+		case suffix == cl.suffixAfter(stem, previous), cl.caches:
+			// The walk's head came before the capture did, or is in the client's cache, as the steps between may be.
+			return stem, false
+		}
+	}
+
+	stem = commonStem(first, q.name)
+	if clusterSteps(first, q.name) != "" {
+		return stem, true
+	}
+	return stemIf(stem != "" && !(listed && cl.confirmed) && cl.mayBeUnknownSuffixes(stem, first, q.name), stem), false
+}
+
+// mayBeUnknownSuffixes reports whether two names could be the first steps under
+// a search list that we do not know, or know only the start of.
+func (cl *client) mayBeUnknownSuffixes(stem, first, second string) bool {
+	before, _ := cutStem(first, stem)
+	after, _ := cutStem(second, stem)
+	switch {
+	case stem != first && sameCluster(first, second):
+		return false // two Services
+	case len(cl.search) == 0:
+		return stem == first || !cl.beginsAnotherWalk(after)
+	case before == cl.search[0]:
+		return len(cl.search) == 1 && after != "" && !cl.beginsAnotherWalk(after)
+	case cl.confirmed, cl.mayGoBareFirst(second) && stem != first:
+		return false
+	}
+	// Names such as db.prod and db.prod.svc differ by one label, and a suffix seldom is one.
+	oneLabel := func(suffix string) bool { return suffix != "" && dots(suffix) == 0 }
+	unlisted := func(suffix string) bool { return !slices.Contains(cl.search, suffix) && !cl.beginsAnotherWalk(suffix) }
+	return !oneLabel(before) && !oneLabel(after) && unlisted(before) && unlisted(after)
+}
+
+// beginsAnotherWalk reports whether what follows a stem is no suffix, but the rest of a longer name under the first one.
+func (cl *client) beginsAnotherWalk(tail string) bool {
+	return strings.Contains(tail, ".svc.") || len(cl.search) > 0 && strings.HasSuffix(tail, "."+cl.search[0])
 }

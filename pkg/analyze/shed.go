@@ -16,11 +16,11 @@ type account struct {
 	addr  netip.Addr
 }
 
-func (c *chain) account() account {
-	switch point := c.first().query.point; {
+func (c *call) account() account {
+	switch point := c.first.query.point; {
 	case point.Interface != 0 && point.Direction != capture.Undirected:
 		return account{iface: point.Interface}
-	case !c.client.answered && !c.first().answered():
+	case !c.client.answered && !c.first.answered():
 		return account{} // forged addresses get no answers, and share one account
 	}
 	return account{addr: c.sender}
@@ -31,12 +31,12 @@ func (c *chain) account() account {
 // exact. Their queries are still counted.
 func (a *Analyzer) shed() {
 	target := a.cfg.MaxQueries * 3 / 4
-	if a.sweep(false); a.held <= target {
+	if a.sweep(forUsual); a.held <= target {
 		return
 	}
 	load := map[account]int{}
 	for _, o := range a.open {
-		load[o.chain.account()] += o.chain.size()
+		load[o.call.account()] += o.call.size()
 	}
 	heaviest := slices.SortedFunc(maps.Keys(load), func(x, y account) int {
 		return cmp.Or(cmp.Compare(load[y], load[x]), cmp.Compare(x.iface, y.iface), x.addr.Compare(y.addr))
@@ -46,7 +46,7 @@ func (a *Analyzer) shed() {
 		doomed[heaviest[0]], held = true, held-load[heaviest[0]]
 	}
 	a.stats.ShedClients += uint64(len(doomed))
-	a.cutWhere(func(c *chain) bool {
+	a.cutWhere(func(c *call) bool {
 		if !doomed[c.account()] {
 			return false
 		}

@@ -152,10 +152,10 @@ func TestAnswers(t *testing.T) {
 		answers = append(answers, m.Answer)
 	}
 	testkit.Equal(t, "answers", []capture.Answer{
-		{Found: true, TTL: 5, Addr: netip.MustParseAddr("192.0.2.3"), Alias: "b.test"},
+		{Found: true, TTL: 5, Addr: netip.MustParseAddr("192.0.2.3"), Alias: "b.test", Canonical: "b.test"},
 		{TTL: 60},
-		{TTL: 30, Alias: "b.test"}, // an alias alone is no address
-		{Found: true},              // cut short by the snap length
+		{TTL: 30, Alias: "b.test", Canonical: "b.test"}, // an alias alone is no address
+		{Found: true}, // cut short by the snap length
 	}, answers)
 	testkit.Equal(t, "stats", capture.Stats{Packets: 4, Responses: 4, NXDomain: 1, CutShort: 1}, stats)
 }

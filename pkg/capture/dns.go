@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"encoding/binary"
 	"net/netip"
 
@@ -112,8 +113,9 @@ func readAnswer(m *Message, data []byte, off int) {
 			if addr, ok := netip.AddrFromSlice(rdata); ok && (!a.Addr.IsValid() || addr.Less(a.Addr)) {
 				a.Addr = addr
 			}
-		case typ == dns.TypeCNAME && a.Alias == "":
-			a.Alias = unpackName(data, start)
+		case typ == dns.TypeCNAME:
+			a.Canonical = unpackName(data, start)
+			a.Alias = cmp.Or(a.Alias, a.Canonical)
 		}
 	}
 }

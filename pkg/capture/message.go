@@ -49,6 +49,8 @@ type Answer struct {
 	Addr netip.Addr
 	// Alias is the target of the first CNAME record, written like [Message.Name].
 	Alias string
+	// Canonical is the target of the last one.
+	Canonical string
 }
 
 // A Point is a place at which packets are seen.
@@ -74,7 +76,7 @@ const (
 type Origin uint8
 
 // The origins. Only live capture knows the node's interfaces, so every message
-// from a file is Unplaced.
+// from a file is Unplaced. So is every response.
 const (
 	Unplaced Origin = iota
 	// FromHost is a process in the node's own network namespace.

@@ -110,6 +110,7 @@ func (s *Source) Next() (*Message, error) {
 		m = &s.decoder.earlier[s.delivered]
 	}
 	s.delivered++
+	m.Origin = Unplaced
 	if s.place != nil && !m.Response {
 		m.Origin = s.place(m)
 	}

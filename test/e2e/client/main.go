@@ -1,6 +1,7 @@
 // Command client makes DNS traffic in a test pod.
 //
 //	client lookup NAME                   one call to Go's own resolver
+//	client burst COUNT FORMAT            so many calls at once, for names such as v%d.example.com
 //	client flood SERVER RATE SECONDS     queries for ever-new names, from one socket
 //	client steady RATE SECONDS NAME...   so many lookups a second, in turn
 //	client serve                         answer NXDOMAIN to everything, as cheaply as can be
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+	"golang.org/x/sync/errgroup"
 )
 
 func main() {
@@ -32,6 +34,16 @@ func run(ctx context.Context, args []string) error {
 	case len(args) == 2 && args[0] == "lookup":
 		_, err := resolver.LookupHost(ctx, args[1])
 		return err
+	case len(args) == 3 && args[0] == "burst":
+		count, err := strconv.Atoi(args[1])
+		var calls errgroup.Group
+		for i := range count {
+			calls.Go(func() error {
+				_, err := resolver.LookupHost(ctx, fmt.Sprintf(args[2], i))
+				return err
+			})
+		}
+		return errors.Join(err, calls.Wait())
 	case len(args) > 3 && args[0] == "steady":
 		return pace(args[1], args[2], func(i int) error {
 			_, _ = resolver.LookupHost(ctx, args[3+i%len(args[3:])]) // some names are meant to fail

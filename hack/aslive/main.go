@@ -1,0 +1,49 @@
+// Command aslive stands in for `dnsprobe trace -r FILE -o json [--resolv-conf FILE]`,
+// but analyses the file as a live agent would. With it, the corpora score that mode too.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"log"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+func main() {
+	paths := pflag.StringArrayP("read", "r", nil, "a capture")
+	resolvConf := pflag.String("resolv-conf", "", "the clients' resolv.conf")
+	pflag.StringP("output", "o", "json", "ignored")
+	pflag.Parse()
+	if err := run(*paths, *resolvConf); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(paths []string, resolvConf string) error {
+	var defaults workload.Defaults
+	if resolvConf != "" {
+		file, err := os.Open(resolvConf)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		conf, err := workload.ReadResolvConf(file)
+		if err != nil {
+			return err
+		}
+		defaults = workload.GivenDefaults(conf)
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	_, err := recording.Read(context.Background(), recording.Config{
+		Paths: paths, Directory: workload.NewAddressDirectory(defaults), AsLive: true,
+		Lookup: func(l *analyze.Lookup, client *workload.Client) { _ = encoder.Encode(report.NewLookup(l, client)) },
+	})
+	return err
+}

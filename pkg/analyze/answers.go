@@ -1,0 +1,149 @@
+package analyze
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/miekg/dns"
+)
+
+const (
+	// ttlSlack allows for caches that count in whole seconds.
+	ttlSlack = time.Second
+	// answerMemory is how long after its TTL an answer still shows that the name exists.
+	answerMemory = 10 * time.Minute
+)
+
+// answers remembers which names each client was given an answer for, and until
+// when it may keep that. A client with a cache asks only for the steps that have
+// expired, so this is all that tells such a piece of a walk from a failure.
+//
+// It is a cache of 16,384 entries in sets of four. Forgetting one turns a
+// lookup from [Resolved] to [Unknown].
+type answers struct {
+	sets *[1 << 12][4]answer
+	// evicted counts those that were dropped before their TTL had passed.
+	evicted uint64
+}
+
+type answer struct {
+	key uint64
+	// since is when the client could first have had it, and expires when the latest TTL ends.
+	since, expires instant
+	// searched is set if it came at the end of a search.
+	searched bool
+}
+
+// answerKey takes the types that ask for a host as one, since any of them resolves a call.
+// It has no secret seed, so that a capture gives the same results each time.
+func answerKey(sender netip.Addr, name expansion, typ uint16) uint64 {
+	if asksForHost(typ) {
+		typ = dns.TypeA
+	}
+	var room [maxNameLen]byte
+	return ticketKey(hashAddr(sender), xxhash.Sum64(name.appendTo(room[:0])), typ, ready)
+}
+
+func (m *answers) put(q *exchange) {
+	if m.sets == nil {
+		m.sets = new([1 << 12][4]answer)
+	}
+	key := answerKey(q.sender(), expansion{stem: q.name}, q.typ)
+	set := &m.sets[key%uint64(len(m.sets))]
+	slot := &set[0]
+	for i := range set {
+		if set[i].key == key {
+			slot = &set[i]
+			break
+		}
+		if set[i].expires < slot.expires {
+			slot = &set[i]
+		}
+	}
+	if slot.key != key {
+		if slot.expires > q.response.at {
+			m.evicted++
+		}
+		*slot = answer{key: key, since: q.response.at}
+	}
+	if q.walk.steps > 1 && !slot.searched {
+		slot.searched = true
+		slot.since -= maxPause // a walk for the same name that was paused meanwhile finds it too
+	}
+	slot.expires = q.response.at + time.Duration(q.answer.TTL)*time.Second + ttlSlack
+}
+
+// get returns an answer that was first given before some time, or else one that expired long ago.
+func (m *answers) get(key uint64, before instant) answer {
+	if m.sets != nil {
+		for _, a := range &m.sets[key%uint64(len(m.sets))] {
+			if a.key == key && a.since <= before {
+				return a
+			}
+		}
+	}
+	return answer{expires: never}
+}
+
+// A recollection is an answer that a client got earlier, for one of a name's expansions.
+type recollection struct {
+	expansion
+	// known is set if there is one, and fresh if its TTL had not passed when the call began.
+	known, fresh bool
+	searched     bool
+}
+
+// recall returns the answer at which a walk for stem would have ended, leaving out names that the steps have found wanting.
+func (c *call) recall(stem string, steps []mergedStep) (best recollection) {
+	cl, start, end := c.client, steps[0].step[0].query.at, steps[len(steps)-1].touched()
+	if withoutA(steps) {
+		end += maxPause // the walk for A may come afterwards
+	}
+	for i := range len(cl.search) + 1 {
+		e := expansion{stem: stem}
+		if i < len(cl.search) {
+			e.suffix = cl.search[i]
+		}
+		a := cl.answers.get(answerKey(c.sender, e, c.first.typ), end)
+		contradicts := func(s mergedStep) bool { return e.is(s.name()) && !s.passedOver() }
+		switch {
+		case start > a.expires+answerMemory, slices.ContainsFunc(steps, contradicts):
+		case start <= a.expires:
+			return recollection{e, true, true, a.searched}
+		case !best.known:
+			best = recollection{e, true, false, a.searched}
+		}
+	}
+	return best
+}
+
+// recallOneStep is recall for a step that does not show its stem.
+func (c *call) recallOneStep(steps []mergedStep) (best recollection) {
+	name := steps[0].name()
+	keep := func(r recollection) {
+		if !best.known || r.fresh && !best.fresh {
+			best = r
+		}
+	}
+	for _, suffix := range c.client.search {
+		if stem, ok := cutSuffix(name, suffix); ok {
+			keep(c.recall(stem, steps))
+		}
+	}
+	// A name that was asked as written and denied is a failure, unless this client has been seen to search for it.
+	if r := c.recall(name, steps); r.searched && c.mayHaveGoneBareFirst() || steps[0].withoutA() {
+		keep(r)
+	}
+	return best
+}
+
+// hasFreshAnswer reports whether the client could finish the walk from its cache.
+func (w *walk) hasFreshAnswer() bool {
+	latest := []mergedStep{{step: w.step()}}
+	if w.call.stem == "" {
+		return w.call.recallOneStep(latest).fresh
+	}
+	return w.call.recall(w.call.stem, latest).fresh
+}

@@ -1,0 +1,112 @@
+package analyze
+
+import (
+	"slices"
+	"strings"
+)
+
+// judge sets the outcome of a lookup that has no answer on the wire.
+//
+// A failure needs proof. A lookup is [NotFound] only if its walk was seen to end
+// in denials, and nothing that the client was told says otherwise. A piece of a
+// walk is [Resolved] if the client's cache holds the rest, and otherwise [Unknown].
+func (c *call) judge(l *Lookup, steps []mergedStep, r reading, v view) {
+	last := l.Steps[len(steps)-1].Result
+	l.Outcome = Unknown
+	switch {
+	case last == Unseen, (v.blind || v.partial) && (len(steps) == 1 || !r.finished):
+		return
+	case !last.Conclusive():
+		// Whatever came before, the client was left with an error.
+		if !r.finished && v.cut {
+			return
+		}
+	case v.byHand:
+	case c.explainByEarlierAnswer(l, steps, r), !c.provesDenial(l.Name, steps, r, v):
+		return
+	}
+
+	l.Outcome = NotFound
+	if slices.ContainsFunc(l.Steps, func(s Step) bool { return !s.Result.Conclusive() && s.Result != Unseen }) {
+		l.Outcome = Failed
+	}
+	askedBare := slices.ContainsFunc(steps, func(s mergedStep) bool { return s.name() == l.Name })
+	neverAsksBare := c.atOnce || !r.finished && last.Conclusive()
+	l.StoppedEarly = !askedBare && !neverAsksBare && last != Timeout
+}
+
+func withoutA(steps []mergedStep) bool {
+	return !slices.ContainsFunc(steps, func(s mergedStep) bool { return !s.withoutA() })
+}
+
+// explainByEarlierAnswer reports whether the client had an answer from another
+// lookup that this one can have ended with. If so, it names the lookup after that.
+func (c *call) explainByEarlierAnswer(l *Lookup, steps []mergedStep, r reading) bool {
+	cl, last := c.client, steps[len(steps)-1]
+	// musl and Ruby do stop at NODATA, and never use EDNS. Another process of the pod may have had the answer.
+	if r.finished && last.onWire == NoData && !last.withoutA() && !c.first.edns && !cl.caches {
+		return false
+	}
+	earlier := c.recall(l.Name, steps)
+	if len(steps) == 1 {
+		earlier = c.recallOneStep(steps)
+	}
+	if !earlier.known {
+		return false
+	}
+	// For AAAA alone, it is the other family's walk that is missing, and we cannot say that this call had one.
+	// A bare name alone may as well be musl's, which goes no further.
+	inDoubt := withoutA(steps) || len(steps) == 1 && earlier.stem == last.name() && !cl.caches
+	l.Name, l.Spellings = earlier.stem, append(l.Spellings[:0], earlier.stem)
+	if earlier.fresh && !inDoubt {
+		l.Outcome, l.Cached, l.ResolvedAs = Resolved, true, string(earlier.appendTo(nil))
+		cl.caches = true
+	}
+	return true
+}
+
+// provesDenial reports whether steps that end in a denial are the end of their lookup.
+func (c *call) provesDenial(name string, steps []mergedStep, r reading, v view) bool {
+	switch last := steps[len(steps)-1]; {
+	case !withoutA(steps) && (last.withoutA() || slices.ContainsFunc(steps, mergedStep.passedOver)):
+		return false // the walk for A did not come this far
+	case len(steps) == 1 && last.withoutA() && last.onWire == NXDomain && v.early:
+		return false // it may be the end of a walk that passed its answer before the input began
+	case len(steps) == 1 && c.client.looksLikeLastSuffix(last):
+		return false
+	}
+	return r.finished || c.ranOutOfNames(name, steps, v)
+}
+
+// looksLikeLastSuffix reports whether a name that was denied, alone, is more
+// likely the one expired step of a cached walk than anything an application wrote:
+// a name of three labels or more, under a suffix of the node, whose denials last longest.
+func (cl *client) looksLikeLastSuffix(s mergedStep) bool {
+	const clusterSuffixes = 3
+	name := s.name()
+	if s.onWire != NXDomain || !asksForHost(s.step[0].typ) {
+		return false
+	}
+	if len(cl.search) <= clusterSuffixes || strings.HasSuffix(name, cl.search[clusterSuffixes-1]) {
+		return false
+	}
+	return slices.ContainsFunc(cl.search[clusterSuffixes:], func(suffix string) bool {
+		stem, ok := cutSuffix(name, suffix)
+		return ok && dots(stem) >= 2
+	})
+}
+
+// ranOutOfNames reports whether a walk that no resolver's model explains still
+// shows that no name was left to try.
+func (c *call) ranOutOfNames(name string, steps []mergedStep, v view) bool {
+	cl, first, last := c.client, steps[0].name(), steps[len(steps)-1].name()
+	suffix, _ := cutStem(last, name)
+	fromStart := first == name || expands(first, name, cl.suffixAfter(name, ""))
+	atLastSuffix := slices.Contains(cl.search, suffix) && cl.suffixAfter(name, suffix) == ""
+	// BusyBox and Erlang 25 never ask for a single label as written.
+	oneWalkAfterAnother := steps[0].sent() > steps[len(steps)-1].step[0].query.at
+	neverAsksBare := dots(name) == 0 && !c.first.edns && (len(c.walks) == 1 || c.sharesSocket()) && (!v.cut || oneWalkAfterAnother)
+	// A step in the middle may be missing: had the cache held an answer for it, the walk
+	// would have ended there. Not so for AAAA, which passes a name that has only A.
+	return fromStart && !withoutA(steps) && (last == name || atLastSuffix && (first == name || neverAsksBare))
+}

@@ -1,0 +1,143 @@
+package analyze
+
+import (
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+// This file says how long a call that has fallen quiet may still go on.
+
+// A leniency is how unlikely a sequel may be, and still be waited for. Waiting costs memory, and delays a trace.
+type leniency uint8
+
+const (
+	// forUsual waits for what clients do when nothing holds them up.
+	forUsual leniency = iota
+	// forPauses also waits for a client that its CPU limit has stopped.
+	forPauses
+	// forLostAnswers also waits for a retry after a response that was lost beyond the capture point.
+	forLostAnswers
+)
+
+// patience returns how long after its latest message the call may still go on.
+func (c *call) patience(l leniency) time.Duration {
+	longest := max(settleTime, c.twinPatience(l))
+	for _, w := range c.walks {
+		longest = max(longest, w.patience(l))
+	}
+	if c.guess != nil && l > forUsual {
+		longest = max(longest, c.guessUntil-c.touched)
+	}
+	return longest
+}
+
+// twinPatience returns how long the walk of another type may take to begin.
+func (c *call) twinPatience(l leniency) time.Duration {
+	hasA, hasAAAA := c.walkFor(dns.TypeA) != nil, c.walkFor(dns.TypeAAAA) != nil
+	switch {
+	case !asksForHost(c.first.typ):
+		return 0
+	case hasA && hasAAAA && c.first.edns && !c.resolved:
+		return stepGap // Netty 4.1 asks for a CNAME when both have failed
+	case hasA && hasAAAA && c.first.edns && c.stem == "":
+		return pairWindow // Go's LookupCNAME asks for it with them
+	case hasA && hasAAAA:
+		return 0
+	case !hasA && !c.resolved, c.stem == "" && c.mayGoOn(), c.client.paused(c.touched):
+		// Without its twin, the call would be taken for a failure, or the twin for another call.
+		return c.pause(l)
+	}
+	return stepGap
+}
+
+// mayGoOn reports whether some walk of an unresolved call has a step ahead of it.
+func (c *call) mayGoOn() bool {
+	var room [2]expansion
+	return !c.resolved && len(c.walks[0].sequels(room[:0])) > 0
+}
+
+// patience returns how long after the call's latest message the walk may still go on.
+func (w *walk) patience(l leniency) time.Duration {
+	s := w.step()
+	switch result := s.result(); {
+	case l == forLostAnswers:
+		return max(w.backedOffTimeout(), w.patience(forPauses))
+	case w.waiting():
+		return w.patienceForTimeout()
+	case !result.Conclusive():
+		return w.patienceAfterError()
+	case s.any(func(q *exchange) bool { return q.truncated || !q.answered() }):
+		return max(stepGap, w.patienceAfterDenial(l)) // TCP may follow, or a spare query's response
+	case w.mayChase(), w.call.atOnce:
+		return stepGap
+	}
+	return w.patienceAfterDenial(l)
+}
+
+// backedOffTimeout allows for a client that doubles its timeout, as c-ares, Ruby and Erlang do.
+func (w *walk) backedOffTimeout() time.Duration {
+	return max(defaultTimeout, w.call.client.timeout(), 2*w.step().timeout()) + stepGap
+}
+
+func (w *walk) patienceForTimeout() time.Duration {
+	s := w.step()
+	waited := s.timeout()
+	// glibc and musl stay on their socket, and Go and dig keep to resolv.conf. They
+	// wait as long each time, though glibc varies that from server to server.
+	cl := w.call.client
+	sameServer := !s.any(func(q *exchange) bool { return q.asked != s[0].asked })
+	steady := s.newest().client == s[0].client || s[0].edns && cl.isTimeout(waited)
+	if waited > 0 && sameServer && steady && !cl.keepsPort {
+		return waited + stepGap
+	}
+	return w.backedOffTimeout()
+}
+
+func (w *walk) patienceAfterError() time.Duration {
+	s := w.step()
+	// glibc makes two prompt attempts and moves on. musl makes one or three, and
+	// then waits out half its timeout as if for silence. Erlang waits too.
+	attempts := s.count(func(q *exchange) bool { return q.asked == s[0].asked })
+	likeGlibc := attempts == defaultAttempts && s.timeout() == 0
+	if !s[0].edns && !likeGlibc {
+		return max(defaultTimeout, w.call.client.timeout())/2 + stepGap
+	}
+	return stepGap
+}
+
+// patienceAfterDenial is zero for a walk that has its answer.
+func (w *walk) patienceAfterDenial(l leniency) time.Duration {
+	c, cl, result := w.call, w.call.client, w.step().result()
+	var room [2]expansion
+	predicted := len(w.sequels(room[:0])) > 0
+	unknownSuffix := c.stem != "" && !w.beganBare()
+	switch {
+	case result == Answer, w.ended():
+		return 0
+	case c.resolved && result == NoData && c.stem == "" && !predicted && len(cl.search) > 0:
+		return 0 // an absolute name
+	case !predicted && !unknownSuffix:
+		return stepGap // the list may be longer than we know, or the client may ignore ndots
+	case c.resolved && (result == NoData || w.typ == dns.TypeCNAME) && !cl.walksPastAnswer && !cl.paused(c.touched):
+		return stepGap * 2 / 3 // most resolvers end here, and a trace should not keep them waiting
+	case cl.caches && (c.resolved || w.hasFreshAnswer()):
+		return stepGap // the rest is in its cache
+	}
+	return c.pause(l)
+}
+
+// pause returns how long the client may be stopped. That takes seconds of its
+// traffic in memory, so a very busy client has to show a pause first.
+func (c *call) pause(l leniency) time.Duration {
+	const busy = 1024 // open calls
+	switch cl := c.client; {
+	case l == forUsual:
+		return stepGap
+	case cl.paused(c.touched):
+		return maxRepeatedPause
+	case cl.open > busy:
+		return stepGap
+	}
+	return maxPause
+}

@@ -1,0 +1,111 @@
+package analyze
+
+import (
+	"slices"
+	"time"
+)
+
+// A step is the queries for one name, in the order sent. It is never empty.
+// Within a walk they have one type; once a call's walks are merged, up to three.
+type step []*exchange
+
+func (s step) name() string { return s[0].name }
+
+// newest returns the query sent last.
+func (s step) newest() *exchange { return s[len(s)-1] }
+
+// latest returns the latest query of a type, or nil.
+func (s step) latest(typ uint16) *exchange {
+	for _, q := range slices.Backward(s) {
+		if q.typ == typ {
+			return q
+		}
+	}
+	return nil
+}
+
+// sent returns the time of the latest query.
+func (s step) sent() instant { return s.newest().query.at }
+
+// touched returns the time of the latest message.
+func (s step) touched() instant {
+	at := s.sent()
+	for _, q := range s {
+		at = max(at, q.response.at)
+	}
+	return at
+}
+
+// before returns the step as it stood at some time after its first query.
+func (s step) before(at instant) step {
+	for len(s) > 1 && s.sent() > at {
+		s = s[:len(s)-1]
+	}
+	return s
+}
+
+// result is what the client can conclude: one answer will do, but a denial takes
+// both address types. A CNAME query beside them counts only if it is answered.
+func (s step) result() Result {
+	var results [walksPerCall]Result // Unseen if the type was not asked
+	for _, q := range s {
+		results[slotOf(q.typ)] = max(results[slotOf(q.typ)], q.result)
+	}
+	worse, better := min(results[slotA], results[slotAAAA]), max(results[slotA], results[slotAAAA])
+	switch {
+	case better == Unseen, results[slotCNAME] == Answer:
+		return results[slotCNAME]
+	case better == Answer, worse == Unseen, worse.Conclusive():
+		return better
+	}
+	return worse
+}
+
+// waiting reports whether the client is still owed a response: the latest query
+// of some type is open, and no other query for it was answered instead.
+func (s step) waiting() bool {
+	for _, q := range s {
+		if !q.answered() && s.latest(q.typ) == q && !s.any(q.madeNeedlessBy) {
+			return true
+		}
+	}
+	return false
+}
+
+// madeNeedlessBy reports whether p's response served the client in place of q's.
+// musl and hickory ask every server at once, and c-ares repeats a slow query.
+func (q *exchange) madeNeedlessBy(p *exchange) bool {
+	return p.typ == q.typ && p.result.Conclusive() && !p.truncated && q.query.at < max(p.query.at+pairWindow, p.response.at)
+}
+
+// any reports whether one of the queries satisfies match.
+func (s step) any(match func(*exchange) bool) bool { return slices.ContainsFunc(s, match) }
+
+// count returns how many of the queries satisfy match.
+func (s step) count(match func(*exchange) bool) (n int) {
+	for _, q := range s {
+		if match(q) {
+			n++
+		}
+	}
+	return n
+}
+
+// withoutA reports whether the step asked about a host, but not for its IPv4 address.
+func (s step) withoutA() bool {
+	return !s.any(func(q *exchange) bool { return slotOf(q.typ) == slotA })
+}
+
+// passedOver reports whether the step found a name that exists, and did not ask whether it has an IPv4 address.
+func (s step) passedOver() bool { return s.withoutA() && s.result() == NoData }
+
+// timeout returns the longest that the client has waited before asking again, or
+// zero if it has not had to.
+func (s step) timeout() (longest time.Duration) {
+	for i := 1; i < len(s); i++ {
+		if previous := s[:i].latest(s[i].typ); previous != nil && s[i].query.at-previous.query.at >= minRetry {
+			longest = max(longest, s[i].query.at-previous.query.at)
+		}
+	}
+	return longest
+}

@@ -1,0 +1,203 @@
+package analyze
+
+import (
+	"github.com/miekg/dns"
+)
+
+// A ticket files an open call under a question that it may ask next. A query
+// then finds its call in one probe, however many others are open and whatever
+// their names. Tickets only find candidates: [call.consider] decides.
+type ticket = entry[call]
+
+// Each question has three queues of tickets, so that none is buried under those of another kind.
+const (
+	// ready is for walks that have their response. The one that got it last is the likeliest to ask.
+	ready = iota
+	// pending is for walks that wait for it. The one that has waited longest times out first.
+	pending
+	// done is for walks that have had a denial or an answer for this very question, and would ask again only if they missed it.
+	done
+)
+
+// ticketKey returns the key of a question, given the hashes of its client and name. It is never zero.
+func ticketKey(sender, name uint64, typ uint16, queue int) uint64 {
+	return mix(name+sender, uint64(typ)<<2|uint64(queue)) | 1<<63
+}
+
+// prefixKey returns the key of a client's calls whose names begin with some labels.
+func prefixKey(sender, prefix uint64) uint64 { return ticketKey(sender, prefix, dns.TypeNone, ready) }
+
+// anySuffix stands for the hash of a stem under a suffix that we do not know yet, given the stem's.
+func anySuffix(stem uint64) uint64 { return ^stem }
+
+// fileQuery updates the tickets after a walk has sent a query.
+func (a *Analyzer) fileQuery(w *walk) {
+	c := w.call
+	if s := w.step(); len(s) == 1 && !s[0].answered() && a.leniency < forLostAnswers {
+		// Nearly every query is answered before its call is next reviewed, which files it
+		// if not. Until then, the call's ticket for unpredicted steps finds it.
+		a.unfileWalk(w)
+	} else {
+		a.fileWalk(w)
+	}
+	if w.steps == 1 || len(c.walks) == 1 {
+		a.fileInvitations(c)
+	}
+	if !c.unpredicted.filed() || w.steps == 2 {
+		a.fileUnpredicted(c)
+	}
+}
+
+// fileResponse updates the tickets after a walk has had a response.
+func (a *Analyzer) fileResponse(w *walk) {
+	a.fileWalk(w)
+	if w.call.resolved || w.ended() {
+		a.fileUnpredicted(w.call)
+	}
+}
+
+func (a *Analyzer) fileWalk(w *walk) {
+	queue := ready
+	if w.step().waiting() {
+		queue = pending
+	}
+	c, last := w.call, w.step().newest()
+	var again uint64
+	switch {
+	case !last.result.Conclusive() || last.truncated:
+		again = ticketKey(c.senderHash, last.nameHash, w.typ, queue)
+	case w.mayMissResponse():
+		again = ticketKey(c.senderHash, last.nameHash, w.typ, done)
+	}
+	a.tickets.refile(&w.again, c, again)
+
+	var room [len(w.next)]uint64
+	names := a.predict(w, room[:0])
+	for i, name := range names {
+		a.tickets.refile(&w.next[i], c, ticketKey(c.senderHash, name, w.typ, queue))
+	}
+	for i := len(names); i < len(w.next); i++ {
+		a.tickets.remove(&w.next[i])
+	}
+}
+
+func (a *Analyzer) unfileWalk(w *walk) {
+	a.tickets.remove(&w.again)
+	for i := range w.next {
+		a.tickets.remove(&w.next[i])
+	}
+}
+
+func (a *Analyzer) fileInvitations(c *call) {
+	for i, key := range c.invite() {
+		a.tickets.refile(&c.invitations[i], c, key)
+	}
+}
+
+func (a *Analyzer) fileUnpredicted(c *call) {
+	var key uint64
+	if c.mayGoAnywhere() {
+		key = prefixKey(c.senderHash, a.hasher.prefix(c.knownPrefix()))
+	}
+	a.setUnpredicted(c, key)
+}
+
+func (a *Analyzer) setUnpredicted(c *call, key uint64) {
+	if c.unpredicted.filed() {
+		a.openLabels[c.label]--
+	}
+	if key != 0 {
+		a.openLabels[c.label]++
+	}
+	a.tickets.refile(&c.unpredicted, c, key)
+}
+
+// labelSlot returns the place of a client's first label in [Analyzer.openLabels].
+func (a *Analyzer) labelSlot(q *exchange) uint16 {
+	return uint16(prefixKey(hashAddr(q.sender()), a.hasher.prefix(firstLabel(q.name))) % uint64(len(a.openLabels)))
+}
+
+// unfile withdraws all of a call's tickets.
+func (a *Analyzer) unfile(c *call) {
+	for _, w := range c.walks {
+		a.unfileWalk(w)
+	}
+	for i := range c.invitations {
+		a.tickets.remove(&c.invitations[i])
+	}
+	a.setUnpredicted(c, 0)
+}
+
+// predict appends the hashes of up to three other names that the walk may ask next.
+func (a *Analyzer) predict(w *walk, names []uint64) []uint64 {
+	s := w.step()
+	last := s.newest()
+	if w.mayChase() {
+		names = append(names, a.hasher.expansion(last.answer.Canonical, ""))
+	}
+	if last.result == Answer && !w.mayBeAtOnce() {
+		return names
+	}
+	if c := w.call; c.client.learned && c.stem != "" && !w.ended() && w.pastTheList() {
+		names = append(names, anySuffix(a.hasher.prefix(c.stem)))
+	}
+	var room [2]expansion
+	for _, next := range w.sequels(room[:0]) {
+		names = append(names, a.hasher.expansion(next.stem, next.suffix))
+		// glibc gives up on the list after its second attempt.
+		if len(s) > 1 && next.suffix != "" && next.stem != last.name && len(names) < cap(names)-1 {
+			names = append(names, a.hasher.expansion(next.stem, ""))
+		}
+	}
+	return names
+}
+
+// invite returns the keys under which the call's other walks would begin, and zeros.
+func (c *call) invite() (keys [3]uint64) {
+	if !asksForHost(c.first.typ) {
+		return keys
+	}
+	key := func(q *exchange, typ uint16) uint64 { return ticketKey(c.senderHash, q.nameHash, typ, ready) }
+	hasA, hasAAAA := c.walkFor(dns.TypeA) != nil, c.walkFor(dns.TypeAAAA) != nil
+	if !hasA && !hasAAAA {
+		return [3]uint64{key(c.first, dns.TypeA), key(c.first, dns.TypeAAAA)}
+	}
+	if hasA != hasAAAA {
+		missing := dns.TypeA
+		if hasA {
+			missing = dns.TypeAAAA
+		}
+		keys[0] = key(c.first, missing)
+		if w := c.walks[0]; w.steps > 1 {
+			keys[1] = key(w.step()[0], missing)
+		}
+	}
+	// Go and Netty, which add a CNAME query, both use EDNS.
+	if c.first.edns && c.walkFor(dns.TypeCNAME) == nil {
+		keys[2] = key(c.first, dns.TypeCNAME)
+	}
+	return keys
+}
+
+// mayGoAnywhere reports whether a walk may go on to a name that cannot be
+// predicted: past steps that its client has cached, or to a suffix that we do not know.
+func (c *call) mayGoAnywhere() bool {
+	for _, w := range c.walks {
+		result := w.step().result()
+		// This is the end of most lookups. Only the walk that passes an answer goes on, and to a known suffix.
+		listMayGrow := len(c.client.search) == 0 || c.client.learned && w.steps > 1
+		usualNoData := result == NoData && c.resolved && !listMayGrow
+		if result != Answer && !usualNoData && !w.ended() {
+			return true
+		}
+	}
+	return false
+}
+
+// knownPrefix returns the labels with which any further step must begin.
+func (c *call) knownPrefix() string {
+	if c.stem != "" {
+		return c.stem
+	}
+	return firstLabel(c.first.name)
+}
