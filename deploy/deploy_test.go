@@ -66,6 +66,7 @@ func TestValues(t *testing.T) {
 		"listenPort=9000":                              "containerPort: 9000",
 		"metricNames=off":                              "--metric-names=off",
 		"maxSeries=1000000":                            "--max-series=1000000",
+		"logLookups={failed,slow}":                     "--log-lookups=failed,slow",
 		"priorityClassName=high":                       "high",
 		"nodeSelector.pool=dns":                        "pool: dns",
 		"tolerations[0].key=gpu":                       "key: gpu",
@@ -75,7 +76,7 @@ func TestValues(t *testing.T) {
 			t.Errorf("%s: no %q in: %v, %s", value, want, err, out)
 		}
 	}
-	for _, value := range []string{"metricNames=some", "dnsPorts={70000}", "maxSeries=1", "listenport=1"} {
+	for _, value := range []string{"metricNames=some", "dnsPorts={70000}", "maxSeries=1", "logLookups={all}", "listenport=1"} {
 		if out, err := helm(t, value); err == nil || !strings.Contains(out, "schema") {
 			t.Errorf("%s was not refused by the schema: %s", value, fmt.Sprint(err, out))
 		}

@@ -49,7 +49,7 @@ The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node
 		Example: `  sudo dnsprobe agent                                  # any Linux host
   sudo dnsprobe agent --port 53 --port 5353            # cluster DNS whose pods listen on 5353
   dnsprobe agent -r dns.pcap --listen 127.0.0.1:19053  # the metrics of a capture`,
-		Args: atMost(0),
+		Args: cobra.ArbitraryArgs,
 		RunE: c.run,
 	}
 	c.register(cmd)
@@ -59,11 +59,15 @@ The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node
 	flags.StringVar(&c.config.Node, "node", "", "this node's `NAME` (default $NODE_NAME, or else the host name)")
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "watch pods with this kubeconfig `FILE`, when not in a pod")
 	flags.IntVar(&c.config.MaxSeries, "max-series", metrics.DefaultSeries, "the most series that /metrics may have")
-	flags.Var(&c.config.Names, "metric-names", "how much of a DNS name may appear in metrics")
+	flags.Var(&c.config.Names, "metric-names", "how much of a DNS name may appear in metrics and in logged lookups")
+	flags.Var(&c.config.LogLookups, "log-lookups", "write such lookups to standard output, as trace -o json does")
 	return cmd
 }
 
-func (c *agentCommand) run(cmd *cobra.Command, _ []string) error {
+func (c *agentCommand) run(cmd *cobra.Command, args []string) error {
+	if err := atMost(0)(cmd, c.takeCaptures(args)); err != nil {
+		return err
+	}
 	if c.config.MaxSeries < metrics.MinSeries {
 		return usageError(cmd, fmt.Errorf("--max-series must be at least %d", metrics.MinSeries))
 	}
@@ -74,7 +78,7 @@ func (c *agentCommand) run(cmd *cobra.Command, _ []string) error {
 	hostname, _ := os.Hostname()
 	c.config.Node = strings.ToValidUTF8(cmp.Or(c.config.Node, os.Getenv("NODE_NAME"), strings.ToLower(hostname), "unknown"), "?")
 	c.config.Version, c.config.Commit = buildVersion()
-	c.config.Log = slog.New(slog.NewTextHandler(c.err, nil))
+	c.config.Log, c.config.LookupLog = slog.New(slog.NewTextHandler(c.err, nil)), c.out
 	if c.recorded() {
 		return c.replay(cmd.Context(), in)
 	}
@@ -85,11 +89,11 @@ func (c *agentCommand) replay(ctx context.Context, in input) error {
 	c.config.Directory = in.directory(workload.NewDirectory)
 	a := agent.New(c.config)
 	return c.serve(ctx, a, func(ctx context.Context, started func()) error {
-		files, err := a.Replay(ctx, recording.Config{Paths: c.paths, Stdin: c.in, Ports: in.ports})
+		nodes, err := a.Replay(ctx, recording.Config{Paths: c.paths, Stdin: c.in, Ports: in.ports})
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil // told to stop
 		}
-		if err = cmp.Or(err, review(files, c.status.Noticef)); err == nil {
+		if err = cmp.Or(err, review(nodes, c.status.Noticef)); err == nil {
 			started()
 		}
 		return err

@@ -6,7 +6,9 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +35,7 @@ type input struct {
 
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.paths, "read", "r", nil, "read a pcap or pcapng `FILE`, or - for standard input; repeat it for several nodes")
+	flags.StringArrayVarP(&f.paths, "read", "r", nil, "read a pcap or pcapng `FILE`, or - for standard input; repeat it, or use a pattern like dns*.pcap, for several")
 	flags.StringVar(&f.objects, "objects", "", "with -r, a `FILE` from: kubectl get pods,services,endpointslices,nodes -A -o json")
 	flags.StringVar(&f.resolvConf, "resolv-conf", "", "a resolv.conf `FILE` for clients that are no known pod; pods take the cluster domain and node suffixes from it")
 	flags.UintSliceVar(&f.ports, "port", []uint{53}, "DNS port `N`; repeat it for several")
@@ -42,6 +44,18 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 func (f *inputFlags) recorded() bool { return len(f.paths) > 0 }
 
 func (f *inputFlags) load(cmd *cobra.Command, s streams) (in input, err error) {
+	var paths []string
+	for _, path := range f.paths {
+		// A pattern comes as it is if it was quoted, or from a shell that does not expand it.
+		if _, err := os.Stat(path); err != nil {
+			if matches, _ := filepath.Glob(path); len(matches) > 0 {
+				paths = append(paths, matches...)
+				continue
+			}
+		}
+		paths = append(paths, path)
+	}
+	f.paths = paths
 	for _, port := range f.ports {
 		if port == 0 || port > math.MaxUint16 {
 			return in, usageError(cmd, fmt.Errorf("--port %d is not between 1 and 65535", port))
@@ -94,22 +108,42 @@ func (in input) directory(strangers func(workload.Defaults) *workload.Directory)
 	return strangers(defaults)
 }
 
-// review warns of what is amiss with the files, and returns an error if one was damaged.
-func review(files []*recording.File, warn func(format string, args ...any)) error {
-	var errs []error
-	for _, f := range files {
-		switch c := &f.Capture; {
-		case errors.Is(f.Err, capture.ErrTruncated):
-			warn("warning: %v; the results cover what came before", f.Err)
-		case f.Err != nil:
-			errs = append(errs, f.Err)
-		case c.Queries+c.Responses == 0:
-			warn("warning: %s: no DNS in %d packets; if it uses another port, give that with --port", f.Name, c.Packets)
-		case c.Queries == 0 || c.Responses == 0:
-			warn("warning: %s: DNS in one direction only; unless nothing was answered, capture with tcpdump -i any port 53", f.Name)
+// takeCaptures moves to the paths those arguments that are files, since a shell turns -r dns*.pcap into one -r and the rest.
+func (f *inputFlags) takeCaptures(args []string) (rest []string) {
+	for _, arg := range args {
+		// A workload may be named like a file or a folder that happens to be here.
+		if info, err := os.Stat(arg); f.recorded() && err == nil && info.Mode().IsRegular() && (len(args) > 1 || strings.ContainsAny(filepath.Base(arg), ".0123456789")) {
+			f.paths = append(f.paths, arg)
+		} else {
+			rest = append(rest, arg)
 		}
-		if f.Capture.CutShort > 0 {
-			warn("warning: %s: %d messages were cut short; record with tcpdump -s 0", f.Name, f.Capture.CutShort)
+	}
+	return rest
+}
+
+// review warns of what is amiss with the files, and returns an error if one was damaged.
+func review(nodes []*recording.Node, warn func(format string, args ...any)) error {
+	var errs []error
+	for _, n := range nodes {
+		for _, err := range n.Errs {
+			switch {
+			case errors.Is(err, capture.ErrTruncated):
+				warn("warning: %v; the results cover what came before", err)
+			case errors.Is(err, recording.ErrDisordered):
+				warn("warning: %v", err)
+			default:
+				errs = append(errs, err)
+			}
+		}
+		switch c := &n.Capture; {
+		case len(n.Errs) > 0:
+		case c.Queries+c.Responses == 0:
+			warn("warning: %s: no DNS in %d packets; if it uses another port, give that with --port", n.Name, c.Packets)
+		case c.Queries == 0 || c.Responses == 0:
+			warn("warning: %s: DNS in one direction only; unless nothing was answered, capture with tcpdump -i any port 53", n.Name)
+		}
+		if n.Capture.CutShort > 0 {
+			warn("warning: %s: %d messages were cut short; record with tcpdump -s 0", n.Name, n.Capture.CutShort)
 		}
 	}
 	return errors.Join(errs...)

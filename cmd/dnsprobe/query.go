@@ -18,13 +18,11 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/render"
-	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
-	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
 // A query is what trace and report have in common: a target, in files or on a cluster.
@@ -37,6 +35,7 @@ type query struct {
 	agentNamespace string
 	output         string
 	duration       time.Duration
+	bounds         record.Bounds
 
 	// These are set by prepare. client is nil with -r.
 	input  input
@@ -52,6 +51,9 @@ func (q *query) register(cmd *cobra.Command) {
 	flags.StringVarP(&q.selector, "selector", "l", "", "select pods by label, like app=web")
 	flags.StringVar(&q.agentNamespace, "agent-namespace", "", "where dnsprobe is installed (found by default)")
 
+	flags.Var(&q.bounds.Since, "since", "begin at a `TIME`: a duration back from now like 30m (with -r, from the capture's end), 03:00, or RFC 3339")
+	flags.Var(&q.bounds.Until, "until", "end at a `TIME`, written as for --since")
+
 	// All of kubectl's connection flags work, but only the usual ones are listed.
 	q.kube = genericclioptions.NewConfigFlags(false)
 	kube := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
@@ -61,13 +63,17 @@ func (q *query) register(cmd *cobra.Command) {
 	})
 	flags.AddFlagSet(kube)
 
-	cmd.Args, cmd.ValidArgsFunction = atMost(1), q.completePods
+	cmd.Args, cmd.ValidArgsFunction = cobra.ArbitraryArgs, q.completePods
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (q *query) json() bool { return q.output == "json" }
 
 func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
+	args = q.takeCaptures(args)
+	if err := atMost(1)(cmd, args); err != nil {
+		return err
+	}
 	if q.output != "text" && q.output != "json" {
 		return usageError(cmd, fmt.Errorf("-o takes text or json, not %q", q.output))
 	}
@@ -92,10 +98,8 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 		return q.connect()
 	}
 
-	for _, name := range []string{"duration", "since"} {
-		if cmd.Flags().Changed(name) {
-			return usageError(cmd, fmt.Errorf("--%s is for a cluster; -r reads the whole capture", name))
-		}
+	if cmd.Flags().Changed("duration") {
+		return usageError(cmd, errors.New("--duration is for a cluster; with -r, choose a time with --since and --until"))
 	}
 	if q.target.Kind == workload.KindNode {
 		return usageError(cmd, errors.New("node/NAME is for a cluster; with -r, give only that node's capture"))
@@ -145,61 +149,46 @@ func (q *query) completePods(cmd *cobra.Command, args []string, prefix string) (
 }
 
 // read analyses the files, and passes the target's lookups to each if that is not nil.
-// It may return tallies with an error, if a file was good only in part.
-func (q *query) read(ctx context.Context, each func(*analyze.Lookup, *workload.Client), idle func()) (*cluster.Tallies, error) {
+// It may return a set with an error, if a file was good only in part.
+func (q *query) read(ctx context.Context, each func(record.Lookup), idle func()) (*record.Set, error) {
 	match, err := q.target.Matcher()
 	if err != nil {
 		return nil, err
 	}
-	tallies := summary.New(summary.ReportLimits)
 	cfg := recording.Config{
-		Paths: q.paths, Stdin: q.in, Ports: q.input.ports, Idle: idle,
-		Directory: q.input.directory(workload.NewAddressDirectory),
-		Forwarded: func(result analyze.Result) { tallies.Forwarded[result]++ },
-		Lookup: func(l *analyze.Lookup, client *workload.Client) {
-			if match(client) {
-				if tallies.Add(l, client); each != nil {
-					each(l, client)
-				}
-			}
-		},
+		Paths: q.paths, Stdin: q.in, Ports: q.input.ports, Directory: q.input.directory(workload.NewAddressDirectory),
+		Match: match, Bounds: q.bounds, Sinks: pipeline.Sinks{Lookup: each}, Idle: idle,
 	}
 	// On one terminal, a trace's entries are progress enough.
 	if each == nil || !render.IsTerminal(q.out) {
 		cfg.Progress = func(done, total int64) { q.status.Progress("Reading", done>>20, total>>20, "MiB") }
 	}
-	files, err := recording.Read(ctx, cfg)
+	set, nodes, err := recording.Read(ctx, cfg)
 	if q.status.Clear(); err != nil {
 		return nil, err
 	}
-
-	result := &cluster.Tallies{Total: tallies, Recent: tallies}
-	for _, f := range files {
-		f.AddTo(tallies)
-		node := report.Node{Name: f.Name, Start: report.Time(f.Start)}
-		if f.Err != nil && !errors.Is(f.Err, capture.ErrTruncated) {
-			node.Error = report.Text(f.Err.Error())
-		}
-		result.Nodes = append(result.Nodes, node)
-	}
-	if len(tallies.Workloads) == 0 && tallies.Capture.Queries > 0 && q.target != (workload.Target{}) {
+	switch first := nodes[0]; {
+	case set.Total.Start.IsZero() && !first.Start.IsZero():
+		q.status.Noticef("warning: nothing was captured in that time; %s runs from %s to %s",
+			first.Name, first.Start.Local().Format(time.RFC3339), first.End.Local().Format(time.RFC3339))
+	case len(set.Clients()) == 0 && set.Total.Capture.Queries > 0 && q.target != (workload.Target{}):
 		q.status.Noticef("warning: no lookups by %s in the capture", q.target)
 	}
-	return result, review(files, q.status.Noticef)
+	return set, review(nodes, q.status.Noticef)
 }
 
-// diagnose judges the tallies. On a cluster, it fetches objects only if a finding could use them.
-func (q *query) diagnose(ctx context.Context, t *cluster.Tallies) diagnose.Diagnosis {
-	t.Total.CompleteSearchLists()
-	t.Recent.CompleteSearchLists()
-	in := diagnose.Input{Total: t.Total, Recent: t.Recent, Incomplete: t.Incomplete(), Objects: q.input.objects}
-	if q.client != nil && diagnose.UsesObjects(t.Recent) {
+// diagnose judges a set. On a cluster, it fetches objects only if a finding could use them.
+func (q *query) diagnose(ctx context.Context, set *record.Set) diagnose.Diagnosis {
+	set.Total.CompleteSearchLists()
+	set.Recent.CompleteSearchLists()
+	objects := q.input.objects
+	if q.client != nil && diagnose.UsesObjects(set) {
 		ctx = context.WithoutCancel(ctx) // Ctrl-C is how a trace ends
-		if in.Objects = q.client.Objects(ctx, q.target.Namespace); t.Recent.Workload(workload.Host) != nil {
-			q.client.AddHostNetworkPods(ctx, in.Objects)
+		if objects = q.client.Objects(ctx, q.target.Namespace); set.Total.Workload(workload.Host) != nil {
+			q.client.AddHostNetworkPods(ctx, objects)
 		}
 	}
-	return diagnose.Diagnose(in)
+	return diagnose.Diagnose(set, objects)
 }
 
 func newEncoder(w io.Writer) *json.Encoder {

@@ -9,21 +9,18 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/wire"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 type traceCommand struct {
 	query
-	since            time.Duration
 	failed, wasteful bool
 	glob             string
 
@@ -39,7 +36,7 @@ func newTraceCommand(s streams) *cobra.Command {
 		Short: "Show each lookup as it happens",
 		Long: `Show each lookup of a pod, a workload or a capture, with every step of its search.
 
-A trace ends with Ctrl-C, --duration or the end of its pod, and then prints a summary.
+A trace ends with Ctrl-C, --duration, --until or the end of its pod, and then prints a summary.
 node/NAME traces a node's own network namespace, host-network pods included.`,
 		Example: `  dnsprobe trace web-6d5f7-x2k -n shop          # one pod
   dnsprobe trace deploy/web --failed            # a workload's failures, on every node
@@ -50,7 +47,6 @@ node/NAME traces a node's own network namespace, host-network pods included.`,
 	c.register(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&c.duration, "duration", 0, "end after this long")
-	flags.DurationVar(&c.since, "since", 0, "first replay the lookups of this long before, up to an hour")
 	flags.BoolVar(&c.failed, "failed", false, "show only lookups that were not found or failed")
 	flags.BoolVar(&c.wasteful, "wasteful", false, "show only lookups that wasted queries")
 	flags.StringVar(&c.glob, "name", "", "show only names that match a `GLOB`, like '*.example.com'")
@@ -62,9 +58,6 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 	if _, err := path.Match(c.glob, ""); err != nil {
 		return usageError(cmd, fmt.Errorf("--name %q is no glob: check its brackets and backslashes", c.glob))
 	}
-	if c.since < 0 {
-		return usageError(cmd, errors.New("--since cannot be negative"))
-	}
 	if len(args) == 0 && c.selector == "" && !c.recorded() {
 		return usageError(cmd, errors.New("name a pod or a workload, select pods with -l, or read a capture with -r"))
 	}
@@ -73,22 +66,22 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	c.text, c.lines = render.New(c.out), bufio.NewWriter(c.out)
 
-	tallies, err := c.stream(cmd.Context())
-	if tallies != nil && !c.json() && (err == nil || len(tallies.Total.Workloads) > 0) {
-		c.text.Summary(report.New(tallies.Total, c.diagnose(cmd.Context(), tallies), tallies.Nodes))
+	set, err := c.stream(cmd.Context())
+	if set != nil && !c.json() && (err == nil || len(set.Clients()) > 0) {
+		c.text.Summary(report.New(set, c.diagnose(cmd.Context(), set)))
 	}
 	return cmp.Or(c.flush(), err)
 }
 
-func (c *traceCommand) stream(ctx context.Context) (*cluster.Tallies, error) {
+func (c *traceCommand) stream(ctx context.Context) (*record.Set, error) {
 	if c.recorded() {
 		return c.read(ctx, c.print, func() { _ = c.flush() }) // the last flush reports any error
 	}
 	return c.client.Trace(ctx, cluster.TraceOptions{
-		Target: c.target, Since: c.since, Duration: c.duration,
-		Lookup: func(l *wire.Lookup) error {
+		Target: c.target, Bounds: c.bounds, Duration: c.duration,
+		Lookup: func(l *record.Lookup) error {
 			if l.Number != 0 {
-				c.print(l.Lookup, l.Client)
+				c.print(*l)
 			} else if !c.json() && c.matchesName(l.Lookup) {
 				c.text.Waiting(report.NewLookup(l.Lookup, l.Client))
 			}
@@ -97,10 +90,9 @@ func (c *traceCommand) stream(ctx context.Context) (*cluster.Tallies, error) {
 	})
 }
 
-func (c *traceCommand) print(l *analyze.Lookup, client *workload.Client) {
-	failed := l.Outcome == analyze.NotFound || l.Outcome == analyze.Failed
-	switch {
-	case c.failed && !failed, c.wasteful && l.Wasted == 0, !c.matchesName(l):
+func (c *traceCommand) print(r record.Lookup) {
+	switch l, client := r.Lookup, r.Client; {
+	case c.failed && !record.Failed(l), c.wasteful && l.Wasted == 0, !c.matchesName(l):
 	case c.json():
 		_ = newEncoder(c.lines).Encode(report.NewLookup(l, client)) // flush reports any error
 	default:

@@ -24,6 +24,8 @@ listenPort: 19053
 # How much of a DNS name may appear in metrics: full, domain or off.
 metricNames: full
 maxSeries: 2000
+# Lookups to write to the agent's log as lines of JSON: failed, slow, or both.
+logLookups: []
 
 podMonitor:
   enabled: false

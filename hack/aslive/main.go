@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/dnsprobe/dnsprobe/internal/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 func main() {
@@ -41,9 +42,9 @@ func run(paths []string, resolvConf string) error {
 		defaults = workload.GivenDefaults(conf)
 	}
 	encoder := json.NewEncoder(os.Stdout)
-	_, err := recording.Read(context.Background(), recording.Config{
+	_, _, err := recording.Read(context.Background(), recording.Config{
 		Paths: paths, Directory: workload.NewAddressDirectory(defaults), AsLive: true,
-		Lookup: func(l *analyze.Lookup, client *workload.Client) { _ = encoder.Encode(report.NewLookup(l, client)) },
+		Sinks: pipeline.Sinks{Lookup: func(r record.Lookup) { _ = encoder.Encode(report.NewLookup(r.Lookup, r.Client)) }},
 	})
 	return err
 }

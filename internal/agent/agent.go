@@ -1,16 +1,20 @@
-// Package agent is the daemon. It feeds one node's lookups to the metrics, to
-// tallies and a history in memory, and to the traces on its Unix socket.
+// Package agent is the daemon. It serves what one node's pipeline yields:
+// as metrics, as traces and snapshots on its Unix socket, and as a log.
 package agent
 
 import (
+	"context"
+	"io"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/metrics"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/store"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -25,6 +29,9 @@ type Config struct {
 	MaxSeries int
 	Names     metrics.Privacy
 	Log       *slog.Logger
+	// LogLookups selects the lookups that are written to LookupLog.
+	LogLookups Selection
+	LookupLog  io.Writer
 }
 
 // An Agent holds what is known about one node. Its methods are safe for concurrent use.
@@ -32,88 +39,73 @@ type Agent struct {
 	cfg     Config
 	start   time.Time
 	metrics *metrics.Metrics
+	store   *store.Store
+	traces  traces
+	log     *lookupLog
 	ready   atomic.Bool
+	// recorded, once capture files have been read, is served in place of the store.
+	recorded atomic.Pointer[record.Set]
 	// live is set if time passes, which it does not for a recording.
 	live atomic.Bool
-
-	mu      sync.Mutex
-	capture summary.Capture // the latest counts of the source and the analyzer
-	tallies *tallies
-	loss    *summary.LossTracker
-	history *history
-	traces  map[*trace]bool
 }
 
 // New returns an agent that has seen nothing.
 func New(cfg Config) *Agent {
 	now := time.Now()
-	a := &Agent{cfg: cfg, start: now, tallies: newTallies(now), loss: summary.NewLossTracker(), history: newHistory(), traces: map[*trace]bool{}}
+	a := &Agent{cfg: cfg, start: now, store: store.New(cfg.Node, now), log: newLookupLog(&cfg)}
 	a.metrics = metrics.New(metrics.Config{MaxSeries: cfg.MaxSeries, Names: cfg.Names, State: a.state})
 	return a
 }
 
-func (a *Agent) addLookup(l *analyze.Lookup, client *workload.Client) {
-	a.metrics.Add(l, client.Workload)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.tallies.add(l, client)
-	if a.live.Load() {
-		a.loss.Add(l, client)
+func (a *Agent) sinks() pipeline.Sinks {
+	return pipeline.Sinks{
+		Lookup: func(r record.Lookup) {
+			a.metrics.Add(r.Lookup, r.Client.Workload)
+			a.traces.publish(r)
+			a.log.add(r)
+		},
+		Waiting:   a.traces.publish,
+		Forwarded: func(q *analyze.ForwardedQuery) { a.metrics.AddForwarded(q.Result) },
 	}
-	a.publish(a.history.add(l, client, len(a.traces) > 0))
 }
 
-func (a *Agent) addForwarded(result analyze.Result) {
-	a.metrics.AddForwarded(result)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.tallies.each(func(s *summary.Summary) { s.Forwarded[result]++ })
+// Capture analyses a live source until ctx ends or the source fails.
+func (a *Agent) Capture(ctx context.Context, source pipeline.Source) error {
+	defer a.log.start()()
+	a.live.Store(true)
+	a.tidy(time.Now())
+	a.ready.Store(true)
+	defer a.ready.Store(false)
+	return pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks()}).Run(ctx, source, a.tidy)
 }
 
-func (a *Agent) setCapture(counts summary.Capture) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	growth := counts.Since(a.capture)
-	a.capture = counts
-	a.tallies.each(func(s *summary.Summary) { s.Capture.Add(growth) })
+// Replay analyses capture files. The agent is ready when it has, and keeps their results for good.
+func (a *Agent) Replay(ctx context.Context, cfg recording.Config) ([]*recording.Node, error) {
+	defer a.log.start()()
+	cfg.Directory, cfg.Sinks = a.cfg.Directory, a.sinks()
+	set, nodes, err := recording.Read(ctx, cfg)
+	a.recorded.Store(set)
+	a.ready.Store(err == nil)
+	return nodes, err
 }
 
-// tidy lets go of what has grown old.
-func (a *Agent) tidy(now time.Time) {
-	a.metrics.Update(now, a.cfg.Directory.Running())
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.tallies.advance(now)
-	a.loss.Forget(now.Add(-recentPeriod), now)
-	a.history.forget(now)
-}
+func (a *Agent) tidy(now time.Time) { a.metrics.Update(now, a.cfg.Directory.Running()) }
 
-// silences judges loss, unless the capture lost packets itself. The caller holds a.mu.
-func (a *Agent) silences() []summary.Silence {
-	if a.tallies.recentDrops() {
-		return nil
-	}
-	return a.loss.Silences(a.cfg.Node)
-}
-
-// recent returns the tallies that findings judge. The caller holds a.mu.
-func (a *Agent) recent(now time.Time) *summary.Summary {
-	s := a.tallies.recent(now)
-	s.Silences = append(s.Silences, a.silences()...)
-	return s
-}
+func (a *Agent) watchDown() bool { return a.cfg.Watch != nil && !a.cfg.Watch.Up() }
 
 func (a *Agent) state() metrics.State {
 	now := time.Now()
 	if a.live.Load() {
-		a.metrics.Update(now, a.cfg.Directory.Running())
+		a.tidy(now)
 	}
-	a.mu.Lock()
-	recent := a.recent(now)
-	state := metrics.State{Capture: a.tallies.capture(), EvictedPaths: a.loss.Evicted, EvictedHistory: a.history.evicted, Traces: len(a.traces)}
-	a.mu.Unlock()
-
-	state.Diagnosis = diagnose.Diagnose(diagnose.Input{Recent: recent, Total: recent})
+	state := metrics.State{Traces: a.traces.count(), Unlogged: a.log.dropped.Load()}
+	set := a.recorded.Load()
+	if set == nil {
+		set, state.Capture = record.NewSet(a.store.Recent(now)), a.store.Counts()
+	} else {
+		state.Capture = set.Total.Capture
+	}
+	state.Diagnosis = diagnose.Diagnose(set, nil)
 	if a.cfg.Watch != nil {
 		state.Watching = new(a.cfg.Watch.Up())
 	}

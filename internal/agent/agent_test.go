@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/metrics"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -44,7 +45,7 @@ func (a *Agent) lookUp(client *workload.Client, name string, times int) {
 	for range times {
 		l := kit.Lookup(name, analyze.NXDomain)
 		l.Start = time.Now()
-		a.addLookup(l, client)
+		a.sinks().Lookup(record.Lookup{Number: a.store.AddLookup(l, client), Client: client, Lookup: l})
 	}
 }
 
@@ -127,8 +128,8 @@ func TestAFindingClearsButItsCountsStay(t *testing.T) {
 		kit.Equal(t, "findings", 1, findings())
 		time.Sleep(4 * time.Minute)
 		kit.Equal(t, "findings, once the cause has been gone for ten minutes", 0, findings())
-		event := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize}).Next())
-		kit.Equal(t, "queries since the start, and recent workloads", "80 0", fmt.Sprint(event.Total.Workloads[0].Queries, len(event.Recent.Workloads)))
+		s := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize}).Next()).Snapshot
+		kit.Equal(t, "queries since the start, and recent workloads", "80 0", fmt.Sprint(s.Total.Workloads[0].Queries, len(s.Recent.Workloads)))
 	})
 }
 
@@ -155,11 +156,12 @@ func TestAWindowCountsOnlyItsOwnTime(t *testing.T) {
 	bubble(t, func(t *testing.T, a *Agent) {
 		web := kit.Client("web")
 		a.lookUp(web, "before.test", 1)
-		kit.Must(a.dial(t, wire.Request{Op: wire.Measure, Window: "w", Duration: time.Minute}).Next())
+		time.Sleep(time.Second)
+		window := kit.Must(a.dial(t, wire.Request{Op: wire.Measure, Duration: time.Minute}).Next()).Window
 		a.lookUp(web, "during.test", 2)
 		time.Sleep(time.Minute)
 		a.lookUp(web, "after.test", 4)
-		kit.Equal(t, "lookups", 2, kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: "w"}).Next()).Total.Workloads[0].Lookups)
+		kit.Equal(t, "lookups", 2, kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: window}).Next()).Snapshot.Total.Workloads[0].Lookups)
 	})
 }
 
@@ -167,10 +169,10 @@ func TestAWindowShowsLookupsThatStillHang(t *testing.T) {
 	bubble(t, func(t *testing.T, a *Agent) {
 		node := kit.NewNode(1, func(kit.Question) kit.Reply { return kit.Silent })
 		node.Pod("10.244.0.5", "shop", kit.Glibc).Lookup("cart")
-		kit.Must(a.dial(t, wire.Request{Op: wire.Measure, Window: "w", Duration: time.Second}).Next())
+		window := kit.Must(a.dial(t, wire.Request{Op: wire.Measure, Duration: time.Second}).Next()).Window
 		a.play(t, node, player{})
 		time.Sleep(3 * time.Second)
-		s := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: "w"}).Next()).Total
+		s := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: window}).Next()).Snapshot.Total
 		kit.Equal(t, "unknown lookups, and unanswered queries", "1 2", fmt.Sprint(s.Workloads[0].Outcomes[analyze.Unknown], s.Capture.Unanswered))
 	})
 }
@@ -178,8 +180,8 @@ func TestAWindowShowsLookupsThatStillHang(t *testing.T) {
 // Whatever a client sends, the agent answers in its protocol and ends the session when the client does.
 func FuzzSocket(f *testing.F) {
 	for _, request := range []wire.Request{
-		{Op: wire.Trace, Since: time.Hour, Target: workload.Target{Selector: "a in (b)"}},
-		{Op: wire.Measure, Window: "w", Duration: time.Second}, {Op: wire.Summarize},
+		{Op: wire.Trace, Window: record.Window{Since: kit.Epoch}, Target: workload.Target{Selector: "a in (b)"}},
+		{Op: wire.Measure, Duration: time.Second}, {Op: wire.Summarize},
 	} {
 		request.Version = wire.Version
 		f.Add(kit.Must(json.Marshal(request)))
@@ -197,6 +199,6 @@ func FuzzSocket(f *testing.F) {
 		kit.Equal(t, "version", wire.Version, first.Version)
 		_ = client.Close()
 		<-done
-		kit.Equal(t, "traces left", 0, len(a.traces))
+		kit.Equal(t, "traces left", 0, a.traces.count())
 	})
 }

@@ -13,8 +13,10 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/store"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 // ListenSocket listens on a Unix socket that only this user can use. It
@@ -98,43 +100,31 @@ func awaitSilence(conn net.Conn) {
 }
 
 func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) error {
+	now := time.Now()
 	switch request.Op {
 	case wire.Trace:
 		return a.trace(ctx, request, send)
 	case wire.Measure:
-		a.mu.Lock()
-		a.tallies.open(request.Window, time.Now(), request.Duration)
-		a.mu.Unlock()
-		return send(wire.Event{Start: a.start})
+		window := record.Window{Since: now, Until: now.Add(request.Duration)}
+		a.store.Measure(window)
+		return send(wire.Event{Start: a.start, Window: window})
 	case wire.Summarize:
-		event, err := a.summarize(request)
-		if err != nil {
-			return err
+		if !request.Start.IsZero() && !request.Start.Equal(a.start) {
+			return errors.New("the agent lost the measurement to a restart; measure again")
 		}
-		return send(event)
+		window := request.WindowAt(now)
+		return send(wire.Event{Start: a.start, Window: window, Snapshot: a.snapshot(request.Scope, window, now)})
 	}
-	return fmt.Errorf("the agent does not know the operation %q; use the same dnsprobe release for both", request.Op)
+	return fmt.Errorf("the agent needs an upgrade: it does not know the operation %q", request.Op)
 }
 
-func (a *Agent) summarize(request *wire.Request) (event wire.Event, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	now := time.Now()
-	wanted := func(ref workload.Ref) bool {
-		return request.Target.Namespace == "" || ref.Namespace == request.Target.Namespace
+func (a *Agent) snapshot(scope record.Scope, window record.Window, now time.Time) *record.Snapshot {
+	if set := a.recorded.Load(); set != nil {
+		total := set.Total.Clone(summary.ReportLimits)
+		total.Keep(scope.Has)
+		return &record.Snapshot{Node: a.cfg.Node, Total: total}
 	}
-	switch event.Start = a.start; {
-	case request.Window != "":
-		if event.Total, err = a.tallies.close(request.Window, a.cfg.Node, now); err != nil {
-			return event, err
-		}
-	case a.tallies.buckets[0].Start.Equal(a.start):
-		event.Total = a.recent(now)
-	default:
-		event.Total, event.Recent = a.tallies.total(now), a.recent(now)
-		event.Recent.Keep(wanted)
-	}
-	event.Total.Keep(wanted)
-	event.Total.Rate()
-	return event, nil
+	snapshot := a.store.Snapshot(store.Question{Scope: scope, Window: window, Running: a.cfg.Directory.Running()}, now)
+	snapshot.WatchDown = a.watchDown()
+	return snapshot
 }

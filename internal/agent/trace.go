@@ -3,10 +3,13 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/store"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -21,20 +24,57 @@ const (
 // A trace is a client's subscription to some lookups.
 type trace struct {
 	match   func(*workload.Client) bool
-	backlog chan *wire.Lookup
+	window  record.Window
+	backlog chan *record.Lookup
 	lost    atomic.Uint64
 }
 
-// publish offers a lookup to the traces, and never waits for one. The caller holds a.mu.
-func (a *Agent) publish(l *wire.Lookup) {
-	for t := range a.traces {
-		if !t.match(l.Client) {
+// traces are those in progress. Capture reads the list without a lock.
+type traces struct {
+	mu   sync.Mutex
+	list atomic.Pointer[[]*trace]
+}
+
+func (ts *traces) all() []*trace {
+	if list := ts.list.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+func (ts *traces) count() int { return len(ts.all()) }
+
+func (ts *traces) add(t *trace) error {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.count() >= maxTraces {
+		return fmt.Errorf("the agent already serves %d traces; end one and try again", maxTraces)
+	}
+	ts.list.Store(new(append(slices.Clone(ts.all()), t)))
+	return nil
+}
+
+func (ts *traces) remove(t *trace) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.list.Store(new(slices.DeleteFunc(slices.Clone(ts.all()), func(o *trace) bool { return o == t })))
+}
+
+// publish offers a lookup to the traces, and never waits for one.
+func (ts *traces) publish(r record.Lookup) {
+	var kept *record.Lookup
+	for _, t := range ts.all() {
+		// A lookup that was under way when the trace began is part of it.
+		if !t.match(r.Client) || !t.window.Until.IsZero() && !r.Lookup.Start.Before(t.window.Until) {
 			continue
 		}
+		if kept == nil {
+			kept = &record.Lookup{Number: r.Number, Client: r.Client, Lookup: r.Lookup.Clone()}
+		}
 		select {
-		case t.backlog <- l:
+		case t.backlog <- kept:
 		default:
-			if l.Number != 0 {
+			if r.Number != 0 {
 				t.lost.Add(1)
 			}
 		}
@@ -49,45 +89,36 @@ func (a *Agent) trace(ctx context.Context, request *wire.Request, send sender) e
 	if !request.Start.Equal(a.start) {
 		request.After = 0 // those were another agent's numbers
 	}
-	t := &trace{match: match, backlog: make(chan *wire.Lookup, traceBacklog)}
-
-	// One lock for the replay and the subscription leaves no gap between them.
-	a.mu.Lock()
-	if len(a.traces) >= maxTraces {
-		a.mu.Unlock()
-		return fmt.Errorf("the agent already serves %d traces; end one and try again", maxTraces)
+	// Subscribing before the replay leaves no gap between them.
+	t := &trace{match: match, window: request.WindowAt(time.Now()), backlog: make(chan *record.Lookup, traceBacklog)}
+	if err := a.traces.add(t); err != nil {
+		return err
 	}
-	a.traces[t] = true
-	replay, forgotten := a.history.replay(match, time.Now().Add(-request.Since), request.After)
-	began := a.capture
-	a.mu.Unlock()
-	defer func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		delete(a.traces, t)
-	}()
+	defer a.traces.remove(t)
+	replay, gaps, replayed := a.store.Replay(store.Replay{Match: match, Window: t.window, After: request.After})
 
+	began := a.store.Counts()
 	sendStatus := func() error {
-		a.mu.Lock()
-		node := &summary.Summary{Capture: a.capture.Since(began), Silences: a.silences()}
-		a.mu.Unlock()
-		return send(wire.Event{Node: node, Lost: t.lost.Swap(0)})
+		return send(wire.Event{Status: &wire.Status{Capture: a.store.Counts().Since(began), Lost: t.lost.Swap(0), WatchDown: a.watchDown()}})
 	}
-	err = send(wire.Event{Start: a.start, Forgotten: forgotten})
-	for ; err == nil && len(replay) > 0; replay = replay[1:] {
-		err = send(wire.Event{Lookup: replay[0]})
+	if err := send(wire.Event{Start: a.start, Window: t.window, Gaps: gaps}); err != nil {
+		return err
 	}
-	if err == nil {
-		err = sendStatus()
+	for l := range replay {
+		if err := send(wire.Event{Lookup: l}); err != nil {
+			return err
+		}
 	}
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for err == nil {
+	for err = sendStatus(); err == nil; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case l := <-t.backlog:
-			err = send(wire.Event{Lookup: l})
+			if l.Number == 0 || l.Number > replayed {
+				err = send(wire.Event{Lookup: l})
+			}
 		case <-ticker.C:
 			err = sendStatus()
 		}

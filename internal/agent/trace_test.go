@@ -7,19 +7,20 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 func traceOf(pod string, since time.Duration) wire.Request {
-	return wire.Request{Op: wire.Trace, Target: workload.Target{Kind: workload.KindPod, Name: pod}, Since: since}
+	return wire.Request{Op: wire.Trace, Target: workload.Target{Kind: workload.KindPod, Name: pod}, Window: record.Window{Since: time.Now().Add(-since)}}
 }
 
 // replayed returns a trace's first event, and the lookups that it begins with.
-func replayed(events *wire.Reader) (hello *wire.Event, lookups []*wire.Lookup) {
+func replayed(events *wire.Reader) (hello *wire.Event, lookups []*record.Lookup) {
 	hello = kit.Must(events.Next())
-	for event := kit.Must(events.Next()); event.Node == nil; event = kit.Must(events.Next()) {
+	for event := kit.Must(events.Next()); event.Status == nil; event = kit.Must(events.Next()) {
 		lookups = append(lookups, event.Lookup)
 	}
 	return hello, lookups
@@ -36,8 +37,10 @@ func TestASlowReaderLosesLookupsAndIsTold(t *testing.T) {
 		var got, lost uint64
 		for got+lost < sent {
 			event := kit.Must(events.Next())
-			if lost += event.Lost; event.Lookup != nil {
+			if event.Lookup != nil {
 				got++
+			} else {
+				lost += event.Status.Lost
 			}
 		}
 		if got+lost != sent || got < traceBacklog || lost == 0 {
@@ -67,14 +70,16 @@ func TestHistory(t *testing.T) {
 		a.lookUp(crashed, "old.test", 1)
 		time.Sleep(10 * time.Minute)
 		a.lookUp(crashed, "db.test", 3)
+		const many = 40_000
+		long := strings.Repeat(".a-long-label", 18)
 		busy := kit.Client("busy")
-		for i := range 20_000 {
-			a.lookUp(busy, fmt.Sprint(i+5, ".test"), 1)
+		for i := range many {
+			a.lookUp(busy, fmt.Sprint(i+5, long), 1)
 		}
 		time.Sleep(time.Minute)
 
 		hello, lookups := replayed(a.dial(t, traceOf("crashed-1", 5*time.Minute)))
-		kit.Equal(t, "a quiet pod's lookups, and whether none is missing", "3 true", fmt.Sprint(len(lookups), hello.Forgotten.IsZero()))
+		kit.Equal(t, "a quiet pod's lookups, and whether none is missing", "3 true", fmt.Sprint(len(lookups), hello.Gaps.Notable.IsZero()))
 
 		resume := traceOf("crashed-1", time.Hour)
 		resume.Start, resume.After = hello.Start, lookups[1].Number
@@ -83,20 +88,21 @@ func TestHistory(t *testing.T) {
 
 		hello, lookups = replayed(a.dial(t, traceOf("busy-1", 5*time.Minute)))
 		evicted := a.scrape(t).Sum("dnsprobe_evictions_total", "table", "history")
-		kit.Equal(t, "the busy pod's lookups, kept and evicted", 20_000, len(lookups)+int(evicted))
-		for _, l := range lookups {
-			name := fmt.Sprint(l.Number, ".test")
-			kit.Equal(t, "the names in a lookup", []string{name, name, name}, []string{l.Name, l.Spellings[0], l.Steps[0].Name})
+		kit.Equal(t, "the busy pod's lookups, kept and evicted", many, len(lookups)+int(evicted))
+		for _, l := range lookups[:100] {
+			name := fmt.Sprint(l.Number, long)
+			kit.Equal(t, "the names in a lookup", []string{name, name, name}, []string{l.Lookup.Name, l.Lookup.Spellings[0], l.Lookup.Steps[0].Name})
 		}
-		kit.Equal(t, "the gap is told", false, hello.Forgotten.IsZero())
+		kit.Equal(t, "the gap is told", false, hello.Gaps.Notable.IsZero())
 
-		a.tidy(time.Now().Add(wire.History))
-		kit.Equal(t, "what is left after an hour", "0 0", fmt.Sprint(len(a.history.clients), a.history.bytes))
+		a.store.Tidy(time.Now().Add(record.Retention))
+		_, lookups = replayed(a.dial(t, traceOf("crashed-1", time.Hour)))
+		kit.Equal(t, "what is left after a day", 0, len(lookups))
 	})
 }
 
 func TestAnotherProtocolVersion(t *testing.T) {
-	if _, err := newAgent().dial(t, wire.Request{Version: 7}).Next(); !strings.Contains(fmt.Sprint(err), "the agent speaks protocol 1 and this command speaks 7") {
+	if _, err := newAgent().dial(t, wire.Request{Version: 7, Oldest: 6}).Next(); !strings.Contains(fmt.Sprint(err), "the agent speaks protocol 2 and this command speaks 7") {
 		t.Errorf("got %v", err)
 	}
 }

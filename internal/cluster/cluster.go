@@ -16,6 +16,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
 )
 
 // requestTimeout bounds each request to the API server that is not a stream.
@@ -33,6 +34,7 @@ type Client struct {
 	// namespace is the agents', once it is known.
 	namespace string
 	notice    func(format string, args ...any)
+	cronJobs  *lru.Cache
 }
 
 // Config sets up a [Client].
@@ -48,7 +50,7 @@ type Config struct {
 func New(cfg Config) (*Client, error) {
 	config := rest.CopyConfig(cfg.REST)
 	config.QPS, config.Burst = 50, 100
-	c := &Client{namespace: cfg.Namespace, notice: cfg.Notice}
+	c := &Client{namespace: cfg.Namespace, notice: cfg.Notice, cronJobs: lru.New(maxJobs)}
 	var errs [3]error
 	c.core, errs[0] = typedcorev1.NewForConfig(config)
 	c.discovery, errs[1] = typeddiscoveryv1.NewForConfig(config)

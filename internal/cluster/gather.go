@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,8 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -22,8 +20,8 @@ import (
 const (
 	// concurrency is how many agents are asked at once.
 	concurrency = 32
-	// settleTime lets the last lookups of a window end, and their pods be identified.
-	settleTime = 2 * time.Second
+	// settleTime lets the last lookups of a window end. One that was denied is held for five seconds, in case it goes on.
+	settleTime = 6 * time.Second
 )
 
 var errUninvolved = errors.New("the agent has not seen the target")
@@ -31,7 +29,8 @@ var errUninvolved = errors.New("the agent has not seen the target")
 // GatherOptions say what to gather.
 type GatherOptions struct {
 	Target workload.Target
-	// Duration, if it is not zero, measures a fresh window of that length.
+	// Bounds select a time in the past. Duration, if it is not zero, measures a fresh window of that length instead.
+	Bounds   record.Bounds
 	Duration time.Duration
 	// Timeout is the time that each node has to answer.
 	Timeout time.Duration
@@ -39,21 +38,10 @@ type GatherOptions struct {
 	Progress func(what string, done, total int64, unit string)
 }
 
-// Tallies are the merged summaries of some nodes.
-type Tallies struct {
-	Total, Recent *summary.Summary
-	Nodes         []report.Node
-}
-
-// Incomplete reports whether a node is missing.
-func (t *Tallies) Incomplete() bool {
-	return slices.ContainsFunc(t.Nodes, func(n report.Node) bool { return n.Error != "" })
-}
-
-// Gather merges the summaries of the agents that have seen the target's pods.
+// Gather merges the snapshots of the agents that have seen the target's pods.
 // It fails only if none answers.
-func (c *Client) Gather(ctx context.Context, options GatherOptions) (*Tallies, error) {
-	nodes, keep, err := c.scope(ctx, options.Target)
+func (c *Client) Gather(ctx context.Context, options GatherOptions) (*record.Set, error) {
+	nodes, scope, err := c.scope(ctx, options.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -68,58 +56,54 @@ func (c *Client) Gather(ctx context.Context, options GatherOptions) (*Tallies, e
 	for i, node := range nodes {
 		agents[i] = c.pick(installed, node)
 	}
-	if options.Target.Kind == workload.KindNode {
-		options.Target = workload.Target{}
-	} else {
+	if options.Target.Kind != workload.KindNode {
 		agents = append(agents, bystanders(installed, nodes)...)
 	}
-	return gather(ctx, c.dial, agents, keep, options)
+	return gather(ctx, c.dial, agents, scope, options)
 }
 
 // scope returns the nodes to ask, or none for all, and the workloads to report.
-func (c *Client) scope(ctx context.Context, target workload.Target) (nodes []string, keep func(workload.Ref) bool, err error) {
-	all := func(workload.Ref) bool { return true }
+func (c *Client) scope(ctx context.Context, target workload.Target) (nodes []string, scope record.Scope, err error) {
 	switch {
 	case target == workload.Target{}:
-		return nil, all, nil
+		return nil, scope, nil
 	case target.Kind == workload.KindNode:
-		return []string{target.Name}, all, nil
+		return []string{target.Name}, scope, nil
 	}
 	// A pod is reported as its workload, whose other pods may be elsewhere.
 	neighbours, err := c.pods(ctx, workload.Target{Namespace: target.Namespace}, selection(workload.Target{Selector: target.Selector}))
 	if err != nil {
-		return nil, nil, err
+		return nil, scope, err
 	}
-	if target.Name == "" && target.Selector == "" {
-		return nodesOf(neighbours), all, nil
+	if scope.Target = target; target.Name == "" && target.Selector == "" {
+		return nodesOf(neighbours), scope, nil
 	}
-	match, err := target.Matcher()
+	match, err := c.matcher(ctx, target)
 	if err != nil {
-		return nil, nil, err
+		return nil, scope, err
 	}
 	wanted := map[workload.Ref]bool{}
 	for _, pod := range neighbours {
-		if match(pod.Client) {
+		if match(&pod.Client) {
 			wanted[pod.Workload] = true
 		}
 	}
-	pods := slices.DeleteFunc(neighbours, func(pod podInfo) bool { return !wanted[pod.Workload] })
+	pods := slices.DeleteFunc(neighbours, func(pod *workload.Pod) bool { return !wanted[pod.Workload] })
 	switch nodes = nodesOf(pods); {
 	case len(pods) == 0 && target.Name == "":
-		return nil, nil, fmt.Errorf("no %s; check the selector, and give the namespace with -n", target)
+		return nil, scope, fmt.Errorf("no %s; check the selector, and give the namespace with -n", target)
 	case len(pods) == 0:
 		err = c.checkExists(ctx, target)
 	case len(nodes) == 0:
 		err = notScheduled(target)
-	case pods[0].hostNetwork:
+	case pods[0].HostNetwork:
 		c.notice("%s uses the host network, so its lookups count as (host); see dnsprobe report node/%s.", pods[0].Workload, nodes[0])
 	}
-	if slices.ContainsFunc(pods, func(pod podInfo) bool { return pod.Workload.Kind == "CronJob" }) {
+	if target.Kind == "CronJob" || slices.ContainsFunc(pods, func(pod *workload.Pod) bool { return pod.Workload.Kind == "CronJob" }) {
 		nodes = nil // earlier runs may have been anywhere
 	}
-	return nodes, func(ref workload.Ref) bool {
-		return wanted[ref] || target.Name != "" && match(&workload.Client{Workload: ref})
-	}, err
+	scope.Workloads = slices.SortedFunc(maps.Keys(wanted), workload.Ref.Compare)
+	return nodes, scope, err
 }
 
 // A gathering is one round of requests, or two for a fresh window.
@@ -127,39 +111,39 @@ type gathering struct {
 	GatherOptions
 	dial   Dialer
 	agents []Agent
-	errs   []error // by agent
+	// These are by agent.
+	requests []wire.Request
+	errs     []error
 }
 
-func gather(ctx context.Context, dial Dialer, agents []Agent, keep func(workload.Ref) bool, options GatherOptions) (*Tallies, error) {
-	g := &gathering{options, dial, agents, make([]error, len(agents))}
-	request := wire.Request{Target: workload.Target{Namespace: options.Target.Namespace}}
+func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope, options GatherOptions) (*record.Set, error) {
+	request, err := windowed(&options.Bounds, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	request.Scope, request.Duration = scope, options.Duration
+	g := &gathering{options, dial, agents, slices.Repeat([]wire.Request{request}, len(agents)), make([]error, len(agents))}
 	if options.Duration > 0 {
-		request.Op, request.Window, request.Duration = wire.Measure, rand.Text(), options.Duration
-		g.ask(ctx, "Starting", request, func(int, *wire.Event) error { return nil })
+		g.ask(ctx, "Starting", wire.Measure, func(i int, event *wire.Event) error {
+			g.requests[i] = wire.Request{Scope: scope, Window: event.Window, Start: event.Start}
+			return nil
+		})
 		if slices.Contains(g.errs, nil) {
 			g.wait(ctx)
 			ctx = context.WithoutCancel(ctx) // an interrupt ends the measurement, not the report
 		}
 	}
 
-	t := &Tallies{Total: summary.New(summary.ReportLimits), Recent: summary.New(summary.ReportLimits)}
-	starts := make([]report.Time, len(agents))
-	request.Op = wire.Summarize
-	g.ask(ctx, "Gathering", request, func(i int, event *wire.Event) error {
-		if event.Total == nil {
-			return errors.New("the agent sent no summary")
-		}
-		if event.Recent == nil {
-			event.Recent = event.Total
-		}
-		event.Total.Keep(keep)
-		event.Recent.Keep(keep)
-		if agents[i].bystander && len(event.Total.Workloads) == 0 {
+	set := record.NewSet()
+	g.ask(ctx, "Gathering", wire.Summarize, func(i int, event *wire.Event) error {
+		switch snapshot := event.Snapshot; {
+		case snapshot == nil:
+			return errors.New("the agent sent no snapshot")
+		case agents[i].bystander && len(snapshot.Total.Workloads) == 0 && (snapshot.Outside == nil || len(snapshot.Outside.Workloads) == 0):
 			return errUninvolved
 		}
-		t.Total.Merge(event.Total)
-		t.Recent.Merge(event.Recent)
-		starts[i] = report.Time(event.Total.Start)
+		event.Snapshot.Node = agents[i].Node
+		set.Add(event.Snapshot)
 		return nil
 	})
 
@@ -170,19 +154,16 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, keep func(workload
 		return nil, fmt.Errorf("no agent of the target's nodes answered; on %s: %w", agents[0].Node, g.errs[0])
 	}
 	for i, err := range g.errs {
-		switch node := (report.Node{Name: agents[i].Node, Start: starts[i]}); {
-		case err == nil:
-			t.Nodes = append(t.Nodes, node)
-		case !agents[i].bystander:
-			node.Error = report.Text(err.Error())
-			t.Nodes = append(t.Nodes, node)
+		if err != nil && !agents[i].bystander {
+			set.AddMissing(agents[i].Node, err)
 		}
 	}
-	return t, nil
+	slices.SortFunc(set.Nodes, func(a, b *record.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return set, nil
 }
 
-// ask sends a request to each agent that has not failed, and passes the answers to take, one at a time.
-func (g *gathering) ask(ctx context.Context, what string, request wire.Request, take func(int, *wire.Event) error) {
+// ask sends its request to each agent that has not failed, and passes the answers to take, one at a time.
+func (g *gathering) ask(ctx context.Context, what string, op wire.Op, take func(int, *wire.Event) error) {
 	var mu sync.Mutex
 	var done int64
 	var denied error
@@ -194,8 +175,8 @@ func (g *gathering) ask(ctx context.Context, what string, request wire.Request, 
 			err := cmp.Or(g.errs[i], denied, ctx.Err())
 			mu.Unlock()
 			var answer *wire.Event
-			if err == nil {
-				err = converse(ctx, g.dial, agent, request, g.Timeout, func(event *wire.Event) bool { answer = event; return false })
+			if g.requests[i].Op = op; err == nil {
+				err = converse(ctx, g.dial, agent, g.requests[i], g.Timeout, func(event *wire.Event) bool { answer = event; return false })
 			}
 
 			mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -15,10 +16,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -58,13 +59,13 @@ func (f *fleet) dial(ctx context.Context, agent Agent) (io.ReadWriteCloser, erro
 	return client, nil
 }
 
-func (f *fleet) gather(t *testing.T, nodes int) (*Tallies, error) {
+func (f *fleet) gather(t *testing.T, nodes int) (*record.Set, error) {
 	agents := make([]Agent, nodes)
 	for i := range agents {
 		agents[i] = Agent{Node: strconv.Itoa(i), Ready: true}
 	}
 	options := GatherOptions{Timeout: 15 * time.Second, Progress: func(string, int64, int64, string) {}}
-	return gather(t.Context(), f.dial, agents, func(workload.Ref) bool { return true }, options)
+	return gather(t.Context(), f.dial, agents, record.Scope{}, options)
 }
 
 // summaryOf returns an answer with names that no other node has.
@@ -73,7 +74,7 @@ func summaryOf(node int) []byte {
 	for i := range namesPerNode {
 		s.Add(kit.Lookup(fmt.Sprintf("n%d-%d.example.com", node, i), analyze.NXDomain), kit.Client(fmt.Sprint("w", i%10)))
 	}
-	return append(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Total: s})), '\n')
+	return append(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Snapshot: &record.Snapshot{Total: s}})), '\n')
 }
 
 func heap() uint64 {
@@ -105,7 +106,7 @@ func TestAThousandAgents(t *testing.T) {
 
 		errs := map[string]int{}
 		for _, node := range tallies.Nodes {
-			errs[string(node.Error)]++
+			errs[node.Err]++
 		}
 		kit.Equal(t, "nodes", map[string]int{"": 940, "no route": 20, errSilent.Error(): 20, errHungUp.Error(): 20}, errs)
 		var total summary.Counts
@@ -129,16 +130,29 @@ func TestWhatNoAgentWouldAllow(t *testing.T) {
 		t.Errorf("got %v after %d requests", err, denied.dials)
 	}
 	newer := &fleet{behave: func(int) ([]byte, time.Duration, error) { return []byte(`{"Version": 9}` + "\n"), 0, nil }}
-	if _, err := newer.gather(t, 3); !strings.HasPrefix(fmt.Sprint(err), "the agent speaks protocol 9") {
+	if _, err := newer.gather(t, 3); !strings.Contains(fmt.Sprint(err), "this command needs an upgrade") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAnAgentThatIsTooOldIsListedBesideTheOthers(t *testing.T) {
+	refusal := kit.Must(os.ReadFile("../wire/testdata/v1/refusal.json"))
+	f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
+		if node == 0 {
+			return refusal, 0, nil
+		}
+		return summaryOf(node), 0, nil
+	}}
+	set := kit.Must(f.gather(t, 2))
+	kit.Equal(t, "the nodes' errors", []string{"the agent needs an upgrade: the agent speaks protocol 1 and this command speaks 2", ""}, []string{set.Nodes[0].Err, set.Nodes[1].Err})
+	kit.Equal(t, "workloads", 10, len(set.Clients()))
 }
 
 func TestOnlyBystandersThatSawTheTargetAreReported(t *testing.T) {
 	f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
 		switch node {
 		case 2:
-			return []byte(`{"Version": 1, "Total": {}}` + "\n"), 0, nil
+			return []byte(`{"Version": 2, "Snapshot": {"Total": {}}}` + "\n"), 0, nil
 		case 3:
 			return nil, 0, errors.New("no route")
 		}
@@ -146,6 +160,6 @@ func TestOnlyBystandersThatSawTheTargetAreReported(t *testing.T) {
 	}}
 	installed := byNode([]Agent{{Node: "0", Ready: true}, {Node: "1", Ready: true}, {Node: "2", Ready: true}, {Node: "3", Ready: true}, {Node: "4"}})
 	options := GatherOptions{Timeout: time.Minute, Progress: func(string, int64, int64, string) {}}
-	tallies := kit.Must(gather(t.Context(), f.dial, append([]Agent{installed["0"]}, bystanders(installed, []string{"0"})...), func(workload.Ref) bool { return true }, options))
+	tallies := kit.Must(gather(t.Context(), f.dial, append([]Agent{installed["0"]}, bystanders(installed, []string{"0"})...), record.Scope{}, options))
 	kit.Equal(t, "nodes", []any{2, "0", "1", false}, []any{len(tallies.Nodes), tallies.Nodes[0].Name, tallies.Nodes[1].Name, tallies.Incomplete()})
 }

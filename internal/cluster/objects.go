@@ -34,7 +34,9 @@ func (c *Client) Objects(ctx context.Context, namespace string) *workload.Object
 		if err != nil {
 			return "", err
 		}
-		objects.Services = append(objects.Services, page.Items...)
+		for i := range page.Items {
+			objects.Services = append(objects.Services, workload.NewService(&page.Items[i]))
+		}
 		return page.Continue, nil
 	})
 	fetch("endpointslices", func(ctx context.Context, namespace string, options metav1.ListOptions) (string, error) {
@@ -42,7 +44,9 @@ func (c *Client) Objects(ctx context.Context, namespace string) *workload.Object
 		if err != nil {
 			return "", err
 		}
-		objects.EndpointSlices = append(objects.EndpointSlices, page.Items...)
+		for i := range page.Items {
+			objects.Endpoints = append(objects.Endpoints, workload.NewEndpoints(&page.Items[i]))
+		}
 		return page.Continue, nil
 	})
 	return objects
@@ -53,8 +57,8 @@ func (c *Client) AddHostNetworkPods(ctx context.Context, objects *workload.Objec
 	seen := map[workload.Ref]bool{}
 	// They only add candidates to one finding, which stands without them.
 	_ = c.eachPod(ctx, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: "spec.hostNetwork=true"}, func(pod *corev1.Pod) {
-		if ref := infoOf(pod).Workload; !seen[ref] {
-			objects.Pods, seen[ref] = append(objects.Pods, *pod), true
+		if info := workload.NewPod(pod); !seen[info.Workload] {
+			objects.Pods, seen[info.Workload] = append(objects.Pods, info), true
 		}
 	})
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
@@ -54,17 +53,6 @@ func (c *Client) eachPod(ctx context.Context, namespace string, options metav1.L
 	})
 }
 
-// A podInfo is what matters about a pod of the target.
-type podInfo struct {
-	*workload.Client
-	node                  string
-	hostNetwork, finished bool
-}
-
-func infoOf(pod *corev1.Pod) podInfo {
-	return podInfo{workload.NewClient(pod, workload.Defaults{}), pod.Spec.NodeName, pod.Spec.HostNetwork, workload.Finished(pod)}
-}
-
 // selection narrows a list of pods on the server, as far as a target allows.
 func selection(target workload.Target) metav1.ListOptions {
 	options := metav1.ListOptions{LabelSelector: target.Selector}
@@ -74,13 +62,13 @@ func selection(target workload.Target) metav1.ListOptions {
 	return options
 }
 
-func (c *Client) pods(ctx context.Context, target workload.Target, options metav1.ListOptions) (pods []podInfo, err error) {
-	match, err := target.Matcher()
+func (c *Client) pods(ctx context.Context, target workload.Target, options metav1.ListOptions) (pods []*workload.Pod, err error) {
+	match, err := c.matcher(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	err = c.eachPod(ctx, target.Namespace, options, func(pod *corev1.Pod) {
-		if info := infoOf(pod); match(info.Client) {
+		if info := workload.NewPod(pod); match(&info.Client) {
 			pods = append(pods, info)
 		}
 	})
@@ -120,37 +108,38 @@ func (c *Client) object(ctx context.Context, ref workload.Ref) (*unstructured.Un
 	return object, explain(err, "get", resource.Resource, ref.Namespace)
 }
 
-// PodSpec returns the spec that a workload gives its pods: its template's if
+// DNSConfig returns the one, if any, that a workload gives its pods: its template's if
 // that can be read, which lacks what admission adds, and else its newest pod's.
-func (c *Client) PodSpec(ctx context.Context, ref workload.Ref) (*corev1.PodSpec, error) {
-	if _, known := resources[ref.Kind]; !known || diagnose.TemplatePath(ref.Kind) == nil {
+func (c *Client) DNSConfig(ctx context.Context, ref workload.Ref) (*corev1.PodDNSConfig, error) {
+	if _, known := resources[ref.Kind]; !known || workload.TemplatePath(ref.Kind) == nil {
 		var objects workload.Objects
 		err := c.eachPod(ctx, ref.Namespace, metav1.ListOptions{}, func(pod *corev1.Pod) {
-			if infoOf(pod).Workload == ref {
-				objects.Pods = append(objects.Pods, *pod)
+			if info := workload.NewPod(pod); info.Workload == ref {
+				objects.Pods = append(objects.Pods, info)
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
-		return objects.PodSpec(ref)
+		return objects.DNSConfig(ref)
 	}
 	object, err := c.object(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	fields, _, err := unstructured.NestedMap(object.Object, diagnose.TemplatePath(ref.Kind)...)
+	fields, _, err := unstructured.NestedMap(object.Object, workload.TemplatePath(ref.Kind)...)
 	if err != nil {
 		return nil, err
 	}
 	var spec corev1.PodSpec
-	return &spec, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec)
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec)
+	return spec.DNSConfig, err
 }
 
-func nodesOf(pods []podInfo) (nodes []string) {
+func nodesOf(pods []*workload.Pod) (nodes []string) {
 	for _, pod := range pods {
-		if pod.node != "" {
-			nodes = append(nodes, pod.node)
+		if pod.Node != "" {
+			nodes = append(nodes, pod.Node)
 		}
 	}
 	slices.Sort(nodes)

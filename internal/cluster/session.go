@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 )
 
@@ -34,7 +35,9 @@ func converse(ctx context.Context, dial Dialer, agent Agent, request wire.Reques
 		return cause(ctx, err)
 	}
 	context.AfterFunc(ctx, func() { _ = stream.Close() })
-	request.Version = wire.Version
+	if request.Version, request.Oldest = wire.Version, wire.Oldest; !request.Now.IsZero() {
+		request.Now = time.Now() // dialling took a while
+	}
 	writing.Go(func() { speak(ctx, stream, request) })
 
 	for events := wire.NewReader(stream); ; watchdog.Reset(patience) {
@@ -75,6 +78,14 @@ func cause(ctx context.Context, err error) error {
 // fatal reports whether an error would come again from any agent, at any time.
 func fatal(err error) bool {
 	var denied *PermissionError
-	var mismatch *wire.VersionError
-	return errors.As(err, &denied) || errors.As(err, &mismatch)
+	return errors.As(err, &denied)
+}
+
+// windowed returns a request for the time between some bounds, as of now. If those
+// count back from the present, they are meant on each agent's own clock.
+func windowed(bounds *record.Bounds, now time.Time) (request wire.Request, err error) {
+	if request.Window, err = bounds.Window(now); bounds.OnlyDurations() {
+		request.Now = now
+	}
+	return request, err
 }

@@ -1,17 +1,28 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
-const retryDelay = time.Second
+const (
+	retryDelay = time.Second
+	// upgradeDelay is the same for an agent that has to be upgraded first.
+	upgradeDelay = 30 * time.Second
+	// closingTime is how long the end of a trace waits for the agents' timelines.
+	closingTime = 5 * time.Second
+)
 
 // A stream is a trace's view of one node, across reconnections.
 type stream struct {
@@ -23,15 +34,17 @@ type stream struct {
 	// agentStart identifies the agent, and after is the number of its latest lookup.
 	agentStart time.Time
 	after      uint64
-	connected  time.Time // for the first time
-	replayed   bool
+	// since is when its lookups begin, on the agent's clock, or zero until it has connected.
+	since    time.Time
+	replayed bool
 	// err is why the stream is down, and gap why lookups are missing for good.
 	err error
 	gap string
 
 	// status is the latest of this connection, and earlier the counts of those before.
-	status  *summary.Summary
+	status  *wire.Status
 	earlier summary.Capture
+	tallies *summary.Summary
 }
 
 // news is an event from a node, or the error that ended a connection.
@@ -44,7 +57,8 @@ type news struct {
 // follow keeps a connection to a node's agent until the stream is stopped.
 func (t *tracing) follow(ctx context.Context, s *stream) {
 	ctx, s.stop = context.WithCancel(ctx)
-	request := wire.Request{Op: wire.Trace, Target: t.filter, Start: s.agentStart, After: s.after}
+	request := t.request
+	request.Start, request.After = s.agentStart, s.after
 	tell := func(n news) bool {
 		select {
 		case t.news <- n:
@@ -57,8 +71,6 @@ func (t *tracing) follow(ctx context.Context, s *stream) {
 		for {
 			agent, err := t.agentOn(ctx, s.node)
 			if err == nil {
-				// Asking for history back to the trace's start covers the time that it takes to connect.
-				request.Since = t.Since + time.Since(t.began)
 				err = converse(ctx, t.dial, agent, request, wire.Silence, func(event *wire.Event) bool {
 					if !event.Start.IsZero() && !event.Start.Equal(request.Start) {
 						request.Start, request.After = event.Start, 0
@@ -72,8 +84,12 @@ func (t *tracing) follow(ctx context.Context, s *stream) {
 			if ctx.Err() != nil || !tell(news{stream: s, err: err}) {
 				return
 			}
+			delay := retryDelay
+			if mismatch := new(wire.VersionError); errors.As(err, &mismatch) {
+				delay = upgradeDelay
+			}
 			select {
-			case <-time.After(retryDelay):
+			case <-time.After(delay):
 			case <-ctx.Done():
 				return
 			}
@@ -89,34 +105,44 @@ func (t *tracing) take(n news) error {
 		return t.lose(s, n.err)
 	case !event.Start.IsZero():
 		t.connect(s, event)
-	case event.Node != nil:
-		if s.status != nil && event.Node.Capture.Dropped > s.status.Capture.Dropped {
-			t.notice("The agent on %s is dropping packets, so some lookups are missing or unknown.", s.node)
-		}
-		s.status, s.replayed = event.Node, true
+	case event.Status != nil:
+		t.update(s, event.Status)
 	case event.Lookup != nil:
 		s.after = max(s.after, event.Lookup.Number)
-		return t.show(event.Lookup)
-	}
-	if event.Lost > 0 {
-		s.gap = "lookups were lost because they were read too slowly"
-		t.notice("%d lookups from %s were lost because they were read too slowly.", event.Lost, s.node)
+		return t.show(s, event.Lookup)
 	}
 	return nil
 }
 
-func (t *tracing) connect(s *stream, hello *wire.Event) {
-	if t.earliest.IsZero() || hello.Start.Before(t.earliest) {
-		t.earliest = hello.Start
+func (t *tracing) update(s *stream, status *wire.Status) {
+	before := cmp.Or(s.status, &wire.Status{})
+	if status.Capture.Dropped > before.Capture.Dropped {
+		t.notice("The agent on %s is dropping packets, so some lookups are missing or unknown.", s.node)
 	}
+	if status.WatchDown && !before.WatchDown {
+		t.notice("The agent on %s cannot watch its node's pods, so the lookups of new ones count as %s.", s.node, workload.Unknown)
+	}
+	if status.Lost > 0 {
+		s.gap = "lookups were lost because they were read too slowly"
+		t.notice("%d lookups from %s were lost because they were read too slowly.", status.Lost, s.node)
+	}
+	s.status, s.replayed = status, true
+}
+
+func (t *tracing) connect(s *stream, hello *wire.Event) {
 	switch {
-	case s.connected.IsZero():
-		s.connected = time.Now()
+	case s.since.IsZero():
+		s.since = hello.Window.Since
 		if slices.Contains(nodesOf(t.pods), s.node) || t.Target.Kind == workload.KindNode {
 			t.notice("Tracing %s on %s.", t.Target, s.node)
 		}
-		if hello.Start.After(t.began.Add(-t.Since)) && (t.Since > 0 || s.err != nil) {
-			t.notice("The agent on %s has seen nothing before its start, %s ago.", s.node, time.Since(hello.Start).Round(time.Second))
+		if hello.Start.After(s.since) {
+			if s.since = hello.Start; t.replays || s.err != nil {
+				t.notice("The agent on %s has seen nothing before its start, %s ago.", s.node, time.Since(hello.Start).Round(time.Second))
+			}
+		}
+		if forgotten := t.began.Add(-record.Retention); s.since.Before(forgotten) {
+			s.since = forgotten
 		}
 	case !hello.Start.Equal(s.agentStart):
 		s.after, s.gap = 0, "its agent restarted, which left a gap"
@@ -124,9 +150,14 @@ func (t *tracing) connect(s *stream, hello *wire.Event) {
 	case s.err != nil:
 		t.notice("Reconnected to %s.", s.node)
 	}
-	if !hello.Forgotten.IsZero() {
-		s.gap = "its history had a gap"
-		t.notice("The history on %s has a gap: some lookups up to %s had to make room.", s.node, hello.Forgotten.Local().Format(time.TimeOnly))
+	for _, gap := range []struct {
+		until time.Time
+		what  string
+	}{{hello.Gaps.Notable, "failed or were slow"}, {hello.Gaps.Ordinary, "resolved promptly"}} {
+		if !gap.until.IsZero() {
+			s.gap = "its history had a gap"
+			t.notice("The history on %s has a gap: some lookups that %s, up to %s, had to make room.", s.node, gap.what, gap.until.Local().Format(time.TimeOnly))
+		}
 	}
 	if s.status != nil {
 		s.earlier.Add(s.status.Capture)
@@ -138,7 +169,7 @@ func (t *tracing) lose(s *stream, err error) error {
 	if fatal(err) {
 		return err
 	}
-	if s.connected.IsZero() && len(t.streams) == 1 {
+	if s.since.IsZero() && len(t.streams) == 1 {
 		return fmt.Errorf("node %s: %w", s.node, err) // the trace has not begun at all
 	}
 	if s.err == nil {
@@ -146,4 +177,69 @@ func (t *tracing) lose(s *stream, err error) error {
 	}
 	s.err = err
 	return nil
+}
+
+// conclude returns what the streams have seen.
+func (t *tracing) conclude(ctx context.Context) *record.Set {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTime) // Ctrl-C is how a trace ends
+	defer cancel()
+	nodes := slices.Sorted(maps.Keys(t.streams))
+	snapshots := make([]*record.Snapshot, len(nodes))
+	var fetching sync.WaitGroup
+	for i, node := range nodes {
+		if s := t.streams[node]; !s.since.IsZero() {
+			fetching.Go(func() { snapshots[i] = t.snapshot(ctx, s) })
+		}
+	}
+	fetching.Wait()
+
+	set := record.NewSet()
+	for i, node := range nodes {
+		switch s := t.streams[node]; {
+		case snapshots[i] == nil:
+			set.AddMissing(node, cmp.Or(s.err, errUnreached))
+		case s.gap == "" && s.err != nil:
+			set.Add(snapshots[i]).Err = s.err.Error()
+		default:
+			set.Add(snapshots[i]).Err = s.gap
+		}
+	}
+	return set
+}
+
+var errUnreached = errors.New("the trace ended before its agent was reached")
+
+// snapshot returns a stream's tallies. It asks the agent for what a trace does not
+// show: how the pods' neighbours fared, and which names they needed before.
+func (t *tracing) snapshot(ctx context.Context, s *stream) *record.Snapshot {
+	snapshot := &record.Snapshot{Node: s.node, Live: true, Total: s.tallies}
+	covered := t.request.Window.Clip(s.since, time.Now())
+	s.tallies.Cover(s.since, slices.MaxFunc([]time.Time{s.since, covered.Until}, time.Time.Compare))
+	if s.tallies.Capture.Add(s.earlier); s.status != nil {
+		s.tallies.Capture.Add(s.status.Capture)
+		snapshot.WatchDown = s.status.WatchDown
+	}
+	if len(s.tallies.Workloads) == 0 {
+		return snapshot
+	}
+
+	request := t.request
+	request.Op = wire.Summarize
+	for _, w := range s.tallies.Workloads {
+		request.Scope.Workloads = append(request.Scope.Workloads, w.Ref)
+	}
+	agent, err := t.agentOn(ctx, s.node)
+	if err == nil {
+		err = converse(ctx, t.dial, agent, request, closingTime, func(event *wire.Event) bool {
+			if known := event.Snapshot; known != nil {
+				snapshot.Timeline, snapshot.Outside, snapshot.Running = known.Timeline, known.Outside, known.Running
+				s.tallies.Orphans = known.Total.Orphans
+			}
+			return false
+		})
+	}
+	if err != nil && s.err == nil {
+		s.err = fmt.Errorf("its losses could not be judged: %w", err)
+	}
+	return snapshot
 }

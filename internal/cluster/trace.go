@@ -10,7 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -25,13 +26,16 @@ const (
 	quietAfter = 5 * time.Second
 )
 
+var errTooManyNodes = fmt.Errorf("a trace follows %d nodes at most", maxStreams)
+
 // TraceOptions say what to trace.
 type TraceOptions struct {
 	Target workload.Target
-	// Since is how much history to replay first, and Duration, if not zero, when to end.
-	Since, Duration time.Duration
+	// Bounds say how much history to replay first, and when to end. So does Duration, if it is not zero.
+	Bounds   record.Bounds
+	Duration time.Duration
 	// Lookup receives each lookup, one at a time. An error from it ends the trace.
-	Lookup func(*wire.Lookup) error
+	Lookup func(*record.Lookup) error
 }
 
 // A tracing is a trace in progress. Only its run method's goroutine uses it.
@@ -39,22 +43,22 @@ type tracing struct {
 	*Client
 	TraceOptions
 	began time.Time
-	// filter is the target as the agents know it.
-	filter workload.Target
-	pods   []podInfo
+	// request is what each agent is asked, and match narrows its target where that has to be wider.
+	request wire.Request
+	match   func(*workload.Client) bool
+	// replays is set if it begins in the past.
+	replays bool
+	pods    []*workload.Pod
 	// fixed, if set, are the nodes to follow wherever the pods are.
 	fixed []string
 	// bystanders are followed only until they have replayed their history.
 	bystanders []Agent
-	// earliest is when the oldest agent started.
-	earliest time.Time
 	// replayOnly is set if the target is gone, so that only its history is left.
 	replayOnly bool
 
 	streams map[string]*stream
 	news    chan news
 	running sync.WaitGroup
-	tallies *summary.Summary
 	// searchLists holds those that were announced.
 	searchLists map[string]bool
 	lookups     int
@@ -62,41 +66,40 @@ type tracing struct {
 
 // Trace streams the target's lookups until ctx or the duration ends, or a
 // single pod does. It returns their tallies.
-func (c *Client) Trace(ctx context.Context, options TraceOptions) (*Tallies, error) {
-	t := &tracing{
-		Client: c, TraceOptions: options, began: time.Now(), filter: options.Target,
-		streams: map[string]*stream{}, news: make(chan news), tallies: summary.New(summary.ReportLimits), searchLists: map[string]bool{},
+func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *record.Set, err error) {
+	t := &tracing{Client: c, TraceOptions: options, began: time.Now(), streams: map[string]*stream{}, news: make(chan news), searchLists: map[string]bool{}}
+	if t.request, err = windowed(&options.Bounds, t.began); err != nil {
+		return nil, err
+	}
+	if options.Bounds.IsZero() {
+		t.request.Window.Since = t.began // which covers the time that it takes to connect
+	}
+	t.replays = t.request.Window.Since.Before(t.began)
+	t.request.Op, t.request.Target = wire.Trace, options.Target
+	if t.request.Target.AnyJob = t.Target.Kind == "CronJob"; t.request.Target.AnyJob {
+		if t.match, err = c.matcher(ctx, t.Target); err != nil {
+			return nil, err
+		}
 	}
 	if err := t.locate(ctx); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	err := t.run(ctx)
+	following, cancel := context.WithCancel(ctx)
+	err = t.run(following)
 	cancel()
 	t.running.Wait()
-
-	start := t.began.Add(-min(t.Since, wire.History))
-	if t.earliest.After(start) {
-		start = t.earliest
-	}
-	t.tallies.Cover(start, time.Now())
-	result := &Tallies{Total: t.tallies, Recent: t.tallies}
-	for _, node := range slices.Sorted(maps.Keys(t.streams)) {
-		result.Nodes = append(result.Nodes, t.streams[node].finish(t.tallies))
-	}
-	t.tallies.Keep(func(ref workload.Ref) bool { return t.tallies.Workload(ref) != nil })
-	return result, err
+	return t.conclude(ctx), err
 }
 
 // locate finds where to begin, or why there is nothing to trace.
 func (t *tracing) locate(ctx context.Context) (err error) {
 	var missing error
 	if t.Target.Kind == workload.KindNode {
-		t.fixed, t.filter = []string{t.Target.Name}, workload.Target{Kind: workload.Host.Kind, Name: workload.Host.Name}
+		t.fixed, t.request.Target = []string{t.Target.Name}, workload.Target{Kind: workload.Host.Kind, Name: workload.Host.Name}
 	} else if t.pods, err = t.Client.pods(ctx, t.Target, selection(t.Target)); err != nil {
 		return err
 	} else if len(t.pods) == 0 && t.Target.Name != "" {
-		if missing = t.checkExists(ctx, t.Target); missing != nil && (t.Since == 0 || !errors.Is(missing, errNotFound)) {
+		if missing = t.checkExists(ctx, t.Target); missing != nil && (!t.replays || !errors.Is(missing, errNotFound)) {
 			return missing
 		}
 	}
@@ -113,14 +116,14 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 		return fmt.Errorf("%s: on %d nodes, and a trace follows %d at most; name one pod, or use dnsprobe report", t.Target, len(nodes), maxStreams)
 	case len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node string) bool { return agents[node].Ready }):
 		return t.pick(agents, nodes[0]).notReady()
-	case len(nodes) == 0 && t.Since > 0 && len(agents) <= maxStreams:
+	case len(nodes) == 0 && t.replays && len(agents) <= maxStreams:
 		// Pods that are gone may have run anywhere.
 		t.fixed, t.replayOnly = slices.Sorted(maps.Keys(agents)), missing != nil
 	case missing != nil:
 		return missing
 	case len(nodes) == 0:
 		t.notice("Waiting for %s: none is running now.", t.Target)
-	case t.Since > 0 && t.Target.Kind != workload.KindPod && t.Target.Kind != workload.KindNode:
+	case t.replays && t.Target.Kind != workload.KindPod && t.Target.Kind != workload.KindNode:
 		t.bystanders = bystanders(agents, nodes)
 	}
 	return nil
@@ -128,9 +131,9 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 
 // wanted returns the nodes that should be followed now.
 func (t *tracing) wanted() []string {
-	pods := slices.DeleteFunc(slices.Clone(t.pods), func(pod podInfo) bool {
-		_, followed := t.streams[pod.node]
-		return pod.finished && followed && t.streams[pod.node].replayed
+	pods := slices.DeleteFunc(slices.Clone(t.pods), func(pod *workload.Pod) bool {
+		s := t.streams[pod.Node]
+		return !pod.Finished.IsZero() && s != nil && s.replayed
 	})
 	nodes := append(nodesOf(pods), t.fixed...)
 	for _, agent := range t.bystanders {
@@ -142,7 +145,7 @@ func (t *tracing) wanted() []string {
 }
 
 func (t *tracing) run(ctx context.Context) error {
-	changes := make(chan []podInfo)
+	changes := make(chan []*workload.Pod)
 	if t.Target.Kind != workload.KindNode && !t.replayOnly {
 		t.running.Go(func() { t.watchPods(ctx, t.Target, changes) })
 	}
@@ -181,7 +184,7 @@ func (t *tracing) run(ctx context.Context) error {
 
 // reconcile follows the nodes that the pods are on, and lets go of the others.
 func (t *tracing) reconcile(ctx context.Context) {
-	now, active := time.Now(), 0
+	now, active, refused := time.Now(), 0, 0
 	for _, s := range t.streams {
 		if s.stop != nil {
 			active++
@@ -190,13 +193,21 @@ func (t *tracing) reconcile(ctx context.Context) {
 	for _, node := range t.wanted() {
 		s := t.streams[node]
 		if s == nil {
-			s = &stream{node: node}
+			s = &stream{node: node, tallies: summary.New(summary.ReportLimits)}
 			t.streams[node] = s
 		}
-		if s.wanted = now; s.stop == nil && active < maxStreams {
+		switch s.wanted = now; {
+		case s.stop != nil:
+		case active < maxStreams:
 			active++
 			t.follow(ctx, s)
+		case !errors.Is(s.err, errTooManyNodes):
+			s.err = errTooManyNodes
+			refused++
 		}
+	}
+	if refused > 0 {
+		t.notice("Not following %s more: %v.", phrase.Count(refused, "node"), errTooManyNodes)
 	}
 	for _, s := range t.streams {
 		if s.stop != nil && now.Sub(s.wanted) > linger {
@@ -208,21 +219,28 @@ func (t *tracing) reconcile(ctx context.Context) {
 
 // ended reports whether nothing more can come.
 func (t *tracing) ended() bool {
+	past := t.replayOnly || t.windowOver()
 	for _, s := range t.streams {
-		if s.stop != nil && (!t.replayOnly || !s.replayed && s.err == nil) {
+		if s.stop != nil && (!past || !s.replayed && s.err == nil) {
 			return false
 		}
 	}
-	return t.replayOnly || t.Target.Kind == workload.KindPod
+	return past || t.Target.Kind == workload.KindPod
+}
+
+func (t *tracing) windowOver() bool {
+	until := t.request.Window.Until
+	return !until.IsZero() && time.Since(until) > settleTime
 }
 
 func (t *tracing) farewell() error {
 	switch {
 	case t.replayOnly && t.lookups == 0:
 		return notFound(t.Target)
+	case t.windowOver():
 	case len(t.pods) == 0:
 		t.notice("%s has been deleted.", t.Target)
-	case t.Since == 0 && t.lookups == 0:
+	case !t.replays && t.lookups == 0:
 		t.notice("%s has finished. Add --since 1h to see the lookups that it made.", t.Target)
 	default:
 		t.notice("%s has finished.", t.Target)
@@ -230,11 +248,14 @@ func (t *tracing) farewell() error {
 	return nil
 }
 
-func (t *tracing) show(l *wire.Lookup) error {
-	if t.lookups++; l.Number != 0 {
-		t.tallies.Add(l.Lookup, l.Client)
+func (t *tracing) show(from *stream, l *record.Lookup) error {
+	if t.match != nil && !t.match(l.Client) {
+		return nil
 	}
-	if s := &l.Settings; len(s.Search) > 0 && len(t.searchLists) < 16 {
+	if t.lookups++; l.Number != 0 {
+		from.tallies.Add(l.Lookup, l.Client)
+	}
+	if s := &l.Lookup.Settings; len(s.Search) > 0 && len(t.searchLists) < 16 {
 		if text := fmt.Sprintf("%s (ndots:%d, from %s)", strings.Join(s.Search, " "), s.Ndots, s.Source); !t.searchLists[text] {
 			t.searchLists[text] = true
 			t.notice("Search list: %s", text)
@@ -243,28 +264,31 @@ func (t *tracing) show(l *wire.Lookup) error {
 	return t.Lookup(l)
 }
 
+// explainQuiet says why there have been no lookups. It suggests that the target is idle only if it was being watched.
 func (t *tracing) explainQuiet() {
-	if t.lookups > 0 {
-		return
+	var unreached, unwatched []string
+	for _, node := range slices.Compact(slices.Sorted(slices.Values(t.wanted()))) {
+		switch s := t.streams[node]; {
+		case s == nil || s.status == nil || s.err != nil:
+			unreached = append(unreached, node)
+		case s.status.WatchDown:
+			unwatched = append(unwatched, node)
+		}
 	}
-	if i := slices.IndexFunc(t.pods, func(pod podInfo) bool { return pod.hostNetwork }); i >= 0 {
-		t.notice("No lookups: %s uses the host network, where its queries cannot be told from the node's. See dnsprobe trace node/%s.", t.pods[i].Pod, t.pods[i].node)
-	} else if i := slices.IndexFunc(t.pods, func(pod podInfo) bool { return pod.Mesh }); i >= 0 {
-		t.notice("No lookups so far. %s may be idle, or its mesh proxy may be answering inside the pod, where no packet reaches the node.", t.pods[i].Pod)
-	} else {
+	onHost := slices.IndexFunc(t.pods, func(pod *workload.Pod) bool { return pod.HostNetwork })
+	meshed := slices.IndexFunc(t.pods, func(pod *workload.Pod) bool { return pod.Mesh })
+	switch {
+	case t.lookups > 0:
+	case onHost >= 0:
+		pod := t.pods[onHost]
+		t.notice("No lookups: %s uses the host network, where its queries cannot be told from the node's. See dnsprobe trace node/%s.", pod.Pod, pod.Node)
+	case len(unreached) > 0:
+		t.notice("No lookups so far, but that says nothing: there is no connection to the agent on %s yet.", phrase.List(unreached))
+	case len(unwatched) > 0:
+		t.notice("No lookups so far, but that says nothing: the agent on %s may not know the target's pods, since it cannot watch them.", phrase.List(unwatched))
+	case meshed >= 0:
+		t.notice("No lookups so far. %s may be idle, or its mesh proxy may be answering inside the pod, where no packet reaches the node.", t.pods[meshed].Pod)
+	default:
 		t.notice("No lookups so far. The target may be idle, or reusing connections and cached answers; --since 10m shows earlier lookups.")
 	}
-}
-
-// finish adds what the node's agents counted to the tallies, and describes the node.
-func (s *stream) finish(tallies *summary.Summary) report.Node {
-	tallies.Capture.Add(s.earlier)
-	if s.status != nil {
-		tallies.Merge(&summary.Summary{Capture: s.status.Capture, Silences: s.status.Silences})
-	}
-	node := report.Node{Name: s.node, Start: report.Time(s.connected)}
-	if node.Error = report.Text(s.gap); s.gap == "" && s.err != nil {
-		node.Error = report.Text(s.err.Error())
-	}
-	return node
 }

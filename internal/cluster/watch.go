@@ -14,8 +14,8 @@ import (
 )
 
 // watchPods sends the target's pods whenever they change, until ctx ends.
-func (c *Client) watchPods(ctx context.Context, target workload.Target, changes chan<- []podInfo) {
-	match, err := target.Matcher()
+func (c *Client) watchPods(ctx context.Context, target workload.Target, changes chan<- []*workload.Pod) {
+	match, err := c.matcher(ctx, target)
 	if err != nil {
 		return // the first list would have failed too
 	}
@@ -51,10 +51,10 @@ func (c *Client) watchPods(ctx context.Context, target workload.Target, changes 
 	}
 
 	for {
-		var current []podInfo
+		var current []*workload.Pod
 		for _, object := range store.List() {
 			if pod, ok := object.(*corev1.Pod); ok {
-				if info := infoOf(pod); match(info.Client) {
+				if info := workload.NewPod(pod); match(&info.Client) {
 					current = append(current, info)
 				}
 			}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
@@ -21,9 +22,9 @@ func aaaaMismatch(s *subject) []Finding {
 		return nil
 	}
 	return []Finding{{
-		ID: "aaaa-mismatch", Severity: severityOf(lookups), weight: lookups,
+		ID: "aaaa-mismatch", Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.AAAAMismatch),
 		Evidence: fmt.Sprintf("In %s of %s, A was answered but AAAA got NXDOMAIN, an error or nothing. musl fails such a lookup, and others wait for it.",
-			count(lookups, "lookup"), listNames(names)),
+			phrase.Count(lookups, "lookup"), listNames(names)),
 		Fix:  "Make the server answer AAAA with NODATA for those names, or ask for IPv4 only in the client.",
 		Risk: "NODATA for all AAAA queries must be undone before IPv6 is enabled. NXDOMAIN for them is this very fault.",
 	}}

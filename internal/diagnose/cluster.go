@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -16,8 +16,8 @@ import (
 
 // A cluster is the objects that findings refer to, as far as the user may read them.
 type cluster struct {
-	services map[string][]*corev1.Service // by name
-	slices   map[serviceKey][]*discoveryv1.EndpointSlice
+	services  map[string][]*workload.Service // by name
+	endpoints map[serviceKey][]*workload.Endpoints
 	// pods names the running pods by address.
 	pods map[netip.Addr]string
 	// nodeResolving lists the host-network workloads that use the node's resolver.
@@ -27,44 +27,38 @@ type cluster struct {
 type serviceKey struct{ namespace, name string }
 
 func indexCluster(objects *workload.Objects) *cluster {
-	c := &cluster{services: map[string][]*corev1.Service{}, slices: map[serviceKey][]*discoveryv1.EndpointSlice{}, pods: map[netip.Addr]string{}}
+	c := &cluster{services: map[string][]*workload.Service{}, endpoints: map[serviceKey][]*workload.Endpoints{}, pods: map[netip.Addr]string{}}
 	if objects == nil {
 		return c
 	}
-	for i := range objects.Services {
-		service := &objects.Services[i]
+	for _, service := range objects.Services {
 		c.services[service.Name] = append(c.services[service.Name], service)
 	}
-	for i := range objects.EndpointSlices {
-		slice := &objects.EndpointSlices[i]
-		key := serviceKey{slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]}
-		c.slices[key] = append(c.slices[key], slice)
-		for _, endpoint := range slice.Endpoints {
-			if ref := endpoint.TargetRef; ref != nil && len(endpoint.Addresses) > 0 {
-				c.namePod(endpoint.Addresses[0], ref.Namespace, ref.Name)
+	for _, slice := range objects.Endpoints {
+		key := serviceKey{slice.Namespace, slice.Service}
+		c.endpoints[key] = append(c.endpoints[key], slice)
+		for _, endpoint := range slice.Items {
+			if endpoint.Pod != "" {
+				c.pods[endpoint.Addr] = slice.Namespace + "/" + endpoint.Pod
 			}
 		}
 	}
-	for i := range objects.Pods {
-		switch pod := &objects.Pods[i]; {
-		case workload.Finished(pod):
-		case !pod.Spec.HostNetwork:
-			c.namePod(pod.Status.PodIP, pod.Namespace, pod.Name)
-		case pod.Spec.DNSPolicy != corev1.DNSClusterFirstWithHostNet && pod.Spec.DNSPolicy != corev1.DNSNone:
-			c.nodeResolving = append(c.nodeResolving, workload.NewClient(pod, workload.Defaults{}).Workload.String())
+	for _, pod := range objects.Pods {
+		switch {
+		case !pod.Finished.IsZero():
+		case !pod.HostNetwork:
+			for _, addr := range pod.Addrs {
+				c.pods[addr] = pod.Workload.Namespace + "/" + pod.Pod
+			}
+		case pod.DNSPolicy != corev1.DNSClusterFirstWithHostNet && pod.DNSPolicy != corev1.DNSNone:
+			c.nodeResolving = append(c.nodeResolving, pod.Workload.String())
 		}
 	}
 	c.nodeResolving = sortedSet(c.nodeResolving)
 	return c
 }
 
-func (c *cluster) namePod(address, namespace, name string) {
-	if addr, err := netip.ParseAddr(address); err == nil {
-		c.pods[addr] = namespace + "/" + name
-	}
-}
-
-func (c *cluster) service(namespace, name string) *corev1.Service {
+func (c *cluster) service(namespace, name string) *workload.Service {
 	for _, service := range c.services[name] {
 		if service.Namespace == namespace {
 			return service
@@ -125,9 +119,8 @@ func namespaces(s *summary.Summary) map[string]bool {
 	return found
 }
 
-// UsesObjects reports whether a cluster's objects could make the findings for a summary more specific.
-func UsesObjects(s *summary.Summary) bool {
-	return len(s.Silences) > 0 || slices.ContainsFunc(s.Workloads, func(w *summary.Workload) bool {
-		return w.Outcomes[analyze.NotFound] >= noticeable
-	})
+// UsesObjects reports whether a cluster's objects could make the findings for a set more specific.
+func UsesObjects(set *record.Set) bool {
+	return slices.ContainsFunc(set.Total.Workloads, func(w *summary.Workload) bool { return w.Outcomes[analyze.NotFound] >= noticeable }) ||
+		slices.ContainsFunc(set.Nodes, func(node *record.Node) bool { return len(findSilences(node)) > 0 })
 }

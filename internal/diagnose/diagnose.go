@@ -1,5 +1,4 @@
-// Package diagnose turns a summary into findings, and into a forecast for each
-// ndots value.
+// Package diagnose turns a set of snapshots into findings.
 //
 // Each finding has a file, and an entry in docs/findings.md. Thresholds are
 // counts and not rates, so that a capture of a few seconds is enough to judge.
@@ -9,64 +8,24 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
-
-// A Finding is one diagnosis, in the user's own names and numbers.
-type Finding struct {
-	ID       ID       `json:"id"`
-	Severity Severity `json:"severity"`
-	Evidence string   `json:"evidence"`
-	Fix      string   `json:"fix"`
-	Risk     string   `json:"risk"`
-	// Server is set in a finding about a server.
-	Server string `json:"server,omitempty"`
-	// Spellings, if set, are the ways to write a Service's name.
-	Spellings []Spelling `json:"spellings,omitempty"`
-
-	// weight, in queries, orders findings of equal severity.
-	weight uint64
-}
-
-// An ID names a kind of finding.
-type ID string
-
-// Severity says how much a finding matters.
-type Severity string
-
-// The severities.
-const (
-	Info     Severity = "info"
-	Warning  Severity = "warning"
-	Critical Severity = "critical"
-)
-
-// Compare orders findings, worst first.
-func Compare(a, b Finding) int {
-	rank := func(s Severity) int { return slices.Index([]Severity{Critical, Warning, Info}, s) }
-	return cmp.Or(cmp.Compare(rank(a.Severity), rank(b.Severity)), cmp.Compare(b.weight, a.weight),
-		cmp.Compare(a.ID, b.ID), cmp.Compare(a.Evidence, b.Evidence))
-}
-
-// Input is what there is to judge.
-type Input struct {
-	// Recent is judged. Total, which may be the same, gives the forecasts.
-	Recent, Total *summary.Summary
-	// Objects may be nil, or lack Services and EndpointSlices.
-	Objects *workload.Objects
-	// Incomplete is set if some nodes are missing from the summaries.
-	Incomplete bool
-}
 
 // A Diagnosis holds findings, worst first, and forecasts.
 type Diagnosis struct {
 	Workloads map[workload.Ref][]Finding
 	// Servers are the findings that belong to no workload.
 	Servers   []Finding
-	Forecasts map[workload.Ref]*Forecast
+	Forecasts map[workload.Ref]*forecast.Forecast
+	// Loss holds the share of its queries that each server is losing at the end of the period.
+	Loss map[netip.Addr]float64
 }
 
 // A subject is one workload under examination.
@@ -76,64 +35,107 @@ type subject struct {
 	names []*summary.Name
 	// domain is the cluster domain, and namespace the workload's; either may be unknown.
 	domain, namespace string
-	// lossy is set if missing answers may be the capture's fault, or are explained by a silence.
-	lossy    bool
-	forecast *Forecast
+	forecast          *forecast.Forecast
 	*evidence
 }
 
 // evidence is what all subjects share.
 type evidence struct {
 	cluster    *cluster
-	silences   []summary.Silence
+	silences   []*silence
 	wildcards  wildcards
 	clusterDNS map[netip.Addr]bool
 	// namespaces holds those that the workloads, their search lists and their answers show.
 	namespaces map[string]bool
-	// dropping is set if the capture lost packets.
-	dropping bool
+	// domain is the cluster domain that most show.
+	domain string
+	// dropping is set if the capture lost packets, and oneWay if it has no response at all.
+	dropping, oneWay bool
 }
 
 var workloadRules = []func(*subject) []Finding{
-	dnsBlocked, wildcardCapture, searchStoppedEarly, failingNames, searchAmplification,
+	wildcardCapture, searchStoppedEarly, failingNames, searchAmplification,
 	ndotsTooLowButResolved, truncatedWithoutTCP, aaaaMismatch, pairLoss, reverseFlood,
 	searchPastAnswer, libraryProbes, repeatedLookups, partialView,
 }
 
-// Diagnose judges the input.
-func Diagnose(in Input) Diagnosis {
-	d := Diagnosis{Workloads: map[workload.Ref][]Finding{}, Forecasts: map[workload.Ref]*Forecast{}}
-	for _, w := range in.Total.Workloads {
-		d.Forecasts[w.Ref] = forecast(w, in)
+// Diagnose judges a set. The objects may be nil, or lack Services and EndpointSlices.
+func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
+	d := Diagnosis{Workloads: map[workload.Ref][]Finding{}, Forecasts: map[workload.Ref]*forecast.Forecast{}, Loss: presentLoss(set)}
+	base := evidence{cluster: indexCluster(objects), namespaces: namespaces(set.Total), domain: clusterDomain(set.Total)}
+	for _, node := range set.Nodes {
+		base.silences = append(base.silences, findSilences(node)...)
 	}
-	shared := &evidence{
-		cluster: indexCluster(in.Objects), silences: in.Recent.Silences,
-		wildcards: findWildcards(in.Recent), clusterDNS: clusterDNS(in.Recent), namespaces: namespaces(in.Total),
-		dropping: in.Recent.Capture.Dropped > 0,
-	}
-	d.Servers = serverSilent(shared)
+	d.Servers = serverSilent(&base)
 
-	lossy := shared.dropping || in.Recent.Capture.Responses == 0 ||
-		slices.ContainsFunc(d.Servers, func(f Finding) bool { return f.Severity != Info })
-	commonDomain := clusterDomain(in.Total)
-	for _, w := range in.Recent.Workloads {
-		if w.Ref == workload.Other {
+	recent := base.about(set.Recent)
+	earlier := recent
+	if set.Total != set.Recent {
+		earlier = base.about(set.Total)
+	}
+	for _, w := range set.Total.Workloads {
+		if d.Forecasts[w.Ref] = forecast.Ndots(set, w); w.Ref == workload.Other {
 			continue
 		}
-		s := &subject{Workload: w, names: judgeable(w), lossy: lossy, forecast: d.Forecasts[w.Ref], evidence: shared}
-		s.namespace, s.domain = w.Settings.ClusterDomain()
-		s.domain, s.lossy = cmp.Or(s.domain, commonDomain), lossy || len(s.blockedPods()) > 0
-		if !w.Ref.Reserved() {
-			s.namespace = cmp.Or(w.Ref.Namespace, s.namespace)
+		end := set.Coverage(w.Ref).Until
+		findings := recent.examine(set.Recent.Workload(w.Ref), d.Forecasts[w.Ref], end)
+		if earlier != recent {
+			findings = withHistory(findings, earlier.examine(w, d.Forecasts[w.Ref], end))
 		}
-		var findings []Finding
-		for _, rule := range workloadRules {
-			findings = append(findings, rule(s)...)
-		}
+		findings = append(findings, dnsBlocked(&base, w.Ref)...)
 		slices.SortFunc(findings, Compare)
 		d.Workloads[w.Ref] = findings
 	}
 	return d
+}
+
+// about adds what one summary shows.
+func (e evidence) about(s *summary.Summary) *evidence {
+	e.wildcards, e.clusterDNS = findWildcards(s), clusterDNS(s)
+	e.dropping, e.oneWay = s.Capture.Dropped > 0, s.Capture.Responses == 0
+	return &e
+}
+
+// examine applies the rules to a workload, which may be nil, as of some time.
+func (e *evidence) examine(w *summary.Workload, fc *forecast.Forecast, end time.Time) (findings []Finding) {
+	if w == nil || w.Lookups == 0 {
+		return nil
+	}
+	s := &subject{Workload: w, names: judgeable(w), forecast: fc, evidence: e}
+	s.namespace, s.domain = w.Settings.ClusterDomain()
+	s.domain = cmp.Or(s.domain, e.domain)
+	if !w.Ref.Reserved() {
+		s.namespace = cmp.Or(w.Ref.Namespace, s.namespace)
+	}
+	for _, rule := range workloadRules {
+		for _, f := range rule(s) {
+			f.Subject, f.Affected = strings.TrimSpace(w.Ref.String()+" "+f.Subject), []workload.Ref{w.Ref}
+			findings = append(findings, f.asOf(end))
+		}
+	}
+	return findings
+}
+
+// blocked reports whether a pod of the workload got no answers at some time in a span.
+func (s *subject) blocked(span record.Span) bool {
+	return slices.ContainsFunc(s.silences, func(o *silence) bool { return o.blocks(s.Ref) && o.touches(span) })
+}
+
+// lossy reports whether answers that are missing in a span may be the capture's fault, or are explained by a silence.
+func (s *subject) lossy(span record.Span) bool {
+	return s.dropping || s.oneWay || s.blocked(span) ||
+		slices.ContainsFunc(s.silences, func(o *silence) bool { return !o.blocked && o.touches(span) })
+}
+
+// sighted returns when a sign was shown.
+func (s *subject) sighted(sign summary.Sign) record.Span { return record.SpanOf(s.Seen.Of(sign)) }
+
+// spanOf returns when some names were looked up.
+func spanOf(names ...*summary.Name) (span record.Span) {
+	for _, n := range names {
+		span = span.Union(record.SpanOf(n.First, n.Last))
+	}
+	return span
 }
 
 func judgeable(w *summary.Workload) []*summary.Name {

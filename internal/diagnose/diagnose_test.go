@@ -1,7 +1,6 @@
 package diagnose_test
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -10,12 +9,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -32,21 +32,18 @@ const objectsText = `
    endpoints: [{hostname: b-0, conditions: {ready: false}}, {hostname: b-1}]}
 `
 
-var web = workload.Ref{Namespace: "shop", Kind: "Pod", Name: "web"}
-
 // A scene is a node with a few pods, and a zone that a test may add to.
 type scene struct {
 	*kit.Node
 	zone                map[string]kit.Reply
 	web, neighbour, low *kit.Pod
 	objects             *workload.Objects
-	dropped             uint64
 }
 
 func newScene() *scene {
 	s := &scene{
 		zone:    map[string]kit.Reply{"*.example.com": kit.Found, "example.com": kit.Found, "cart.shop.svc.cozy.local": kit.Found, "db.prod.svc.cozy.local": kit.Found},
-		objects: kit.Must(workload.ReadObjects(strings.NewReader(objectsText))),
+		objects: kit.Objects(objectsText),
 	}
 	s.Node = kit.NewNode(1, kit.Zone(s.zone))
 	s.web, s.neighbour, s.low = s.Pod("10.244.0.5", "shop", kit.Glibc), s.Pod("10.244.0.6", "shop", kit.Glibc), s.Pod("10.244.0.7", "shop", kit.Glibc)
@@ -70,27 +67,18 @@ func (s *scene) using(resolver kit.Resolver) *kit.Pod {
 	return s.web
 }
 
-// summarize reads the scene as a capture, in which a neighbour is served at the start and the end.
-func (s *scene) summarize(t *testing.T, limits summary.Limits) *summary.Summary {
+// read reads the scene as a capture, in which a neighbour is served at the start and the end.
+func (s *scene) read(t *testing.T) *record.Set {
 	t.Helper()
 	s.neighbour.Repeat(4, "cart")
-	s.neighbour.Now = max(s.neighbour.Now, s.web.Now, s.low.Now) + 7e9
+	s.neighbour.Now = max(s.neighbour.Now, s.web.Now, s.low.Now) + 7*time.Second
 	s.neighbour.Repeat(4, "cart")
-
-	tallies := summary.New(limits)
-	defaults := workload.Defaults{Domain: "cozy.local", NodeSearch: []string{"corp.test"}}
-	files := kit.Must(recording.Read(t.Context(), recording.Config{
-		Paths: []string{"-"}, Stdin: bytes.NewReader(kit.Pcap(s.Packets)), Directory: workload.NewRecordedDirectory(s.objects, defaults), Lookup: tallies.Add,
-	}))
-	files[0].AddTo(tallies)
-	tallies.Capture.Dropped = s.dropped
-	return tallies
+	return kit.Read(t, s.Packets, recording.Config{Directory: kit.Directory(s.objects)})
 }
 
 func (s *scene) diagnose(t *testing.T) diagnose.Diagnosis {
 	t.Helper()
-	tallies := s.summarize(t, summary.ReportLimits)
-	return diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies, Objects: s.objects})
+	return diagnose.Diagnose(s.read(t), s.objects)
 }
 
 func (s *scene) hostPod() *kit.Pod {
@@ -121,6 +109,12 @@ var stories = map[diagnose.ID][]story{
 		{"an external name", func(s *scene) { s.web.Repeat(10, "api.example.com") }, "search-amplification", "wasted 80 of 100 queries"},
 		{"just enough", func(s *scene) { s.web.Repeat(10, "db.prod.svc") }, "search-amplification", "6 queries a lookup where 2 would do"},
 		{"too few lookups", func(s *scene) { s.web.Repeat(9, "api.example.com") }, "search-amplification*", ""},
+		{"a lower ndots has been rolled out", func(s *scene) {
+			s.objects.Pods[2].Workload = s.objects.Pods[0].Workload
+			s.web.Repeat(20, "api.example.com")
+			s.low.Now = s.web.Now
+			s.low.Repeat(3, "api.example.com")
+		}, "search-amplification*", "None: the change is in place"},
 		{"A and AAAA", func(s *scene) { s.web.Repeat(40, "cart") }, "", ""},
 	},
 	"name-not-found": {
@@ -234,7 +228,7 @@ var stories = map[diagnose.ID][]story{
 			s.Answer = func(kit.Question) kit.Reply { return kit.Found }
 			s.web.Repeat(1, "cart.")
 			s.Answer = usual
-		}, "name-not-found*", "It resolved"},
+		}, "dns-blocked*", "The losses have stopped since"},
 		{"one name is ignored", func(s *scene) { s.zone["slow.test"] = kit.Silent; s.web.Repeat(8, "slow.test") }, "name-not-found", "timeout"},
 	},
 	"server-silent": {
@@ -329,13 +323,38 @@ func TestOneDirectionProvesNoLoss(t *testing.T) {
 	packets := slices.DeleteFunc(s.Packets, func(p kit.Packet) bool { return p.Src.Port() == 53 })
 	packets = append(packets, kit.Packet{At: 60e9, Src: packets[0].Src, Dst: packets[0].Dst, Payload: packets[0].Payload})
 
-	tallies := summary.New(summary.ReportLimits)
-	files := kit.Must(recording.Read(t.Context(), recording.Config{
-		Paths: []string{"-"}, Stdin: bytes.NewReader(kit.Pcap(packets)), Directory: workload.NewAddressDirectory(workload.Defaults{}), Lookup: tallies.Add,
-	}))
-	files[0].AddTo(tallies)
-	d := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies})
-	kit.Equal(t, "findings", nil, kit.Findings(d))
+	set := kit.Read(t, packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
+	kit.Equal(t, "findings", nil, kit.Findings(diagnose.Diagnose(set, nil)))
+}
+
+func TestPodsThatAreLongGoneLeaveRoomForABlockedOne(t *testing.T) {
+	s := newScene()
+	for i := range 2100 {
+		job := s.Pod(fmt.Sprintf("10.245.%d.%d", i/250, i%250+1), "shop", kit.Go)
+		job.Now = time.Duration(i) * 40 * time.Second
+		job.Lookup("cart")
+		s.web.Now, s.neighbour.Now = job.Now, job.Now
+	}
+	s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Silent)
+	s.web.Repeat(8, "cart")
+	s.neighbour.Repeat(8, "cart")
+	set := kit.Read(t, s.Packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
+	serious := kit.Serious(kit.Findings(diagnose.Diagnose(set, nil)))
+	kit.Equal(t, "findings", "1 dns-blocked 10.244.0.5", fmt.Sprint(len(serious), " ", serious[0].ID, " ", serious[0].Affected[0].Name))
+}
+
+func TestAReplicaThatAnswersNoneOfAFloodLosesAll(t *testing.T) {
+	s := newScene()
+	s.web.Repeat(300, "cart")
+	s.when(func(q kit.Question) bool { return q.Server == kit.Replicas[0] }, kit.Silent)
+	for i := range 600 {
+		thread := *s.web
+		thread.Now += time.Duration(i) * time.Millisecond
+		thread.Lookup(fmt.Sprint("n", i, ".example.com."))
+	}
+	s.web.Now += 20 * time.Second
+	s.neighbour.Now = s.web.Now
+	kit.Equal(t, "loss", map[netip.Addr]float64{kit.Replicas[0]: 1, kit.Replicas[1]: 0}, s.diagnose(t).Loss)
 }
 
 func TestEveryFindingIsDocumented(t *testing.T) {

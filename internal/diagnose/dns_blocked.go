@@ -4,43 +4,44 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
-func (s *subject) blockedPods() (pods []summary.Silence) {
-	for _, silence := range s.silences {
-		if silence.Blocked && silence.Workload == s.Ref {
-			pods = append(pods, silence)
+func dnsBlocked(e *evidence, ref workload.Ref) (findings []Finding) {
+	var own []*silence
+	for _, s := range e.silences {
+		if s.blocks(ref) {
+			own = append(own, s)
 		}
 	}
-	return pods
+	for _, pods := range together(own) {
+		findings = append(findings, blockedPods(ref, pods))
+	}
+	return findings
 }
 
-func dnsBlocked(s *subject) []Finding {
-	pods := s.blockedPods()
-	if len(pods) == 0 {
-		return nil
-	}
+func blockedPods(ref workload.Ref, pods []*silence) Finding {
 	var names []string
 	var lost, refused uint64
 	served := 0
 	for _, p := range pods {
-		names = append(names, cmp.Or(p.Pod, s.Ref.String()))
-		lost, refused, served = lost+p.Queries, refused+p.Refused, max(served, p.Served)
+		names = append(names, cmp.Or(p.paths[0].Client.Pod, ref.String()))
+		lost, refused, served = lost+p.Lost, refused+p.Refused, max(served, p.served)
 	}
 	fate, cause := "went unanswered", "a NetworkPolicy or firewall rule"
 	if refused*2 > lost {
 		fate, cause = "were refused", "an access rule on the server"
 	}
-	neighbours := "Its neighbours were answered earlier, and have not asked since"
+	neighbours := "Its neighbours were answered earlier, and did not ask meanwhile"
 	if served > 0 {
-		neighbours = "Meanwhile that server answered " + count(served, "other client") + " on the same node"
+		neighbours = "Meanwhile that server answered " + phrase.Count(served, "other client") + " on the same node"
 	}
-	return []Finding{{
-		ID: "dns-blocked", Severity: Critical, weight: lost,
-		Evidence: fmt.Sprintf("The last %s from %s to %s %s. %s: consistent with %s.",
-			count(lost, "query"), list(sortedSet(names)), pods[0].Asked, fate, neighbours, cause),
+	return Finding{
+		ID: "dns-blocked", Severity: Critical, Subject: ref.String(),
+		Evidence: fmt.Sprintf("%s in a row from %s to %s %s. %s: consistent with %s.",
+			phrase.Count(lost, "query"), phrase.List(sortedSet(names)), pods[0].asked, fate, neighbours, cause),
 		Fix:  "Allow UDP and TCP to the resolver that the pod uses, on its port after Service translation. A node cache needs an ipBlock.",
 		Risk: "Port 53 to any address opens egress that may be closed on purpose. UDP alone fails when answers grow.",
-	}}
+	}.conclude(pods)
 }

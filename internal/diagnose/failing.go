@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -32,11 +33,12 @@ func failingNames(s *subject) []Finding {
 				}
 			}
 		}
-		f.Severity, f.weight = severityOf(n.Lookups), n.Queries
+		f.Severity, f.Subject, f.weight, f.seen = severityOf(n.Lookups), n.Name, n.Queries, spanOf(n)
 		f.Evidence = failures(n) + f.Evidence
-		if ok := s.Name(n.Name, analyze.Resolved); ok != nil && !n.Folded && ok.Last.After(n.Last) {
-			f.Severity = Info
-			f.Evidence += recovery(n, ok)
+		if ok := s.Name(n.Name, analyze.Resolved); ok != nil && !n.Folded {
+			if f.interrupted = ok.Last.After(n.First); ok.Last.After(n.Last) {
+				f.heal(recovery(n, ok))
+			}
 		}
 		findings = append(findings, *f)
 	}
@@ -51,7 +53,7 @@ func failingNames(s *subject) []Finding {
 	}
 	for id, n := range seen {
 		if n > namesPerID {
-			kept[last[id]].Evidence += fmt.Sprintf(" The same holds for %s.", count(n-namesPerID, "more name"))
+			kept[last[id]].Evidence += fmt.Sprintf(" The same holds for %s.", phrase.Count(n-namesPerID, "more name"))
 		}
 	}
 	return kept
@@ -61,8 +63,8 @@ func failingNames(s *subject) []Finding {
 func (s *subject) explainedOtherwise(n *summary.Name) bool {
 	mostly := func(sign summary.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
 	return isLibraryProbe(n.Name) || isReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
-		mostly(summary.Stopped) && len(s.blockedPods()) == 0 ||
-		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.lossy && (mostly(summary.TimedOut) || n.Result == analyze.Refused))
+		mostly(summary.Stopped) && !s.blocked(spanOf(n)) ||
+		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.lossy(spanOf(n)) && (mostly(summary.TimedOut) || n.Result == analyze.Refused))
 }
 
 func failures(n *summary.Name) string {
@@ -73,7 +75,7 @@ func failures(n *summary.Name) string {
 	if n.Outcome == analyze.Failed {
 		verb = "left unresolved by errors or timeouts"
 	}
-	text := fmt.Sprintf("%s %s in %s (%s)", subject, verb, count(n.Lookups, "lookup"), count(n.Queries, "query"))
+	text := fmt.Sprintf("%s %s in %s (%s)", subject, verb, phrase.Count(n.Lookups, "lookup"), phrase.Count(n.Queries, "query"))
 	if uint64(n.Signs[summary.AtStart]) == n.Lookups {
 		return text + ", all just after the pod started."
 	}
@@ -84,7 +86,7 @@ func recovery(failed, resolved *summary.Name) string {
 	if resolved.First.Before(failed.First) {
 		return " It has resolved since."
 	}
-	text := fmt.Sprintf(" It resolved %s after the first failure", span(resolved.First.Sub(failed.First)))
+	text := fmt.Sprintf(" It resolved %s after the first failure", phrase.Duration(resolved.First.Sub(failed.First)))
 	if failed.TTL > 0 {
 		return text + fmt.Sprintf("; the last denial could be cached for %ds (the negative TTL).", failed.TTL)
 	}

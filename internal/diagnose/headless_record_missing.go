@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
@@ -19,7 +17,7 @@ func headlessRecordMissing(s *subject, n *summary.Name) *Finding {
 		return nil
 	}
 	host, service := labels[0], s.cluster.service(labels[2], labels[1])
-	if service == nil || len(s.cluster.slices) == 0 {
+	if service == nil || len(s.cluster.endpoints) == 0 {
 		return nil
 	}
 	key := serviceKey{service.Namespace, service.Name}
@@ -30,7 +28,7 @@ func headlessRecordMissing(s *subject, n *summary.Name) *Finding {
 		Risk: "Publishing not-ready addresses on a Service that clients use sends them to pods that cannot serve.",
 	}
 	switch state := s.cluster.endpoint(key, host); {
-	case service.Spec.ClusterIP != corev1.ClusterIPNone:
+	case !service.Headless:
 		if state == absent {
 			return nil
 		}
@@ -59,11 +57,11 @@ const (
 )
 
 func (c *cluster) endpoint(service serviceKey, hostname string) (state endpointState) {
-	for _, slice := range c.slices[service] {
-		for _, e := range slice.Endpoints {
+	for _, slice := range c.endpoints[service] {
+		for _, e := range slice.Items {
 			switch {
-			case e.Hostname == nil || *e.Hostname != hostname:
-			case e.Conditions.Ready == nil || *e.Conditions.Ready:
+			case e.Hostname != hostname:
+			case e.Ready:
 				return ready
 			default:
 				state = notReady

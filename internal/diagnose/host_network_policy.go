@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -20,7 +21,7 @@ func hostNetworkPolicy(s *subject, n *summary.Name) *Finding {
 	evidence := fmt.Sprintf(" This cluster name went from the node's own address to %s, which is not what pods use: "+
 		"consistent with a hostNetwork pod that has the default dnsPolicy.", n.Asked)
 	if candidates := s.cluster.nodeResolving; len(candidates) > 0 {
-		evidence += " All such pods share the address; the candidates are " + list(candidates) + "."
+		evidence += " All such pods share the address; the candidates are " + phrase.List(candidates) + "."
 	}
 	return &Finding{
 		ID:       "host-network-policy",

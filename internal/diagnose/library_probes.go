@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -19,9 +20,9 @@ func libraryProbes(s *subject) []Finding {
 		return nil
 	}
 	return []Finding{{
-		ID: "library-probes", Severity: Info, weight: total.Queries,
+		ID: "library-probes", Severity: Info, weight: total.Queries, seen: spanOf(names...),
 		Evidence: fmt.Sprintf("gRPC looked for optional records (%s), as it does beside each address lookup. That they are missing is expected, and cost %s in %s.",
-			listNames(names), count(total.Queries, "query"), count(total.Lookups, "lookup")),
+			listNames(names), phrase.Count(total.Queries, "query"), phrase.Count(total.Lookups, "lookup")),
 		Fix:  "Turn service config and grpclb lookups off in the client; in Go, with grpc.WithDisableServiceConfig.",
 		Risk: "Not where service configuration really is served through DNS.",
 	}}

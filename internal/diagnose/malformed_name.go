@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
@@ -26,7 +27,7 @@ func malformedName(s *subject, n *summary.Name) *Finding {
 		cause = "It holds characters that no host name has, as if a scheme, port, space or quote were left in."
 	case len(skipped) > 0:
 		cause = fmt.Sprintf("At %d bytes, it would pass the limit of %d under %s, so resolvers skip that, and glibc the rest of the list too.",
-			len(n.Name), maxNameLen, list(skipped))
+			len(n.Name), maxNameLen, phrase.List(skipped))
 	case slices.ContainsFunc(strings.Split(n.Name, "."), func(label string) bool { return len(label) == maxLabelLen }):
 		cause = fmt.Sprintf("It has a label of exactly %d bytes, the limit: consistent with a generated name that was cut to fit.", maxLabelLen)
 	case hasDomain && s.domain != "" && nearMiss(written, s.domain):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -36,8 +37,8 @@ func ndotsTooLowButResolved(s *subject) []Finding {
 		}
 	}
 	f := tooLow(longest, fmt.Sprintf("With ndots:%d, %s went upstream as written, and resolved in the cluster only after that (%s).",
-		s.Settings.Ndots, listNames(names), count(total.Lookups, "lookup")))
-	f.Severity, f.weight = severityOf(total.Lookups), total.Wasted
+		s.Settings.Ndots, listNames(names), phrase.Count(total.Lookups, "lookup")))
+	f.Severity, f.weight, f.seen = severityOf(total.Lookups), total.Wasted, spanOf(names...)
 	return []Finding{*f}
 }
 

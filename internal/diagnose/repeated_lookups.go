@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
@@ -14,10 +15,10 @@ func repeatedLookups(s *subject) []Finding {
 	}
 	worst := names[0]
 	return []Finding{{
-		ID: "repeated-lookups", Severity: Info, weight: worst.Queries,
+		ID: "repeated-lookups", Severity: Info, weight: worst.Queries, seen: s.sighted(summary.Repeated),
 		Evidence: fmt.Sprintf("One pod looks up %s again and again. For %s, %d of %s came while the last result was still good (TTL %ds): "+
 			"consistent with connections that are not reused, or retries with no back-off.",
-			listNames(names), worst.Name, worst.Signs[summary.Repeated], count(worst.Lookups, "lookup"), worst.TTL),
+			listNames(names), worst.Name, worst.Signs[summary.Repeated], phrase.Count(worst.Lookups, "lookup"), worst.TTL),
 		Fix:  "Reuse connections up to a maximum age, cache for the TTL, and back off after failures.",
 		Risk: "Unlimited connection age or caching defeats failover that works through DNS.",
 	}}

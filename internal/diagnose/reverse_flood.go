@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -19,7 +20,7 @@ func isReverse(name string) bool {
 func reverseFlood(s *subject) []Finding {
 	const minAddresses = 20
 	lookups, addresses := map[string]uint64{}, uint64(0)
-	_, failed := s.where(func(n *summary.Name) bool {
+	names, failed := s.where(func(n *summary.Name) bool {
 		block := privateBlock(n.Name)
 		if block == "" || n.Outcome == analyze.Resolved {
 			return false
@@ -38,8 +39,8 @@ func reverseFlood(s *subject) []Finding {
 		return cmp.Or(cmp.Compare(lookups[b], lookups[a]), cmp.Compare(a, b))
 	})
 	return []Finding{{
-		ID: "reverse-flood", Severity: Warning, weight: failed.Queries,
-		Evidence: fmt.Sprintf("%d of %s failed, for many different private addresses in %s.", failed.Lookups, count(all.Lookups, "reverse lookup"), list(blocks)),
+		ID: "reverse-flood", Severity: Warning, weight: failed.Queries, seen: spanOf(names...),
+		Evidence: fmt.Sprintf("%d of %s failed, for many different private addresses in %s.", failed.Lookups, phrase.Count(all.Lookups, "reverse lookup"), phrase.List(blocks)),
 		Fix:      "Turn reverse lookups off in the client, or answer the cluster's own reverse zones locally.",
 		Risk:     "Mail and Kerberos need reverse names. Removing fallthrough for all of in-addr.arpa breaks external ones.",
 	}}

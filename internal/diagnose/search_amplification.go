@@ -7,26 +7,44 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 func searchAmplification(s *subject) []Finding {
+	// A lower ndots has ended the waste of a name if the latest pod asks for it as written, and finds it.
+	cured := func(n *summary.Name) bool {
+		return n.Last.After(n.LastWasted) && n.Signs[summary.BareFirst] > 0 && n.Signs[summary.Suffixed] == 0 && strings.Count(n.Name, ".") >= s.Settings.Ndots
+	}
+	findings := wastedSearches(s, cured)
+	for i := range findings {
+		f := &findings[i]
+		f.heal(fmt.Sprintf(" With ndots:%d, those names are now asked as written.", s.Settings.Ndots))
+		f.Fix, f.Risk, f.Spellings = "None: the change is in place.", "Raising ndots again would bring the waste back.", nil
+	}
+	return append(findings, wastedSearches(s, func(n *summary.Name) bool { return !cured(n) })...)
+}
+
+// wastedSearches judges the waste of the names that resolved and satisfy match.
+func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 	const (
 		minWasted, minLookups = 40, 10
 		// Waste below this share of a workload's queries is not worth a change.
 		minShare = 10
 	)
 	_, resolved := s.where(func(n *summary.Name) bool { return n.Outcome == analyze.Resolved })
-	names, total := s.where(func(n *summary.Name) bool { return n.Outcome == analyze.Resolved && n.Wasted > 0 })
+	names, total := s.where(func(n *summary.Name) bool { return n.Outcome == analyze.Resolved && n.Wasted > 0 && match(n) })
 	if total.Wasted < minWasted/4 {
 		return nil
 	}
 	slices.SortStableFunc(names, func(a, b *summary.Name) int { return cmp.Compare(b.Wasted, a.Wasted) })
 	var delay time.Duration
 	var inCluster uint64
+	var seen record.Span
 	for _, n := range names {
-		delay += n.Delay
+		delay, seen = delay+n.Delay, seen.Union(record.SpanOf(n.First, n.LastWasted))
 		if s.inCluster(n.Name) || s.inCluster(n.Suffix) {
 			inCluster += n.Wasted
 		}
@@ -34,11 +52,11 @@ func searchAmplification(s *subject) []Finding {
 
 	worst := names[0]
 	f := Finding{
-		ID: "search-amplification", Severity: Info, weight: total.Wasted,
+		ID: "search-amplification", Severity: Info, weight: total.Wasted, seen: seen,
 		Evidence: fmt.Sprintf("%s that resolved wasted %d of %d queries on the search list (%d for external names, %d for cluster names), "+
 			"adding %s to each. The worst is %s, at %.3g queries a lookup where %d would do.",
-			count(total.Lookups, "lookup"), total.Wasted, total.Queries, total.Wasted-inCluster, inCluster,
-			span(delay/time.Duration(max(1, total.Lookups))), worst.Name, float64(worst.Queries)/float64(worst.Lookups), worst.Types),
+			phrase.Count(total.Lookups, "lookup"), total.Wasted, total.Queries, total.Wasted-inCluster, inCluster,
+			phrase.Duration(delay/time.Duration(max(1, total.Lookups))), worst.Name, float64(worst.Queries)/float64(worst.Lookups), worst.Types),
 	}
 	if total.Wasted >= minWasted && total.Lookups >= minLookups && total.Wasted*minShare >= resolved.Queries {
 		f.Severity = Warning
@@ -52,8 +70,8 @@ func searchAmplification(s *subject) []Finding {
 	const dotRisk = "A final dot can break certificate checks, Host routing, request signing and NO_PROXY, and none of that shows in DNS."
 	switch fc := s.forecast; {
 	case fc != nil && fc.Recommended > 0:
-		f.Fix = fmt.Sprintf("Set ndots:%d for this workload only. %s", fc.Recommended, fc.saving())
-		f.Risk = fc.risk()
+		f.Fix = fmt.Sprintf("Set ndots:%d for this workload only. %s", fc.Recommended, fc.Saving())
+		f.Risk = fc.Risk()
 	case s.spellings(worst) != nil:
 		f.Fix = "Write " + worst.Name + " in a cheaper way that works wherever the address is used, or reuse connections."
 		f.Risk = dotRisk
@@ -62,7 +80,7 @@ func searchAmplification(s *subject) []Finding {
 		f.Risk = dotRisk
 	}
 	if fc := s.forecast; fc != nil && len(fc.Rewrite) > 0 {
-		f.Fix += fmt.Sprintf(" ndots:%d would save more, but first write in full: %s.", fc.AfterRewrite, list(fc.Rewrite))
+		f.Fix += fmt.Sprintf(" ndots:%d would save more, but first write in full: %s.", fc.AfterRewrite, phrase.List(fc.Rewrite))
 	}
 	return []Finding{f}
 }

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 func searchStoppedEarly(s *subject) []Finding {
-	if len(s.blockedPods()) > 0 {
+	if s.blocked(s.sighted(summary.Stopped)) {
 		return nil
 	}
 	var lookups uint64
@@ -28,9 +29,9 @@ func searchStoppedEarly(s *subject) []Finding {
 	}
 	worst := names[0]
 	f := Finding{
-		ID: "search-stopped-early", Severity: Warning, weight: total.Queries,
+		ID: "search-stopped-early", Severity: Warning, weight: total.Queries, seen: spanOf(names...),
 		Evidence: fmt.Sprintf("%s of %s ended at a search suffix, and the name itself was never asked. For %s that was %s, which answered %s.",
-			count(lookups, "lookup"), listNames(names), worst.Name, worst.Suffix, worst.Result),
+			phrase.Count(lookups, "lookup"), listNames(names), worst.Name, worst.Suffix, worst.Result),
 		Fix:  "Make that suffix answer NXDOMAIN, or remove it from the resolv.conf that kubelet reads once nothing resolves through it. Then recreate the pods.",
 		Risk: "Do not use ndots:1 instead: these are the very clients that do not search after the bare name.",
 	}
@@ -42,8 +43,8 @@ func searchStoppedEarly(s *subject) []Finding {
 		f.Evidence += " The client behaves like musl."
 	}
 	if fc := s.forecast; fc != nil && fc.Recommended > 0 && slices.Contains(fc.Rows[fc.Recommended-1].Cures, worst.Name) {
-		f.Fix = fmt.Sprintf("Set ndots:%d for this workload. %s To cure the cause: %s", fc.Recommended, fc.saving(), strings.ToLower(f.Fix[:1])+f.Fix[1:])
-		f.Risk = fc.risk()
+		f.Fix = fmt.Sprintf("Set ndots:%d for this workload. %s To cure the cause: %s", fc.Recommended, fc.Saving(), strings.ToLower(f.Fix[:1])+f.Fix[1:])
+		f.Risk = fc.Risk()
 	}
 	return []Finding{f}
 }

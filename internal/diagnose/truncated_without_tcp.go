@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
@@ -12,10 +13,10 @@ func truncatedWithoutTCP(s *subject) []Finding {
 		return nil
 	}
 	return []Finding{{
-		ID: "truncated-without-tcp", Severity: severityOf(lookups), weight: lookups,
+		ID: "truncated-without-tcp", Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.NoTCP),
 		Evidence: fmt.Sprintf("In %s of %s the response was truncated, and no answer followed over TCP: consistent with a resolver "+
 			"that cannot fall back (musl before 1.2.4), or with TCP being blocked. The client has some of the records, or none.",
-			count(lookups, "lookup"), listNames(names)),
+			phrase.Count(lookups, "lookup"), listNames(names)),
 		Fix:  "Open TCP in the DNS Service and in policies, and use a resolver that falls back to it, or EDNS at about 1,232 bytes.",
 		Risk: "UDP sizes above the path MTU lose whole responses. Clearing the truncation flag hides endpoints.",
 	}}

@@ -5,8 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"golang.org/x/net/publicsuffix"
-
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -42,7 +41,7 @@ func findWildcards(s *summary.Summary) wildcards {
 				found[wildcard{n.Suffix, n.Answer}] = c
 			}
 			c.clusterName = c.clusterName || strings.HasSuffix(n.Name, ".svc") || strings.Contains(n.Name, ".svc.")
-			if isComplete(n.Name) {
+			if summary.IsComplete(n.Name) {
 				c.complete[n.Name] = true
 			}
 			if strings.Count(n.Name, ".") >= 2 {
@@ -59,13 +58,6 @@ func mayBeCaptive(n *summary.Name, domain string) bool {
 		n.Signs[summary.Completed] == 0 && strings.Contains(n.Name, ".") && !strings.HasSuffix("."+n.Suffix, "."+domain)
 }
 
-// isComplete reports whether a name ends in a public suffix, and is not as likely a host and a site, like db.eu.
-func isComplete(name string) bool {
-	suffix, icann := publicsuffix.PublicSuffix(name)
-	return icann && (strings.Count(name, ".") >= 2 || suffix == "com" || suffix == "net" || suffix == "org") ||
-		!icann && strings.Contains(suffix, ".") // under a provider's domain, such as s3.amazonaws.com
-}
-
 func wildcardCapture(s *subject) []Finding {
 	proven := func(n *summary.Name) bool {
 		c := s.wildcards[wildcard{n.Suffix, n.Answer}]
@@ -75,15 +67,15 @@ func wildcardCapture(s *subject) []Finding {
 	names, total := s.where(func(n *summary.Name) bool { return mayBeCaptive(n, s.domain) && proven(n) })
 	if len(names) == 0 {
 		severity, verdict = Info, "That is consistent with a wildcard, but one name does not prove it."
-		names, total = s.where(func(n *summary.Name) bool { return mayBeCaptive(n, s.domain) && isComplete(n.Name) })
+		names, total = s.where(func(n *summary.Name) bool { return mayBeCaptive(n, s.domain) && summary.IsComplete(n.Name) })
 	}
 	if len(names) == 0 {
 		return nil
 	}
 	return []Finding{{
-		ID: "wildcard-capture", Severity: severity, weight: total.Queries,
+		ID: "wildcard-capture", Severity: severity, weight: total.Queries, seen: spanOf(names...),
 		Evidence: fmt.Sprintf("%s resolved under the search suffix %s, to %s (%s). %s",
-			listNames(names), names[0].Suffix, names[0].Answer, count(total.Lookups, "lookup"), verdict),
+			listNames(names), names[0].Suffix, names[0].Answer, phrase.Count(total.Lookups, "lookup"), verdict),
 		Fix:  fmt.Sprintf("Remove %s from the pods' search list, or move the wildcard to a subdomain that is not searched.", names[0].Suffix),
 		Risk: "Ingress may depend on the wildcard, and short names on the suffix. ndots:2 would leave names with one dot captured.",
 	}}

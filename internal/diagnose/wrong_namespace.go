@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
@@ -20,7 +21,7 @@ func wrongNamespace(s *subject, n *summary.Name) *Finding {
 	fix := "Use " + names[0] + "."
 	if len(names) > 1 {
 		evidence = fmt.Sprintf(" Namespace %s has no such Service, but %d others do.", s.namespace, len(names))
-		fix = "Use the one that was meant, of " + list(names) + "."
+		fix = "Use the one that was meant, of " + phrase.List(names) + "."
 	}
 	return &Finding{
 		ID:       "wrong-namespace",

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,10 +15,10 @@ import (
 
 // State is what a scrape needs to know besides the lookups.
 type State struct {
-	Capture summary.Capture
-	// EvictedPaths and EvictedHistory count what the agent's other tables let go.
-	EvictedPaths, EvictedHistory uint64
-	Diagnosis                    diagnose.Diagnosis
+	Capture   summary.Capture
+	Diagnosis diagnose.Diagnosis
+	// Unlogged counts the lookups that should have been logged, and were not.
+	Unlogged uint64
 	// Watching is nil where there is no Kubernetes.
 	Watching *bool
 	Traces   int
@@ -50,17 +51,43 @@ func (m *Metrics) Describe(ch chan<- *prometheus.Desc) {
 	}
 }
 
+// A reading is a copy of the counts, so that a scrape is written without the lock that capture needs.
+type reading struct {
+	workloads map[workload.Ref]*workloadReading
+	servers   map[netip.Addr]serverSeries
+	forwarded summary.Results
+	budget    budget
+}
+
+type workloadReading struct {
+	workloadCounts
+	search, missing hotspotReading
+}
+
+func (m *Metrics) read() *reading {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := &reading{workloads: map[workload.Ref]*workloadReading{}, servers: map[netip.Addr]serverSeries{}, forwarded: m.forwarded}
+	for ref, w := range m.workloads {
+		r.workloads[ref] = &workloadReading{w.workloadCounts, w.search.read(&m.budget), w.missing.read(&m.budget)}
+	}
+	for addr, server := range m.servers {
+		r.servers[addr] = *server
+	}
+	r.budget = m.budget
+	return r
+}
+
 // Collect is part of [prometheus.Collector].
 func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	state, s := m.cfg.State(), scrape(ch)
 	m.duration.Collect(ch)
 
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for ref, w := range m.workloads {
-		m.collectWorkload(s, ref, w)
+	r := m.read()
+	for ref, w := range r.workloads {
+		w.collect(s, ref)
 	}
-	for addr, server := range m.servers {
+	for addr, server := range r.servers {
 		label := summary.OtherName
 		if addr.IsValid() {
 			label = addr.String()
@@ -68,12 +95,12 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 		s.results(serverQueries, server.results, label)
 		s <- prometheus.MustNewConstSummary(serverResponse, server.results.Responses(), server.latency.Seconds(), nil, label)
 	}
-	s.results(forwardedQueries, m.forwarded)
-	m.collectFindings(s, state.Diagnosis)
-	m.collectHealth(s, &state)
+	s.results(forwardedQueries, r.forwarded)
+	r.collectFindings(s, state.Diagnosis)
+	r.collectHealth(s, &state)
 }
 
-func (m *Metrics) collectWorkload(s scrape, ref workload.Ref, w *workloadSeries) {
+func (w *workloadReading) collect(s scrape, ref workload.Ref) {
 	with := func(more ...string) []string { return append([]string{ref.Namespace, ref.Kind, ref.Name}, more...) }
 	for outcome, n := range w.outcomes {
 		s.counter(lookups, n, with(analyze.Outcome(outcome).String())...)
@@ -83,24 +110,16 @@ func (m *Metrics) collectWorkload(s scrape, ref workload.Ref, w *workloadSeries)
 	s.counter(slowLookups, w.slow, with()...)
 	s <- prometheus.MustNewConstMetric(searchDelay, prometheus.CounterValue, w.delay.Seconds(), with()...)
 
-	for cause, spots := range map[string]*hotspots{summary.CauseSearch: &w.search, summary.CauseMissing: &w.missing} {
-		spots.settle(&m.budget)
+	for cause, spots := range map[string]hotspotReading{summary.CauseSearch: w.search, summary.CauseMissing: w.missing} {
 		s.counter(nxdomain, spots.total, with(cause)...)
-		counts := map[string]uint64{summary.OtherName: spots.other}
-		for name, spot := range spots.names.admitted {
-			counts[name] += spot.count
-		}
-		for domain, spot := range spots.domains.admitted {
-			counts["*."+domain] += spot.count // a client can ask for that very name
-		}
-		for name, n := range counts {
+		for name, n := range spots.byName {
 			s.counter(hotspotNXDomain, n, with(name, cause)...)
 		}
 	}
 }
 
-// collectFindings writes the worst findings that there is room for.
-func (m *Metrics) collectFindings(s scrape, d diagnose.Diagnosis) {
+// collectFindings writes the worst active findings that there is room for.
+func (r *reading) collectFindings(s scrape, d diagnose.Diagnosis) {
 	type located struct {
 		diagnose.Finding
 		ref workload.Ref
@@ -111,7 +130,7 @@ func (m *Metrics) collectFindings(s scrape, d diagnose.Diagnosis) {
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(d.Workloads), workload.Ref.Compare) {
 		for _, f := range d.Workloads[ref] {
-			if m.workloads[ref] != nil {
+			if r.workloads[ref] != nil {
 				all = append(all, located{f, ref})
 			}
 		}
@@ -120,14 +139,14 @@ func (m *Metrics) collectFindings(s scrape, d diagnose.Diagnosis) {
 
 	written := map[[5]string]bool{} // a workload can have one finding for several names
 	for _, f := range all {
-		if key := [5]string{f.ref.Namespace, f.ref.Kind, f.ref.Name, f.Server, string(f.ID)}; !written[key] && len(written) < m.budget.findings {
+		if key := [5]string{f.ref.Namespace, f.ref.Kind, f.ref.Name, f.Server, string(f.ID)}; f.Active && !written[key] && len(written) < r.budget.findings {
 			written[key] = true
 			s.gauge(finding, 1, append(key[:], string(f.Severity))...)
 		}
 	}
 }
 
-func (m *Metrics) collectHealth(s scrape, state *State) {
+func (r *reading) collectHealth(s scrape, state *State) {
 	c := &state.Capture
 	s.counter(packets, c.Packets)
 	s.counter(droppedPackets, c.Dropped)
@@ -139,16 +158,17 @@ func (m *Metrics) collectHealth(s scrape, state *State) {
 	s.counter(shedClients, c.ShedClients)
 	for table, n := range map[string]uint64{
 		"tcp_streams": c.EvictedStreams, "fragments": c.EvictedFragments, "lookups": c.EvictedLookups,
-		"peers": c.EvictedPeers + state.EvictedPaths, "names": c.EvictedNames, "workloads": c.EvictedWorkloads,
-		"answers": c.EvictedAnswers, "candidates": c.CrowdedQueries, "history": state.EvictedHistory, "series": m.budget.refused,
+		"peers": c.EvictedPeers, "paths": c.EvictedPaths, "names": c.EvictedNames, "workloads": c.EvictedWorkloads,
+		"answers": c.EvictedAnswers, "candidates": c.CrowdedQueries, "history": c.EvictedHistory, "series": r.budget.refused,
 	} {
 		s.counter(evictions, n, table)
 	}
 	var unattributed uint64
-	for _, n := range m.workloads[workload.Unknown].outcomes {
+	for _, n := range r.workloads[workload.Unknown].outcomes {
 		unattributed += n
 	}
 	s.counter(unattributedLookups, unattributed)
+	s.counter(unloggedLookups, state.Unlogged)
 	s.gauge(traces, float64(state.Traces))
 	if state.Watching != nil {
 		up := 0.0

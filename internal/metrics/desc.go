@@ -11,7 +11,7 @@ var (
 	hotspotNXDomain = perWorkload("hotspot_nxdomain_total", "NXDOMAIN responses by the name that the application asked for.", "name", "cause")
 	searchDelay     = perWorkload("search_delay_seconds_total", "Time that lookups spent before their final step.")
 	slowLookups     = perWorkload("slow_lookups_total", "Lookups that took a second or more.")
-	finding         = perWorkload("finding", "1 while a finding holds, for a workload or a server.", "server", "id", "severity")
+	finding         = perWorkload("finding", "1 while a finding is active, for a workload or a server.", "server", "id", "severity")
 
 	serverQueries    = describe("server_queries_total", "Queries by the server's address after Service translation.", "server", "result")
 	serverResponse   = describe("server_response_seconds", "Time from a query to its response.", "server")
@@ -26,6 +26,7 @@ var (
 	shedClients         = describe("shed_clients_total", "Times that a flooding client's open lookups were all ended as unknown.")
 	evictions           = describe("evictions_total", "Entries that a table had no room for.", "table")
 	unattributedLookups = describe("unattributed_lookups_total", "Lookups by clients that are neither a known pod nor the host.")
+	unloggedLookups     = describe("unlogged_lookups_total", "Lookups that --log-lookups left out, to keep to its rate.")
 	traces              = describe("traces", "Traces in progress.")
 	podWatchUp          = describe("pod_watch_up", "1 while the agent can watch its node's pods; absent without Kubernetes.")
 
@@ -33,7 +34,7 @@ var (
 		lookups, queries, wastedQueries, nxdomain, hotspotNXDomain, searchDelay, slowLookups, finding,
 		serverQueries, serverResponse, forwardedQueries,
 		packets, droppedPackets, malformedMessages, messages, duplicateMessages, remoteQueries,
-		shedClients, evictions, unattributedLookups, traces, podWatchUp,
+		shedClients, evictions, unattributedLookups, unloggedLookups, traces, podWatchUp,
 	}
 )
 

@@ -87,6 +87,24 @@ func (h *hotspots) settle(b *budget) {
 	}
 }
 
+// A hotspotReading is the values of the series.
+type hotspotReading struct {
+	total  uint64
+	byName map[string]uint64
+}
+
+func (h *hotspots) read(b *budget) hotspotReading {
+	h.settle(b)
+	byName := map[string]uint64{summary.OtherName: h.other}
+	for name, spot := range h.names.admitted {
+		byName[name] += spot.count
+	}
+	for domain, spot := range h.domains.admitted {
+		byName["*."+domain] += spot.count // a client can ask for that very name
+	}
+	return hotspotReading{h.total, byName}
+}
+
 func (h *hotspots) cool(b *budget) {
 	h.settle(b)
 	h.names.cool(b)

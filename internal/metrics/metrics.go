@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -21,7 +22,6 @@ const (
 	// workloadAfterlife is long enough for several scrapes of a Job that has ended.
 	workloadAfterlife = 5 * time.Minute
 	serverAfterlife   = 15 * time.Minute
-	slowLookup        = time.Second
 )
 
 // Config sets up [Metrics].
@@ -47,11 +47,15 @@ type Metrics struct {
 	forwarded summary.Results
 }
 
-type workloadSeries struct {
+type workloadCounts struct {
 	outcomes              [analyze.Unknown + 1]uint64
 	queries, wasted, slow uint64
 	delay                 time.Duration
-	search, missing       hotspots
+}
+
+type workloadSeries struct {
+	workloadCounts
+	search, missing hotspots
 	// used is when it last had a pod or a lookup.
 	used time.Time
 }
@@ -87,11 +91,11 @@ func (m *Metrics) Add(l *analyze.Lookup, ref workload.Ref) {
 	w := m.workload(ref)
 	w.outcomes[l.Outcome]++
 	w.queries, w.wasted, w.delay = w.queries+uint64(l.Queries), w.wasted+uint64(l.Wasted), w.delay+l.FinalStep().Offset
-	if l.Duration >= slowLookup {
+	if l.Duration >= record.SlowLookup {
 		w.slow++
 	}
 	if n := uint64(l.NXDomains()); n > 0 {
-		spots, name := &w.search, m.cfg.Names.apply(l.Name)
+		spots, name := &w.search, m.cfg.Names.Apply(l.Name)
 		if l.Missing() {
 			spots = &w.missing
 		}
@@ -119,13 +123,18 @@ func (m *Metrics) AddForwarded(result analyze.Result) {
 
 // Update gives the running workloads their series, and removes those that have
 // outlived their use. Without it, no time passes and nothing is removed.
-func (m *Metrics) Update(now time.Time, running []workload.Ref) {
+func (m *Metrics) Update(now time.Time, running []workload.Presence) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.now = now
-	for _, ref := range running {
-		if m.workloads[ref] != nil || m.budget.has(workloadPool, seriesPerWorkload) {
-			m.workload(ref)
+	for _, p := range running {
+		if w := m.workloads[p.Workload]; w != nil {
+			w.used = now
+		}
+	}
+	for _, p := range running {
+		if m.workloads[p.Workload] == nil && (m.budget.has(workloadPool, seriesPerWorkload) || m.displaceEnded(p.Workload)) {
+			m.workload(p.Workload)
 		}
 	}
 
@@ -153,7 +162,7 @@ func (m *Metrics) Update(now time.Time, running []workload.Ref) {
 func (m *Metrics) workload(ref workload.Ref) *workloadSeries {
 	w := m.workloads[ref]
 	if w == nil {
-		if !m.budget.has(workloadPool, seriesPerWorkload) {
+		if !m.budget.has(workloadPool, seriesPerWorkload) && !m.displaceEnded(ref) {
 			m.removeUnused()
 		}
 		if !m.budget.take(workloadPool, seriesPerWorkload) {
@@ -164,6 +173,27 @@ func (m *Metrics) workload(ref workload.Ref) *workloadSeries {
 	}
 	w.used = m.now
 	return w
+}
+
+// displaceEnded makes room for a workload that will last, at the cost of the
+// Job or bare pod that ended longest ago. It reports whether it could.
+func (m *Metrics) displaceEnded(newcomer workload.Ref) bool {
+	passing := func(ref workload.Ref) bool { return ref.Kind == "Job" || ref.Kind == workload.KindPod }
+	if passing(newcomer) {
+		return false
+	}
+	victim, ended := workload.Ref{}, m.now
+	for ref, w := range m.workloads {
+		if passing(ref) && w.used.Before(ended) {
+			victim, ended = ref, w.used
+		}
+	}
+	if victim == (workload.Ref{}) {
+		return false
+	}
+	m.remove(victim)
+	m.budget.refused++
+	return true
 }
 
 // removeUnused lets a workload that has never made a lookup give way to one that does.

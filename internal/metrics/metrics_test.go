@@ -41,7 +41,11 @@ func ref(name string) workload.Ref { return kit.Client(name).Workload }
 
 func (n *node) wait(d time.Duration) {
 	n.now = n.now.Add(d)
-	n.Update(n.now, n.running)
+	var running []workload.Presence
+	for _, ref := range n.running {
+		running = append(running, workload.Presence{Workload: ref, Pods: 1})
+	}
+	n.Update(n.now, running)
 }
 
 func (n *node) miss(workload, name string, times int) {
@@ -90,7 +94,7 @@ func TestTotalsStayExactAtTheCap(t *testing.T) {
 			l, w := kit.Lookup(fmt.Sprint("n", i%7, ".test"), analyze.NXDomain), ref(fmt.Sprint("w", i/40))
 			l.Steps[0].Queries[0].Server = netip.AddrFrom4([4]byte{10, 0, 0, byte(i / 100)})
 			n.Add(l, w)
-			n.state.Diagnosis.Workloads[w] = []diagnose.Finding{{ID: "a"}, {ID: "b"}, {ID: "c"}}
+			n.state.Diagnosis.Workloads[w] = []diagnose.Finding{{ID: "a", Active: true}, {ID: "b", Active: true}, {ID: "c", Active: true}}
 		}
 		samples := n.scrape()
 		if len(samples)+added > limit || samples.Sum("dnsprobe_evictions_total", "table", "series") == 0 {
@@ -118,6 +122,20 @@ func TestAWorkloadsSeriesComeAndGo(t *testing.T) {
 	kit.Equal(t, "later", nil, queries())
 	n.wait(time.Hour)
 	kit.Equal(t, "series in the end", bare, len(n.scrape()))
+}
+
+func TestJobsCannotKeepADeploymentOut(t *testing.T) {
+	n := newNode(t, metrics.DefaultSeries, metrics.FullNames)
+	for i := range 250 {
+		job := workload.Ref{Namespace: "ci", Kind: "Job", Name: fmt.Sprint("build-", i)}
+		n.running = []workload.Ref{job}
+		n.wait(time.Second)
+		n.Add(kit.Lookup("git.test", analyze.Answer), job)
+	}
+	n.running = append(n.running, ref("new"))
+	n.wait(time.Second)
+	n.miss("new", "gone.test", 5)
+	kit.Equal(t, "the Deployment's failures", 5, n.scrape().Sum("dnsprobe_lookups_total", "workload", "new", "outcome", "not_found"))
 }
 
 func TestAMillionRandomNames(t *testing.T) {

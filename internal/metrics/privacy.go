@@ -16,8 +16,8 @@ const (
 	NoNames     Privacy = "off"
 )
 
-// apply returns what may be shown of a name, or "".
-func (p Privacy) apply(name string) string {
+// Apply returns what may be shown of a name, or "".
+func (p Privacy) Apply(name string) string {
 	switch p {
 	case NoNames:
 		return ""

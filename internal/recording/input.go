@@ -15,6 +15,8 @@ import (
 // An input is a file or a stream that holds a capture.
 type input struct {
 	name string
+	// index is its place on the command line.
+	index int
 	// path is that of a regular file. Anything else can be read only once, from stream.
 	path    string
 	stream  io.Reader
@@ -26,9 +28,10 @@ type input struct {
 
 // A meter counts the bytes read from all inputs.
 type meter struct {
-	ctx         context.Context
-	cfg         *Config
-	done, total int64
+	ctx context.Context
+	cfg *Config
+	// size is that of all files, and total counts it for each pass.
+	done, size, total int64
 }
 
 func findInputs(ctx context.Context, cfg *Config) ([]*input, error) {
@@ -37,18 +40,25 @@ func findInputs(ctx context.Context, cfg *Config) ([]*input, error) {
 	}
 	shared := &meter{ctx: ctx, cfg: cfg}
 	var inputs []*input
-	for _, path := range cfg.Paths {
-		in := &input{name: path, meter: shared}
+	for i, path := range cfg.Paths {
+		// Until tcpdump has flushed the file that it is writing, that is empty.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() == 0 && len(inputs)+len(cfg.Paths)-i > 1 {
+			continue
+		}
+		in := &input{name: path, index: i, meter: shared}
 		inputs = append(inputs, in)
 		if err := in.find(); err != nil {
 			return inputs, fmt.Errorf("cannot read the capture: %w; check the path given to -r and its permissions", err)
 		}
 	}
-	if len(inputs) > 1 {
-		shared.total *= 2 // passes
+	if shared.total = shared.size; cfg.rereads() {
+		shared.total += shared.size
 	}
 	return inputs, nil
 }
+
+// rereads reports whether the files have to be read before they can be analysed.
+func (cfg *Config) rereads() bool { return len(cfg.Paths) > 1 || cfg.Bounds.NeedPresent() }
 
 func (in *input) find() error {
 	if in.name == "-" {
@@ -66,18 +76,18 @@ func (in *input) find() error {
 		}
 		if info.Mode().IsRegular() {
 			in.close()
-			in.path, in.total = in.name, in.total+info.Size()
+			in.path, in.size = in.name, in.size+info.Size()
 			return nil
 		}
 		in.stream = in.file
 	}
-	if len(in.cfg.Paths) > 1 {
+	if in.cfg.rereads() {
 		return in.spool()
 	}
 	return nil
 }
 
-// spool copies a stream to a temporary file, because several captures are read twice.
+// spool copies a stream to a temporary file, so that it can be read again.
 func (in *input) spool() error {
 	file, err := os.CreateTemp("", "dnsprobe-*.pcap")
 	if err != nil {
@@ -86,23 +96,26 @@ func (in *input) spool() error {
 	in.path, in.spooled = file.Name(), true
 	size, err := io.Copy(file, newPatientReader(in.ctx, in.stream, nil))
 	in.close()
-	in.stream, in.total = nil, in.total+size
+	in.stream, in.size = nil, in.size+size
 	return errors.Join(err, file.Close())
 }
 
 // open starts reading from the beginning. While a stream is silent, it calls idle.
-func (in *input) open(idle func(silence time.Duration)) (*capture.Source, error) {
-	var r io.Reader
+func (in *input) open(idle func(silence time.Duration)) (_ io.Reader, err error) {
 	if in.stream != nil {
-		r = newPatientReader(in.ctx, in.stream, idle)
-	} else {
-		var err error
-		if in.file, err = os.Open(in.path); err != nil {
-			return nil, err
-		}
-		r = in.file
+		return meteredReader{newPatientReader(in.ctx, in.stream, idle), in}, nil
 	}
-	source, err := capture.Read(meteredReader{r, in}, capture.Config{Ports: in.cfg.Ports})
+	in.file, err = os.Open(in.path)
+	return meteredReader{in.file, in}, err
+}
+
+// source opens the input, and decodes it.
+func (in *input) source(idle func(silence time.Duration)) (*capture.Source, error) {
+	r, err := in.open(idle)
+	if err != nil {
+		return nil, err
+	}
+	source, err := capture.Read(r, capture.Config{Ports: in.cfg.Ports})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}

@@ -1,21 +1,20 @@
-// Package recording analyses capture files: one, a stream, or one from each of
+// Package recording analyses capture files: a stream, or the files of one or
 // several nodes.
 package recording
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"math"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
-	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
 // Config says what to read, and who is told. The functions are optional.
@@ -28,40 +27,38 @@ type Config struct {
 	// AsLive analyses as an agent would, which cannot wait for answers that were lost after it saw them.
 	AsLive bool
 
-	// Lookup receives each lookup, which is valid only during the call.
-	Lookup    func(*analyze.Lookup, *workload.Client)
-	Forwarded func(analyze.Result)
+	// Match, if set, selects the clients, and Bounds the time. Their present is the capture's end.
+	Match  func(*workload.Client) bool
+	Bounds record.Bounds
+
+	pipeline.Sinks
 	// Progress receives the bytes read so far, and the bytes in all if that is known.
 	Progress func(done, total int64)
 	// Idle is called before a stream is waited for, and again while it is silent.
 	Idle func()
 }
 
-// A File is what was learned from one file besides its lookups.
-type File struct {
-	Name       string
+// A Node is how the reading of one node's files went.
+type Node struct {
+	Name string
+	// Capture counts all that they hold, in the window or not.
+	Capture summary.Capture
+	// Start and End are the times of their first and last message.
 	Start, End time.Time
-	Capture    summary.Capture
-	Silences   []summary.Silence
-	// Err is set if the file could not be read to a proper end. It matches
-	// [capture.ErrTruncated] if no more than its last packet is lost.
-	Err error
+	// Errs says why files could not be read to a proper end. One matches
+	// [capture.ErrTruncated] if no more than a last packet is lost, and [ErrDisordered] if nothing is.
+	Errs []error
 }
 
-// AddTo adds the file's period, counts and silences to a summary.
-func (f *File) AddTo(s *summary.Summary) {
-	s.Merge(&summary.Summary{Start: f.Start, End: f.End, Capture: f.Capture, Silences: f.Silences})
-}
+// ErrDisordered is for a file whose time goes back.
+var ErrDisordered = errors.New("as when captures are appended, or the clock is set; if it holds several, " +
+	"give each with its own -r, or what two nodes saw counts twice")
 
-const (
-	// maxQueries is higher than an agent's, for the machine is the user's own.
-	maxQueries = 1 << 17
-	// maxOpen files are read side by side, in the order of their timestamps.
-	maxOpen = 16
-)
+// maxOpen nodes are read side by side, in the order of their timestamps.
+const maxOpen = 16
 
 // Read analyses the files. It returns an error only if one is no capture at all.
-func Read(ctx context.Context, cfg Config) ([]*File, error) {
+func Read(ctx context.Context, cfg Config) (*record.Set, []*Node, error) {
 	inputs, err := findInputs(ctx, &cfg)
 	defer func() {
 		for _, in := range inputs {
@@ -69,141 +66,73 @@ func Read(ctx context.Context, cfg Config) ([]*File, error) {
 		}
 	}()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	elsewhere := make([]func(netip.Addr) bool, len(inputs))
-	if len(inputs) > 1 {
-		if elsewhere, err = divide(inputs); err != nil {
-			return nil, err
+	chains, end, err := arrange(inputs, &cfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	window, err := cfg.Bounds.Window(end)
+	if err != nil {
+		return nil, nil, err
+	}
+	elsewhere := make([]func(netip.Addr) bool, len(chains))
+	if len(chains) > 1 {
+		if elsewhere, err = divide(chains); err != nil {
+			return nil, nil, err
 		}
 	}
 
-	var files []*File
-	for batch := range slices.Chunk(inputs, maxOpen) {
-		var nodes []*node
-		for _, in := range batch {
-			n, err := newNode(&cfg, in, elsewhere[len(files)])
+	set := record.NewSet()
+	var nodes []*Node
+	for batch := range slices.Chunk(chains, maxOpen) {
+		var readings []*reading
+		for _, c := range batch {
+			r, err := newReading(&cfg, c, window, elsewhere[len(nodes)])
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
-			nodes, files = append(nodes, n), append(files, &n.File)
+			readings, nodes = append(readings, r), append(nodes, &r.Node)
 		}
-		interleave(nodes)
+		interleave(slices.Clone(readings))
+		for _, r := range readings {
+			r.addTo(set)
+		}
 	}
-	return files, nil
+	return set, nodes, nil
 }
 
-// divide reads every file once, to learn which of them should count each client.
-func divide(inputs []*input) ([]func(netip.Addr) bool, error) {
+// divide reads every node's files once, to learn which of them should count each client.
+func divide(chains []*chain) ([]func(netip.Addr) bool, error) {
 	var surveys []*analyze.Survey
-	for _, in := range inputs {
-		source, err := in.open(nil)
+	for _, c := range chains {
+		messages, err := c.open(nil)
 		if err != nil {
 			return nil, err
 		}
 		survey := analyze.NewSurvey()
-		// The second pass meets the same error, and reports it.
-		for m, err := source.Next(); err == nil; m, err = source.Next() {
+		// The last pass meets the same errors, and reports them.
+		for m := messages.next(); m != nil; m = messages.next() {
 			survey.Add(m)
 		}
 		survey.Finish()
-		in.close()
 		surveys = append(surveys, survey)
 	}
 	return analyze.Divide(surveys), nil
 }
 
-func interleave(nodes []*node) {
-	nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.advance() })
-	for len(nodes) > 0 {
+func interleave(readings []*reading) {
+	readings = slices.DeleteFunc(readings, func(r *reading) bool { return !r.advance() })
+	for len(readings) > 0 {
 		first := 0
-		for i := 1; i < len(nodes); i++ {
-			if nodes[i].next.Time.Before(nodes[first].next.Time) {
+		for i := 1; i < len(readings); i++ {
+			if readings[i].next.Time.Before(readings[first].next.Time) {
 				first = i
 			}
 		}
-		n := nodes[first]
-		if n.analyzer.Add(n.next); !n.advance() {
-			nodes = slices.Delete(nodes, first, first+1)
+		r := readings[first]
+		if r.pipeline.Add(r.next); !r.advance() {
+			readings = slices.Delete(readings, first, first+1)
 		}
 	}
-}
-
-// A node is one file under analysis. It has an analyzer, and so a clock, of its own.
-type node struct {
-	File
-	in       *input
-	source   *capture.Source
-	analyzer *analyze.Analyzer
-	loss     *summary.LossTracker
-	next     *capture.Message
-	// first and last are the earliest and latest timestamps so far.
-	first, last int64
-}
-
-func newNode(cfg *Config, in *input, elsewhere func(netip.Addr) bool) (*node, error) {
-	n := &node{File: File{Name: in.name}, in: in, loss: summary.NewLossTracker(), first: math.MaxInt64}
-	n.analyzer = analyze.New(analyze.Config{
-		Recorded: !cfg.AsLive, Elsewhere: elsewhere, MaxQueries: maxQueries,
-		Identify: cfg.Directory.Identify, Forwarded: cfg.Forwarded,
-		Lookup: func(l *analyze.Lookup) {
-			client := workload.ClientOf(l)
-			n.loss.Add(l, client)
-			if cfg.Lookup != nil {
-				cfg.Lookup(l, client)
-			}
-		},
-	})
-	var err error
-	n.source, err = in.open(func(silence time.Duration) {
-		n.settle(silence)
-		if cfg.Idle != nil {
-			cfg.Idle()
-		}
-	})
-	return n, err
-}
-
-// advance reads the next message or, if there is none, finishes the file and returns false.
-func (n *node) advance() bool {
-	var err error
-	if n.next, err = n.source.Next(); err == nil {
-		at := n.next.Time.UnixNano()
-		n.first, n.last = min(n.first, at), max(n.last, at)
-		return true
-	}
-	if n.first <= n.last {
-		n.Start, n.End = time.Unix(0, n.first), time.Unix(0, n.last)
-	}
-	if errors.Is(err, context.Canceled) {
-		n.Err = fmt.Errorf("%s: interrupted before its end", n.Name)
-	} else if !errors.Is(err, io.EOF) {
-		n.Err = fmt.Errorf("%s: %w", n.Name, err)
-	}
-	n.analyzer.Flush()
-	n.in.close()
-	if n.Capture = summary.NewCapture(n.source.Stats(), n.analyzer.Stats()); n.Capture.Dropped == 0 {
-		n.Silences = n.loss.Silences(n.Name)
-	}
-	return false
-}
-
-// settle moves the clock on while a stream is silent, so that its last lookups show.
-func (n *node) settle(silence time.Duration) {
-	const (
-		// tcpdump holds packets back for up to a second.
-		holdBack = 1500 * time.Millisecond
-		// answered is long enough to end a lookup that has its answer, and too short to end a walk.
-		answered = 250 * time.Millisecond
-	)
-	if n.first > n.last {
-		return
-	}
-	latest := time.Unix(0, n.last)
-	// Only for a capture that is being made now does our time stand for its time.
-	ahead := min(silence, answered)
-	if time.Since(latest.Add(silence)).Abs() < time.Minute {
-		ahead = max(ahead, silence-holdBack)
-	}
-	n.analyzer.Advance(latest.Add(ahead))
 }

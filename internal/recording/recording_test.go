@@ -14,10 +14,12 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 const (
@@ -69,16 +71,16 @@ func TestAStreamShowsLookupsBeforeItEnds(t *testing.T) {
 		go func() { _, _ = w.Write(kit.Pcap(node.Packets)) }()
 		var names []string
 		began := time.Now()
-		files, err := recording.Read(ctx, recording.Config{
+		_, nodes, err := recording.Read(ctx, recording.Config{
 			Paths: []string{"-"}, Stdin: r, Directory: workload.NewAddressDirectory(workload.Defaults{}),
-			Lookup: func(l *analyze.Lookup, _ *workload.Client) { names = append(names, l.Name) },
+			Sinks: pipeline.Sinks{Lookup: func(r record.Lookup) { names = append(names, r.Lookup.Name) }},
 			Idle: func() {
 				if len(names) > 0 || time.Since(began) > time.Minute {
 					interrupt()
 				}
 			},
 		})
-		kit.Equal(t, "errors", []error{nil, nil}, []error{err, files[0].Err})
+		kit.Equal(t, "errors", []error{nil}, append(nodes[0].Errs, err))
 		kit.Equal(t, "names", []string{"api.example.com"}, names)
 		kit.Equal(t, "shown within a second", true, time.Since(began) < time.Second)
 	})
@@ -97,8 +99,8 @@ func TestLossIsNotJudgedIfTheCaptureDropped(t *testing.T) {
 		}
 		kit.Equal(t, "errors", []error{nil, nil}, []error{w.WriteInterfaceStats(0, pcapgo.NgInterfaceStatistics{PacketsDropped: uint64(dropped)}), w.Flush()})
 
-		_, tallies := read(t, recording.Config{Paths: []string{"-"}, Stdin: &file})
-		kit.Equal(t, "silent replicas", silences, len(tallies.Silences))
+		_, set := read(t, recording.Config{Paths: []string{"-"}, Stdin: &file})
+		kit.Equal(t, "silent replicas", silences, len(diagnose.Diagnose(set, nil).Servers))
 	}
 }
 
@@ -112,8 +114,8 @@ func TestQueriesAloneProveNoLoss(t *testing.T) {
 				kit.Equal(t, "error", nil, w.WritePacket(info, data))
 			}
 		}
-		lookups, tallies := read(t, recording.Config{Paths: []string{"-"}, Stdin: &file})
+		lookups, set := read(t, recording.Config{Paths: []string{"-"}, Stdin: &file})
 		kit.Equal(t, scenario+" has lookups", true, len(lookups) > 0)
-		kit.Equal(t, scenario+": silences", nil, tallies.Silences)
+		kit.Equal(t, scenario+": silences", nil, diagnose.Diagnose(set, nil).Servers)
 	}
 }

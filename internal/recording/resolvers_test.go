@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -57,7 +57,7 @@ func TestRealResolvers(t *testing.T) {
 
 		for mode, defaults := range map[string]workload.Defaults{"given": given, "inferred": {}} {
 			t.Run(scenario+"/"+mode, func(t *testing.T) {
-				lookups, tallies := read(t, recording.Config{Paths: []string{path}, Directory: workload.NewAddressDirectory(defaults)})
+				lookups, set := read(t, recording.Config{Paths: []string{path}, Directory: workload.NewAddressDirectory(defaults)})
 				checkCalls(t, calls, lookups)
 				// The agent does not wait for answers that were lost after it saw them, nor for a name short enough to show the list.
 				if scenario != "loss-5s" && (scenario != "long-names" || mode == "given") {
@@ -65,7 +65,7 @@ func TestRealResolvers(t *testing.T) {
 					checkCalls(t, calls, live)
 				}
 
-				d := diagnose.Diagnose(diagnose.Input{Total: tallies, Recent: tallies})
+				d := diagnose.Diagnose(set, nil)
 				found := map[diagnose.ID]bool{}
 				for _, f := range kit.Findings(d) {
 					found[f.ID] = found[f.ID] || f.Severity != diagnose.Info
@@ -97,19 +97,16 @@ func checkCalls(t *testing.T, calls []call, lookups []*analyze.Lookup) {
 	kit.Equal(t, "queries beyond those sent", 0, surplus)
 }
 
-// read returns the lookups by their start, and their summary.
-func read(t *testing.T, cfg recording.Config) (lookups []*analyze.Lookup, tallies *summary.Summary) {
+// read returns the lookups by their start, and their set.
+func read(t *testing.T, cfg recording.Config) (lookups []*analyze.Lookup, _ *record.Set) {
 	t.Helper()
-	tallies = summary.New(summary.ReportLimits)
 	cfg.Directory = cmp.Or(cfg.Directory, workload.NewAddressDirectory(workload.Defaults{}))
-	cfg.Lookup = func(l *analyze.Lookup, client *workload.Client) {
-		lookups = append(lookups, l.Clone())
-		tallies.Add(l, client)
-	}
-	for _, f := range kit.Must(recording.Read(t.Context(), cfg)) {
-		kit.Equal(t, "error", nil, f.Err)
-		f.AddTo(tallies)
+	cfg.Lookup = func(r record.Lookup) { lookups = append(lookups, r.Lookup.Clone()) }
+	set, nodes, err := recording.Read(t.Context(), cfg)
+	kit.Equal(t, "error", nil, err)
+	for _, node := range nodes {
+		kit.Equal(t, "errors", nil, node.Errs)
 	}
 	slices.SortFunc(lookups, func(a, b *analyze.Lookup) int { return a.Start.Compare(b.Start) })
-	return lookups, tallies
+	return lookups, set
 }

@@ -1,12 +1,14 @@
 package render_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -23,7 +25,9 @@ func TestAnyNameFitsAndIsHarmless(t *testing.T) {
 		}
 		var whole, entry, notice strings.Builder
 		p := render.New(&whole)
-		p.Report(report.New(s, diagnose.Diagnose(diagnose.Input{Total: s, Recent: s}), []report.Node{{Name: name}, {Name: name, Error: report.Text(name)}}))
+		set := record.NewSet(&record.Snapshot{Node: name, Total: s, WatchDown: true})
+		set.AddMissing(name, errors.New(name))
+		p.Report(report.New(set, diagnose.Diagnose(set, nil)))
 		kit.Equal(t, "error", nil, p.Flush())
 		p = render.New(&entry)
 		p.Lookup(report.NewLookup(l, client))

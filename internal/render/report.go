@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -61,12 +62,15 @@ func first[T any](p *Printer, rows []T, limit int) ([]T, func()) {
 func (p *Printer) overview(r *report.Report) {
 	field := func(name, text string, s style) { p.paragraph(p.bold(name)+strings.Repeat(" ", 9-len(name)), text, s) }
 	if start := time.Time(r.Period.Start); !start.IsZero() {
-		field("Period", fmt.Sprintf("%s from %s", seconds(r.Period.Duration().Seconds()), start.Local().Format("2006-01-02 15:04:05 MST")), p.plain)
+		field("Period", fmt.Sprintf("%s from %s", seconds(r.Period.Duration().Seconds()), start.Local().Format("2006-01-02 15:04:05 MST"))+lateNodes(r), p.plain)
 	}
 
-	var names []string
+	var names, unwatched []string
 	var failed []report.Node
 	for _, node := range r.Nodes {
+		if node.WatchDown {
+			unwatched = append(unwatched, node.Name)
+		}
 		if node.Error != "" {
 			failed = append(failed, node)
 		}
@@ -85,7 +89,7 @@ func (p *Printer) overview(r *report.Report) {
 		what string
 	}{
 		{c.CutShort, "cut short"}, {c.Malformed, "malformed"}, {c.Unsupported, "of an unsupported link type"},
-		{c.Dropped, "dropped by the kernel"}, {c.Unanswered, "unanswered at the end"}, {c.EvictedLookups, "evicted while open"},
+		{c.Dropped, "dropped by the kernel"}, {c.Unanswered, "unanswered at the end"},
 	} {
 		if trouble.n > 0 {
 			read += "; " + number(trouble.n) + " " + trouble.what
@@ -95,6 +99,12 @@ func (p *Printer) overview(r *report.Report) {
 		read = "the history of " + from
 	}
 	field("Read", read, p.plain)
+	if evicted := evictions(c); evicted != "" {
+		field("No room", evicted, p.warn)
+	}
+	if len(unwatched) > 0 {
+		field("Blind", "pods cannot be watched from "+phrase.List(unwatched)+", so new ones there count as (unknown)", p.bad)
+	}
 	shown, more := first(p, failed, maxRows)
 	for _, node := range shown {
 		field("Missing", node.Name+": "+string(node.Error), p.bad)
@@ -110,6 +120,39 @@ func (p *Printer) overview(r *report.Report) {
 		totals += "; servers forwarded " + number(t.Forwarded)
 	}
 	field("Totals", totals, p.plain)
+}
+
+// lateNodes mentions the nodes that cover much less than a report's period.
+func lateNodes(r *report.Report) string {
+	var late []string
+	for _, node := range r.Nodes {
+		covered := time.Time(node.End).Sub(time.Time(node.Start))
+		if short := r.Period.Duration() - covered; !time.Time(node.Start).IsZero() && short > max(time.Minute, covered/10) {
+			late = append(late, node.Name+" ("+seconds(covered.Seconds())+")")
+		}
+	}
+	if len(late) == 0 {
+		return ""
+	}
+	return "; less on " + phrase.List(late)
+}
+
+// evictions lists what the tables had no room for.
+func evictions(c *summary.Capture) string {
+	var all []string
+	for _, table := range []struct {
+		n    uint64
+		what string
+	}{
+		{c.EvictedLookups, "open lookups"}, {c.EvictedNames, "names"}, {c.EvictedWorkloads, "workloads"}, {c.EvictedPaths, "lost queries by client"},
+		{c.EvictedPeers, "clients"}, {c.EvictedAnswers, "cached answers"}, {c.CrowdedQueries, "candidate walks"},
+		{c.EvictedStreams, "TCP streams"}, {c.EvictedFragments, "fragments"},
+	} {
+		if table.n > 0 {
+			all = append(all, table.what+" "+number(table.n))
+		}
+	}
+	return strings.Join(all, "; ")
 }
 
 func amplification(a *float64) string {
@@ -193,11 +236,14 @@ func (p *Printer) servers(all []report.Server) {
 		return seconds(*s)
 	}
 	t := table{layout: "srrrrrr", indent: 2}
-	t.add(p.dim, "ADDRESS", "QUERIES", "ERRORS", "UNANSWERED", "LOSS", "MEDIAN", "P99")
+	t.add(p.dim, "ADDRESS", "QUERIES", "ERRORS", "UNANSWERED", "LOSS NOW", "MEDIAN", "P99")
 	for _, s := range rows {
-		loss := fmt.Sprintf("%.1f%%", 100*float64(s.Unanswered)/float64(max(1, s.Queries)))
+		loss := "-"
+		if s.Loss != nil {
+			loss = fmt.Sprintf("%.1f%%", *s.Loss*100)
+		}
 		row := t.add(p.plain, s.Address, number(s.Queries), number(s.Errors), number(s.Unanswered), loss, latency(s.Median), latency(s.P99))
-		if s.Unanswered > 0 {
+		if s.Loss != nil && *s.Loss > 0 {
 			row[3].style, row[4].style = p.bad, p.bad
 		}
 	}

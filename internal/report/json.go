@@ -2,22 +2,12 @@ package report
 
 import (
 	"encoding/json"
-	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // Time is written in UTC to the microsecond, or as null if it is zero.
-type Time time.Time
-
-// MarshalJSON is part of [json.Marshaler].
-func (t Time) MarshalJSON() ([]byte, error) {
-	if time.Time(t).IsZero() {
-		return []byte("null"), nil
-	}
-	return time.Time(t).UTC().AppendFormat(nil, `"2006-01-02T15:04:05.000000Z"`), nil
-}
-
-// UnmarshalJSON is part of [json.Unmarshaler].
-func (t *Time) UnmarshalJSON(data []byte) error { return (*time.Time)(t).UnmarshalJSON(data) }
+type Time = record.Time
 
 // Text is written as null if it is empty.
 type Text string

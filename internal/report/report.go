@@ -4,11 +4,14 @@ package report
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -33,11 +36,14 @@ type Period struct {
 	End   Time `json:"end"`
 }
 
-// A Node is an agent or a file. Start is when its counts begin.
+// A Node is an agent or a file. Its counts run from Start to End.
 type Node struct {
 	Name  string `json:"name"`
 	Start Time   `json:"start"`
+	End   Time   `json:"end"`
 	Error Text   `json:"error"`
+	// WatchDown is set if the agent cannot watch its node's pods.
+	WatchDown bool `json:"pod_watch_down,omitempty"`
 }
 
 // Counts are the sizes of some lookups.
@@ -66,18 +72,35 @@ type Workload struct {
 	workload.Ref
 	Counts
 	// Partial is set if some of its clients are on a node that was not captured.
-	Partial  bool               `json:"partial"`
+	Partial bool `json:"partial"`
+	Latencies
+	Coverage Coverage           `json:"coverage"`
 	Outcomes map[string]uint64  `json:"outcomes"`
 	Names    []Name             `json:"names"`
 	Findings []diagnose.Finding `json:"findings"`
-	Ndots    []diagnose.Row     `json:"ndots"`
+	Ndots    []forecast.Row     `json:"ndots"`
 	// Forecast is nil if Ndots is empty.
 	Forecast *Forecast `json:"forecast"`
 }
 
+// Latencies are nil if nothing was measured.
+type Latencies struct {
+	Median *float64 `json:"latency_p50_seconds"`
+	P99    *float64 `json:"latency_p99_seconds"`
+}
+
+// Coverage says how well a workload was watched; see [record.Coverage].
+type Coverage struct {
+	Complete        bool     `json:"complete"`
+	Nodes           int      `json:"nodes"`
+	Pods            int      `json:"running_pods,omitempty"`
+	ObservedSeconds float64  `json:"observed_seconds"`
+	Holes           []string `json:"holes"`
+}
+
 // A Forecast is the conclusion from a workload's ndots rows.
 type Forecast struct {
-	*diagnose.Forecast
+	*forecast.Forecast
 	ObservedSeconds float64 `json:"observed_seconds"`
 }
 
@@ -104,27 +127,32 @@ type Server struct {
 	Unanswered uint64 `json:"unanswered"`
 	// Errors counts SERVFAIL and REFUSED.
 	Errors uint64 `json:"errors"`
-	// The latencies are nil if nothing was answered.
-	Median *float64 `json:"latency_p50_seconds"`
-	P99    *float64 `json:"latency_p99_seconds"`
+	// Loss is the share of its latest queries that it lost. It is nil if the capture cannot tell.
+	Loss *float64 `json:"loss_now"`
+	Latencies
 }
 
 // maxHotspots bounds the hotspots of each cause.
 const maxHotspots = 1000
 
 // New puts a report together.
-func New(s *summary.Summary, d diagnose.Diagnosis, nodes []Node) *Report {
+func New(set *record.Set, d diagnose.Diagnosis) *Report {
+	s := set.Total
 	r := &Report{
-		Period: Period{Time(s.Start), Time(s.End)}, Nodes: orEmpty(nodes), Capture: s.Capture,
-		Workloads: []Workload{}, Servers: servers(s), Findings: orEmpty(d.Servers),
+		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
+		Workloads: []Workload{}, Servers: servers(s, d.Loss), Findings: orEmpty(d.Servers),
 	}
-	ranked := slices.SortedFunc(slices.Values(s.Workloads), func(a, b *summary.Workload) int {
+	for _, n := range set.Nodes {
+		r.Nodes = append(r.Nodes, Node{n.Name, Time(n.Start), Time(n.End), Text(n.Err), n.WatchDown})
+	}
+	ranked := set.Clients()
+	slices.SortFunc(ranked, func(a, b *summary.Workload) int {
 		return cmp.Or(cmp.Compare(b.WasteRate, a.WasteRate), cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(b.Queries, a.Queries), a.Ref.Compare(b.Ref))
 	})
 	var total summary.Counts
 	for _, w := range ranked {
 		total.Add(w.Counts)
-		r.Workloads = append(r.Workloads, newWorkload(w, d))
+		r.Workloads = append(r.Workloads, newWorkload(w, set.Coverage(w.Ref), d))
 	}
 	r.Totals = Totals{newCounts(total), s.Forwarded.Total()}
 	r.SearchLists = searchLists(ranked)
@@ -139,10 +167,21 @@ func newCounts(c summary.Counts) Counts {
 	return Counts{Counts: c}
 }
 
-func newWorkload(w *summary.Workload, d diagnose.Diagnosis) Workload {
+func newLatencies(h *summary.Latencies) Latencies {
+	seconds := func(quantile float64) *float64 {
+		if latency, ok := h.Quantile(quantile); ok {
+			return new(latency.Seconds())
+		}
+		return nil
+	}
+	return Latencies{seconds(0.5), seconds(0.99)}
+}
+
+func newWorkload(w *summary.Workload, c record.Coverage, d diagnose.Diagnosis) Workload {
 	out := Workload{
 		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, Outcomes: map[string]uint64{},
-		Names: make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []diagnose.Row{},
+		Latencies: newLatencies(&w.Latencies), Coverage: Coverage{len(c.Holes) == 0, c.Nodes, c.Pods, c.Observed.Seconds(), orEmpty(c.Holes)},
+		Names: make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{},
 	}
 	for outcome, n := range w.Outcomes {
 		out.Outcomes[analyze.Outcome(outcome).String()] = n
@@ -214,18 +253,15 @@ func hottest(spots []Hotspot) []Hotspot {
 	return spots[:min(len(spots), maxHotspots)]
 }
 
-func servers(s *summary.Summary) []Server {
+func servers(s *summary.Summary, loss map[netip.Addr]float64) []Server {
 	rows := []Server{}
 	for _, server := range s.Servers {
-		seconds := func(quantile float64) *float64 {
-			if latency, ok := server.Latency(quantile); ok {
-				return new(latency.Seconds())
-			}
-			return nil
-		}
 		row := Server{
 			Address: summary.OtherName, Queries: server.Results.Total(), Unanswered: server.Results[analyze.Timeout],
-			Errors: server.Results[analyze.ServFail] + server.Results[analyze.Refused], Median: seconds(0.5), P99: seconds(0.99),
+			Errors: server.Results[analyze.ServFail] + server.Results[analyze.Refused], Latencies: newLatencies(&server.Latencies),
+		}
+		if share, ok := loss[server.Addr]; ok {
+			row.Loss = &share
 		}
 		if server.Addr.IsValid() {
 			row.Address = server.Addr.String()

@@ -18,6 +18,10 @@ type Capture struct {
 	// how often a workload was counted as (other).
 	EvictedNames     uint64 `json:"evicted_names"`
 	EvictedWorkloads uint64 `json:"evicted_workloads"`
+	// EvictedPaths counts the lost queries that could not be kept apart by client,
+	// and EvictedHistory the lookups that can no longer be replayed.
+	EvictedPaths   uint64 `json:"evicted_paths"`
+	EvictedHistory uint64 `json:"evicted_history"`
 }
 
 // NewCapture joins the counts of a source and its analyzer.
@@ -31,7 +35,7 @@ func (c *Capture) counts() []*uint64 {
 		&c.Dropped, &c.EvictedStreams, &c.EvictedFragments,
 		&c.Duplicates, &c.Remote, &c.Unsolicited, &c.Unanswered, &c.EvictedLookups, &c.ShedClients, &c.EvictedPeers,
 		&c.EvictedAnswers, &c.CrowdedQueries,
-		&c.EvictedNames, &c.EvictedWorkloads,
+		&c.EvictedNames, &c.EvictedWorkloads, &c.EvictedPaths, &c.EvictedHistory,
 	}
 }
 

@@ -28,14 +28,27 @@ func Domain(name string) string {
 // share, and what one does not need goes to the others, so a flood of names
 // costs only the workload that sent it.
 func (s *Summary) prune() {
-	if s.names <= s.limits.Names+len(s.Workloads)*minNames {
-		return
+	if s.names > s.limits.Names+len(s.Workloads)*minNames {
+		s.foldTo(s.limits.Names/2, minNames/2) // half, so that pruning is rare
 	}
+}
+
+// Shrink folds a summary that is unlikely to grow again into its budget for names, with none to spare.
+func (s *Summary) Shrink() {
+	if s.names > s.limits.Names {
+		s.foldTo(s.limits.Names, 1)
+	}
+	s.folder = nil
+	for _, w := range s.Workloads {
+		w.rowless, w.index, w.Names = nil, nil, slices.Clone(w.Names)
+	}
+}
+
+func (s *Summary) foldTo(room, leastEach int) {
 	bySize := slices.SortedFunc(slices.Values(s.Workloads), func(a, b *Workload) int { return cmp.Compare(len(a.Names), len(b.Names)) })
-	room := s.limits.Names / 2 // so that pruning is rare
 	s.names = 0
 	for i, w := range bySize {
-		evicted := w.fold(max(room/(len(bySize)-i), minNames/2), &s.folder)
+		evicted := w.fold(max(room/(len(bySize)-i), leastEach), &s.folder)
 		s.Capture.EvictedNames += evicted
 		room, s.names = room-len(w.Names), s.names+len(w.Names)
 	}
@@ -63,7 +76,7 @@ func (w *Workload) fold(limit int, folder *folder) (evicted uint64) {
 		rest := slices.Clone(w.Names[keep:])
 		w.Names = slices.Delete(w.Names, keep, len(w.Names))
 		for _, n := range rest {
-			delete(w.names, n.key)
+			delete(w.index, n.key)
 		}
 		for _, n := range rest {
 			if !n.Folded {
@@ -79,8 +92,8 @@ func (w *Workload) fold(limit int, folder *folder) (evicted uint64) {
 		return folder.fold(n.Name)
 	})
 	pass(limit, func(*Name) string { return OtherName })
-	if w.Evicted += evicted; w.sightings == nil {
-		w.sightings = new(sightings)
+	if w.Evicted += evicted; w.rowless == nil {
+		w.rowless = new(rowless)
 	}
 	return evicted
 }
@@ -95,24 +108,24 @@ func (w *Workload) foldedName(name string, outcome analyze.Outcome, partial bool
 // room, a name has to come twice to get its own: most never do, and would only
 // be evicted again.
 func (w *Workload) rowFor(l *analyze.Lookup, folder *folder) *Name {
-	if w.sightings == nil {
+	if w.rowless == nil {
 		return w.name(l.Name, l.Outcome, l.Partial)
 	}
 	key := keyOf(l.Name, l.Outcome, l.Partial)
-	if n := w.names[key]; n != nil {
+	if n := w.find(key); n != nil {
 		return n
 	}
-	if w.sightings.repeats(key) {
+	if w.rowless.repeats(key) {
 		return w.name(l.Name, l.Outcome, l.Partial)
 	}
 	w.Evicted++
 	return w.foldedName(folder.fold(l.Name), l.Outcome, l.Partial)
 }
 
-// sightings remembers some recent names that got no row.
-type sightings [256]uint16
+// rowless remembers some recent names that got no row.
+type rowless [256]uint16
 
-func (s *sightings) repeats(key nameKey) bool {
+func (s *rowless) repeats(key nameKey) bool {
 	slot, mark := &s[key%nameKey(len(s))], uint16(key>>48)
 	repeated := *slot == mark
 	*slot = mark
@@ -139,4 +152,11 @@ func (f *folder) fold(name string) string {
 		(*f)[parent] = folded
 	}
 	return folded
+}
+
+// IsComplete reports whether a name ends in a public suffix, and is not as likely a host and a site, like db.eu.
+func IsComplete(name string) bool {
+	suffix, icann := publicsuffix.PublicSuffix(name)
+	return icann && (strings.Count(name, ".") >= 2 || suffix == "com" || suffix == "net" || suffix == "org") ||
+		!icann && strings.Contains(suffix, ".") // under a provider's domain, such as s3.amazonaws.com
 }

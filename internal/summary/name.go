@@ -39,7 +39,9 @@ type Name struct {
 	// Delay is the time spent before the final step.
 	Delay       time.Duration
 	First, Last time.Time
-	Signs       Signs
+	// LastWasted is when the latest lookup that wasted queries began.
+	LastWasted time.Time `json:",omitzero"`
+	Signs      Signs
 
 	// The rest describes the latest lookup.
 
@@ -52,7 +54,7 @@ type Name struct {
 	Answer netip.Addr `json:",omitzero"`
 	Asked  netip.Addr `json:",omitzero"`
 
-	client *workload.Client
+	client workload.ClientKey
 	key    nameKey
 }
 
@@ -72,7 +74,7 @@ const (
 	CauseSearch = "search"
 )
 
-func (n *Name) add(l *analyze.Lookup, client *workload.Client) {
+func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *Sightings) {
 	final := l.FinalStep()
 	n.Add(countsOf(l))
 	if l.Missing() {
@@ -81,15 +83,19 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client) {
 		n.Searched += uint64(l.NXDomains())
 	}
 	n.Delay += final.Offset
-	n.Signs.note(l, client)
-	if client == n.client && l.Start.Sub(n.Last).Abs() < time.Duration(n.TTL)*time.Second/2 {
+	n.Signs.note(l, client, seen)
+	if client.Key == n.client && l.Start.Sub(n.Last).Abs() < time.Duration(n.TTL)*time.Second/2 {
 		n.Signs[Repeated]++
+		seen.note(Repeated, l.Start.UnixMicro(), l.Start.UnixMicro())
 	}
 	n.First = earlier(n.First, l.Start)
+	if l.Wasted > 0 {
+		n.LastWasted = later(n.LastWasted, l.Start)
+	}
 	if l.Cached && n.Lookups > 1 {
 		n.Last = later(n.Last, l.Start) // its last step says nothing about the answer
 	} else if !l.Start.Before(n.Last) {
-		n.Last, n.client, n.Suffix = l.Start, client, cmp.Or(l.Suffix(), n.Suffix)
+		n.Last, n.client, n.Suffix = l.Start, client.Key, cmp.Or(l.Suffix(), n.Suffix)
 		n.Result, n.TTL, n.Answer, n.Asked, n.Types = final.Result, l.Answer.TTL, l.Answer.Addr, final.Queries[0].Asked, 1
 		for i := range final.Queries {
 			if final.Queries[i].Type != final.Queries[0].Type {
@@ -104,9 +110,9 @@ func (n *Name) merge(o *Name) {
 	n.Missing, n.Searched = n.Missing+o.Missing, n.Searched+o.Searched
 	n.Delay, n.Folded = n.Delay+o.Delay, n.Folded || o.Folded
 	addAll(n.Signs[:], o.Signs[:])
-	n.First = earlier(n.First, o.First)
+	n.First, n.LastWasted = earlier(n.First, o.First), later(n.LastWasted, o.LastWasted)
 	if n.Suffix = cmp.Or(n.Suffix, o.Suffix); !o.Last.Before(n.Last) {
-		n.Last, n.Suffix = o.Last, cmp.Or(o.Suffix, n.Suffix)
+		n.Last, n.client, n.Suffix = o.Last, o.client, cmp.Or(o.Suffix, n.Suffix)
 		n.Result, n.Types, n.TTL, n.Answer, n.Asked = o.Result, o.Types, o.TTL, o.Answer, o.Asked
 	}
 }

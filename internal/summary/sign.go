@@ -14,7 +14,7 @@ import (
 // A Sign is something about a lookup that diagnosis needs once its steps are gone.
 type Sign int
 
-// The signs.
+// The signs. They cross the wire by position, so a new one goes last.
 const (
 	// Suffixed: it resolved through a search suffix.
 	Suffixed Sign = iota
@@ -48,11 +48,38 @@ const (
 // Signs counts lookups by what they showed.
 type Signs [numSigns]uint32
 
-func (s *Signs) note(l *analyze.Lookup, client *workload.Client) {
+// Sightings holds when each sign was first and last shown, in microseconds since the Unix epoch.
+type Sightings [numSigns][2]int64
+
+// Of returns the first and the last sighting of a sign, which are zero if there was none.
+func (s *Sightings) Of(sign Sign) (first, last time.Time) {
+	if s[sign][1] == 0 {
+		return first, last
+	}
+	return time.UnixMicro(s[sign][0]), time.UnixMicro(s[sign][1])
+}
+
+func (s *Sightings) note(sign Sign, first, last int64) {
+	if seen := &s[sign]; seen[1] == 0 {
+		*seen = [2]int64{first, last}
+	} else if last != 0 {
+		*seen = [2]int64{min(seen[0], first), max(seen[1], last)}
+	}
+}
+
+func (s *Sightings) merge(o *Sightings) {
+	for sign, seen := range o {
+		s.note(Sign(sign), seen[0], seen[1])
+	}
+}
+
+func (s *Signs) note(l *analyze.Lookup, client *workload.Client, seen *Sightings) {
 	const startUp = 30 * time.Second
+	at := l.Start.UnixMicro()
 	mark := func(sign Sign, shown bool) {
 		if shown {
 			s[sign]++
+			seen.note(sign, at, at)
 		}
 	}
 	final, bareFirst := l.FinalStep(), l.Steps[0].Name == l.Name

@@ -6,6 +6,7 @@
 package summary
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -32,8 +33,10 @@ type Summary struct {
 	Workloads  []*Workload
 	// Servers includes one with the zero address for those beyond the limit.
 	Servers []*Server
-	// Silences come from a [LossTracker].
-	Silences []Silence
+	// Displaced holds the workloads of which some lookups were counted as (other).
+	Displaced Displaced `json:",omitempty"`
+	// Orphans counts the lookups that went to (unknown) while pods could not be watched.
+	Orphans uint64 `json:",omitempty"`
 
 	limits    Limits
 	workloads map[workload.Ref]*Workload
@@ -72,7 +75,7 @@ func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
 	w := s.workload(client.Workload)
 	names, evicted := len(w.Names), w.Evicted
 	w.add(l, client)
-	w.rowFor(l, &s.folder).add(l, client)
+	w.rowFor(l, &s.folder).add(l, client, &w.Seen)
 	s.names, s.Capture.EvictedNames = s.names+len(w.Names)-names, s.Capture.EvictedNames+w.Evicted-evicted
 
 	var server *Server
@@ -83,7 +86,7 @@ func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
 				server = s.server(q.Server)
 				server.Last = l.Start
 			}
-			server.add(q)
+			server.add(q.Result, q.Latency)
 		}
 	}
 	s.prune()
@@ -101,7 +104,54 @@ func (s *Summary) Merge(o *Summary) {
 	for _, server := range o.Servers {
 		s.server(server.Addr).merge(server)
 	}
-	s.Silences = append(s.Silences, o.Silences[:min(len(o.Silences), s.limits.Workloads-len(s.Silences))]...)
+	s.Displaced.merge(o.Displaced)
+	s.Orphans += o.Orphans
+}
+
+// Merged returns a new summary with the tallies of some others.
+func Merged(limits Limits, parts ...*Summary) *Summary {
+	s := New(limits)
+	for _, part := range parts {
+		if len(s.Workloads)+len(part.Workloads) > limits.Workloads && len(s.Workloads) > limits.Workloads*7/8 {
+			s.MakeRoom()
+		}
+		s.Merge(part)
+	}
+	return s
+}
+
+// Clone returns a copy with other limits.
+func (s *Summary) Clone(limits Limits) *Summary { return Merged(limits, s) }
+
+// Limits returns the summary's.
+func (s *Summary) Limits() Limits { return s.limits }
+
+// Suffixed returns a summary of only the names that resolved through a search suffix.
+// Its workloads count as evicted the names of that kind that were folded.
+func (s *Summary) Suffixed() *Summary {
+	suffixed := New(s.limits)
+	for _, w := range s.Workloads {
+		for _, n := range w.Names {
+			switch {
+			case n.Signs[Suffixed] == 0 || n.Partial:
+			case n.Folded:
+				suffixed.workload(w.Ref).Evicted++
+			default:
+				suffixed.workload(w.Ref).name(n.Name, n.Outcome, false).merge(n)
+			}
+		}
+	}
+	return suffixed
+}
+
+// AddForwarded counts a query that a server sent upstream.
+func (s *Summary) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client) {
+	s.Forwarded[q.Result]++
+	if server.Pod != "" {
+		w := s.workload(server.Workload)
+		w.Forwarded++
+		w.Last = later(w.Last, q.Sent)
+	}
 }
 
 // Cover widens the period.
@@ -110,7 +160,15 @@ func (s *Summary) Cover(start, end time.Time) {
 }
 
 // Keep drops the workloads that do not satisfy keep. Counts of the node and its servers stay whole.
-func (s *Summary) Keep(keep func(workload.Ref) bool) {
+// It forgets who was displaced, but for those that are kept and some more.
+func (s *Summary) Keep(keep func(workload.Ref) bool, more ...workload.Ref) {
+	s.drop(keep)
+	if s.Displaced != nil {
+		s.Displaced = s.Displaced.narrow(slices.AppendSeq(slices.Clip(more), maps.Keys(s.workloads)))
+	}
+}
+
+func (s *Summary) drop(keep func(workload.Ref) bool) {
 	s.Workloads = slices.DeleteFunc(s.Workloads, func(w *Workload) bool {
 		if keep(w.Ref) {
 			return false
@@ -119,7 +177,6 @@ func (s *Summary) Keep(keep func(workload.Ref) bool) {
 		s.names -= len(w.Names)
 		return true
 	})
-	s.Silences = slices.DeleteFunc(s.Silences, func(x Silence) bool { return x.Blocked && !keep(x.Workload) })
 }
 
 // MakeRoom moves the workloads and servers that have been idle longest into the
@@ -128,9 +185,10 @@ func (s *Summary) Keep(keep func(workload.Ref) bool) {
 func (s *Summary) MakeRoom() {
 	if excess := len(s.Workloads) - s.limits.Workloads*3/4; excess > 0 {
 		idle := slices.SortedFunc(slices.Values(s.Workloads), func(a, b *Workload) int { return a.Last.Compare(b.Last) })[:excess]
-		s.Keep(func(ref workload.Ref) bool { return !slices.Contains(idle, s.workloads[ref]) })
+		s.drop(func(ref workload.Ref) bool { return !slices.Contains(idle, s.workloads[ref]) })
 		for _, w := range idle {
 			s.names += s.workload(workload.Other).merge(w)
+			s.Displaced.add(w.Ref)
 			s.Capture.EvictedWorkloads++
 		}
 		s.prune()
@@ -169,10 +227,11 @@ func (s *Summary) workload(ref workload.Ref) *Workload {
 	w := s.workloads[ref]
 	if w == nil {
 		if len(s.Workloads) >= s.limits.Workloads && ref != workload.Other {
+			s.Displaced.add(ref)
 			s.Capture.EvictedWorkloads++
 			return s.workload(workload.Other)
 		}
-		w = &Workload{Ref: ref, names: map[nameKey]*Name{}}
+		w = &Workload{Ref: ref}
 		s.workloads[ref], s.Workloads = w, append(s.Workloads, w)
 	}
 	return w

@@ -78,7 +78,7 @@ func TestLatencyIsWithinSevenPercent(t *testing.T) {
 		s, l := summary.New(summary.AgentLimits), testkit.Lookup("a.test", analyze.Answer)
 		l.Steps[0].Queries[0].Latency = latency
 		s.Add(l, testkit.Client("web"))
-		if got, _ := s.Servers[0].Latency(0.5); (got - latency).Abs() > latency*7/100 {
+		if got, _ := s.Servers[0].Latencies.Quantile(0.5); (got - latency).Abs() > latency*7/100 {
 			t.Errorf("%v reads as %v", latency, got)
 		}
 	}

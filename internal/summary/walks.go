@@ -14,13 +14,37 @@ const MaxNdots = 15
 type Walks struct {
 	// BareFirst[n] is the change in queries if the names with n dots were asked as written first.
 	// BareFirstPast[n] is what a client would add to that if it walks past answers.
-	BareFirst, BareFirstPast [MaxNdots + 1]int64
+	BareFirst, BareFirstPast byDots `json:",omitempty"`
 	// PastQueries counts the queries that one family's walk sent after the other's answer.
 	PastQueries uint64
 	// Past counts the lookups that sent any, of the Telling ones that had the chance.
 	Past, Telling uint64
 	// Apart counts the lookups whose two families were out of step, of those that Searched.
 	Apart, Searched uint64
+}
+
+// byDots holds a count for each number of dots in a name, up to the highest that has one.
+type byDots []int64
+
+func (b *byDots) add(dots int, n int64) {
+	if n != 0 && dots <= MaxNdots {
+		*b = append(*b, make([]int64, max(0, dots+1-len(*b)))...)
+		(*b)[dots] += n
+	}
+}
+
+func (b *byDots) merge(o byDots) {
+	for dots, n := range o {
+		b.add(dots, n)
+	}
+}
+
+// from returns the sum for names with so many dots or more.
+func (b *byDots) from(dots int) (sum int64) {
+	for _, n := range (*b)[min(dots, len(*b)):] {
+		sum += n
+	}
+	return sum
 }
 
 func (w *Walks) add(l *analyze.Lookup) {
@@ -35,16 +59,16 @@ func (w *Walks) add(l *analyze.Lookup) {
 		w.Past += uint64(min(queries, 1))
 		w.PastQueries += uint64(queries)
 	}
-	if dots := strings.Count(l.Name, "."); dots > 0 && dots < min(l.Settings.Ndots, len(w.BareFirst)) {
+	if dots := strings.Count(l.Name, "."); dots > 0 && dots < min(l.Settings.Ndots, MaxNdots+1) {
 		f := l.Forecast(dots)
-		w.BareFirst[dots] += int64(f.Queries - l.Queries)
-		w.BareFirstPast[dots] += int64(f.PastAnswer)
+		w.BareFirst.add(dots, int64(f.Queries-l.Queries))
+		w.BareFirstPast.add(dots, int64(f.PastAnswer))
 	}
 }
 
 func (w *Walks) merge(o *Walks) {
-	addAll(w.BareFirst[:], o.BareFirst[:])
-	addAll(w.BareFirstPast[:], o.BareFirstPast[:])
+	w.BareFirst.merge(o.BareFirst)
+	w.BareFirstPast.merge(o.BareFirstPast)
 	w.PastQueries += o.PastQueries
 	w.Past += o.Past
 	w.Telling += o.Telling
@@ -67,10 +91,5 @@ func (w *Walks) PastShare() float64 {
 
 // Change returns how many queries more, or fewer, the lookups would take under a lower ndots.
 func (w *Walks) Change(ndots int) int64 {
-	var change, past int64
-	for dots := ndots; dots <= MaxNdots; dots++ {
-		change += w.BareFirst[dots]
-		past += w.BareFirstPast[dots]
-	}
-	return change + int64(math.Round(float64(past)*w.PastShare()))
+	return w.BareFirst.from(ndots) + int64(math.Round(float64(w.BareFirstPast.from(ndots))*w.PastShare()))
 }

@@ -41,6 +41,10 @@ type Workload struct {
 	Mesh bool
 	// Evicted counts the names that were folded to make room.
 	Evicted uint64
+	// Forwarded counts the queries that its pods sent as servers.
+	Forwarded uint64 `json:",omitempty"`
+	// Latencies holds the durations of the lookups whose outcome is known.
+	Latencies Latencies
 	// WasteRate is set by [Summary.Rate].
 	WasteRate float64
 
@@ -51,17 +55,22 @@ type Workload struct {
 	// SearchEnded is set if a walk went through the whole list, so that no suffix can be missing.
 	SearchEnded bool
 	Walks       Walks
+	Seen        Sightings `json:",omitzero"`
 
 	Names []*Name
-	names map[nameKey]*Name
-	// sightings is set once the workload has had more names than room.
-	sightings *sightings
+	// index is made when the names are too many to search.
+	index map[nameKey]*Name
+	// rowless is set once the workload has had more names than room.
+	rowless *rowless
 }
 
 // add counts a lookup, but not its name.
 func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
 	w.Add(countsOf(l))
 	w.Outcomes[l.Outcome]++
+	if l.Outcome != analyze.Unknown && !l.Partial {
+		w.Latencies.Observe(l.Duration)
+	}
 	w.Mesh, w.Since = w.Mesh || client.Mesh, earlier(w.Since, client.Started)
 	if l.Partial {
 		w.Partial++
@@ -89,6 +98,9 @@ func (w *Workload) merge(o *Workload) int {
 	w.Add(o.Counts)
 	addAll(w.Outcomes[:], o.Outcomes[:])
 	w.Walks.merge(&o.Walks)
+	w.Seen.merge(&o.Seen)
+	w.Latencies.Merge(&o.Latencies)
+	w.Forwarded += o.Forwarded
 	w.Partial, w.Evicted, w.WasteRate = w.Partial+o.Partial, w.Evicted+o.Evicted, w.WasteRate+o.WasteRate
 	w.Mesh, w.Since = w.Mesh || o.Mesh, earlier(w.Since, o.Since)
 	w.noteSettings(&o.Settings, o.Last)
@@ -103,15 +115,33 @@ func (w *Workload) merge(o *Workload) int {
 
 // Name returns the tallies of the lookups of a name that had some outcome and were seen whole, or nil.
 func (w *Workload) Name(name string, outcome analyze.Outcome) *Name {
-	return w.names[keyOf(name, outcome, false)]
+	return w.find(keyOf(name, outcome, false))
+}
+
+func (w *Workload) find(key nameKey) *Name {
+	if w.index != nil {
+		return w.index[key]
+	}
+	if i := slices.IndexFunc(w.Names, func(n *Name) bool { return n.key == key }); i >= 0 {
+		return w.Names[i]
+	}
+	return nil
 }
 
 func (w *Workload) name(name string, outcome analyze.Outcome, partial bool) *Name {
 	key := keyOf(name, outcome, partial)
-	n := w.names[key]
+	if w.index == nil && len(w.Names) > minNames {
+		w.index = make(map[nameKey]*Name, len(w.Names))
+		for _, n := range w.Names {
+			w.index[n.key] = n
+		}
+	}
+	n := w.find(key)
 	if n == nil {
 		n = &Name{Name: name, Outcome: outcome, Partial: partial, key: key}
-		w.names[key], w.Names = n, append(w.Names, n)
+		if w.Names = append(w.Names, n); w.index != nil {
+			w.index[key] = n
+		}
 	}
 	return n
 }

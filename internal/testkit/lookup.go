@@ -7,7 +7,7 @@ import (
 
 // Client returns a pod of a Deployment in the namespace shop.
 func Client(name string) *workload.Client {
-	return &workload.Client{Pod: name + "-1", Workload: workload.Ref{Namespace: "shop", Kind: "Deployment", Name: name}}
+	return &workload.Client{Key: workload.ClientKey{ID: name}, Pod: name + "-1", Workload: workload.Ref{Namespace: "shop", Kind: "Deployment", Name: name}}
 }
 
 // Lookup returns a lookup of one query.

@@ -2,8 +2,9 @@
 // JSON over the agent's Unix socket, which a relay brings to pods/exec.
 //
 // The client sends one [Request], and then an empty line every [KeepAlive]. The
-// agent sends [Event] lines. The protocol is not a public interface: both ends
-// must speak the same [Version].
+// agent sends [Event] lines. The protocol is not a public interface, but a command
+// and an agent one release apart work together: each ignores the fields that it
+// does not know, and they agree on a version. testdata holds messages of each.
 package wire
 
 import (
@@ -12,17 +13,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 const (
 	// Version goes up when a release changes the meaning of a field, here or in a type used here.
-	Version = 1
+	// Oldest is the oldest that is still spoken, and has to include that of the release before.
+	Version, Oldest = 2, 2
 	// Socket is where the manifests have the agent listen.
 	Socket = "/run/dnsprobe/agent.sock"
 
@@ -31,10 +32,7 @@ const (
 	// Silence is how long it may say nothing before it is given up.
 	Silence = 30 * time.Second
 
-	// History is as far back as an agent can replay.
-	History = time.Hour
-
-	maxRequestLen = 64 << 10
+	maxRequestLen = 1 << 20
 	maxEventLen   = 32 << 20
 )
 
@@ -45,28 +43,43 @@ type Op string
 const (
 	// Trace streams lookups.
 	Trace Op = "trace"
-	// Measure starts a window, and returns at once so that a client can start one on every node.
+	// Measure returns a window that begins now, at once, so that a client can start one on every node.
 	Measure Op = "measure"
-	// Summarize returns the tallies of a window, or else since the agent's start.
+	// Summarize returns a snapshot of a window, or else since the agent's start.
 	Summarize Op = "summarize"
 )
 
 // A Request is the client's first line.
 type Request struct {
-	Version int
-	Op      Op
-	// Target selects a trace's lookups. A summary is narrowed by its namespace only.
-	Target workload.Target
+	// Version and Oldest are those of the client.
+	Version, Oldest int
+	Op              Op
+	// Target selects a trace's lookups, and Scope a snapshot's workloads.
+	Target workload.Target `json:",omitzero"`
+	Scope  record.Scope    `json:",omitzero"`
 
-	// Since is how much history a trace begins with. If Start is that of this
-	// agent, it resumes after the lookup with the number After instead.
-	Since time.Duration `json:",omitempty"`
-	Start time.Time     `json:",omitzero"`
-	After uint64        `json:",omitempty"`
-
-	// Window names a measurement, and Duration is its length.
-	Window   string        `json:",omitempty"`
+	// Window selects both by time. If Now is set, it is what the client's clock
+	// says, and the window is meant relative to that.
+	Window record.Window `json:",omitzero"`
+	Now    time.Time     `json:",omitzero"`
+	// Duration is the length of a measurement.
 	Duration time.Duration `json:",omitempty"`
+
+	// Start is that of the agent with which the client spoke before. A trace
+	// resumes after that one's lookup with the number After.
+	Start time.Time `json:",omitzero"`
+	After uint64    `json:",omitempty"`
+}
+
+// WindowAt returns the window on a clock that says now.
+func (r *Request) WindowAt(now time.Time) record.Window {
+	w := r.Window
+	for _, end := range []*time.Time{&w.Since, &w.Until} {
+		if !r.Now.IsZero() && !end.IsZero() {
+			*end = end.Add(now.Sub(r.Now))
+		}
+	}
+	return w
 }
 
 // An Event is one of the agent's lines.
@@ -74,34 +87,37 @@ type Event struct {
 	Version int
 	// Error ends the exchange.
 	Error string `json:",omitempty"`
-	// Start is when the agent started. It is in the first event.
-	Start time.Time `json:",omitzero"`
+	// Start is when the agent started, and Window what the request came to on its clock. They are in the first event.
+	Start  time.Time     `json:",omitzero"`
+	Window record.Window `json:",omitzero"`
 
-	Lookup *Lookup `json:",omitempty"`
-	// Lost is the number of lookups left out before this event, because the client was slow.
-	Lost uint64 `json:",omitempty"`
-	// Forgotten, before a replay, is the time up to which its history is incomplete.
-	Forgotten time.Time `json:",omitzero"`
-	// Node holds the node's counts since the trace began, and its silences. The first ends the replay.
-	Node *summary.Summary `json:",omitempty"`
+	// Gaps, before a replay, are where its history is incomplete.
+	Gaps   record.Gaps    `json:",omitzero"`
+	Lookup *record.Lookup `json:",omitempty"`
+	// Status comes every second in a trace. The first ends the replay.
+	Status *Status `json:",omitempty"`
 
-	// Total and Recent answer Summarize. Recent is nil if it would be the same.
-	Total, Recent *summary.Summary `json:",omitempty"`
+	Snapshot *record.Snapshot `json:",omitempty"`
 }
 
-// A Lookup is a lookup with its client.
-type Lookup struct {
-	// Number counts the agent's lookups. It is zero for one that is still waiting.
-	Number uint64
-	Client *workload.Client
-	*analyze.Lookup
+// A Status says how a trace is going.
+type Status struct {
+	// Capture holds the node's counts since the trace began.
+	Capture summary.Capture
+	// Lost is the number of lookups left out since the last status, because the client was slow.
+	Lost      uint64 `json:",omitempty"`
+	WatchDown bool   `json:",omitempty"`
 }
 
-// A VersionError says that the two ends speak different protocols.
+// A VersionError says that the two ends have no protocol in common.
 type VersionError struct{ Agent, Client int }
 
 func (e *VersionError) Error() string {
-	return fmt.Sprintf("the agent speaks protocol %d and this command speaks %d; use the same dnsprobe release for both", e.Agent, e.Client)
+	older := "the agent"
+	if e.Agent > e.Client {
+		older = "this command"
+	}
+	return fmt.Sprintf("%s needs an upgrade: the agent speaks protocol %d and this command speaks %d", older, e.Agent, e.Client)
 }
 
 // ReadRequest reads a client's first line.
@@ -112,7 +128,7 @@ func ReadRequest(r io.Reader) (*Request, error) {
 	}
 	var request Request
 	err = json.Unmarshal(line, &request) // sets what it can, even of another version
-	if request.Version != Version && (err == nil || request.Version != 0) {
+	if (request.Version < Oldest || request.Oldest > Version) && (err == nil || request.Version != 0) {
 		return nil, &VersionError{Agent: Version, Client: request.Version}
 	}
 	if err != nil {
@@ -136,7 +152,7 @@ func (r *Reader) Next() (*Event, error) {
 	var event Event
 	err = json.Unmarshal(line, &event)
 	switch {
-	case event.Version != Version && event.Version != 0:
+	case event.Version > Version || event.Version < Oldest && event.Version != 0:
 		return nil, &VersionError{Agent: event.Version, Client: Version}
 	case err != nil || event.Version == 0 || !event.valid():
 		return nil, errors.New("the agent sent something that is not dnsprobe's protocol")
@@ -158,28 +174,5 @@ func (r *Reader) line(limit int) ([]byte, error) {
 }
 
 func (e *Event) valid() bool {
-	for _, s := range []*summary.Summary{e.Node, e.Total, e.Recent} {
-		if s != nil && !s.Valid() {
-			return false
-		}
-	}
-	return e.Lookup == nil || e.Lookup.valid()
-}
-
-func (l *Lookup) valid() bool {
-	if l.Client == nil || l.Lookup == nil || len(l.Steps) == 0 || l.Outcome > analyze.Unknown {
-		return false
-	}
-	queries := 0
-	for _, step := range l.Steps {
-		if len(step.Queries) == 0 || !strings.HasPrefix(step.Name, l.Name) {
-			return false
-		}
-		for _, q := range step.Queries {
-			if queries++; q.Result > analyze.Answer || q.Latency < 0 {
-				return false
-			}
-		}
-	}
-	return queries == l.Queries && l.Wasted >= 0 && l.Wasted <= queries
+	return (e.Snapshot == nil || e.Snapshot.Valid()) && (e.Lookup == nil || e.Lookup.Valid())
 }

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -19,12 +21,13 @@ import (
 
 func TestBadEvents(t *testing.T) {
 	for line, want := range map[string]string{
-		`{"Version": 2, "Lookup": "a new shape"}`:        "the agent speaks protocol 2 and this command speaks 1; use the same dnsprobe release",
-		`{"Version": 1, "Error": "no room"}`:             "no room",
-		`{"Version": 1, "Lookup": {}}`:                   "not dnsprobe's protocol",
-		`{"Version": 1, "Total": {"Workloads": [null]}}`: "not dnsprobe's protocol",
-		`OCI runtime exec failed`:                        "not dnsprobe's protocol",
-		strings.Repeat(" ", 33<<20):                      "a line of more than",
+		`{"Version": 3, "Lookup": "a new shape"}`:                      "this command needs an upgrade: the agent speaks protocol 3 and this command speaks 2",
+		`{"Version": 1, "Error": "another protocol"}`:                  "the agent needs an upgrade",
+		`{"Version": 2, "Error": "no room"}`:                           "no room",
+		`{"Version": 2, "Lookup": {}}`:                                 "not dnsprobe's protocol",
+		`{"Version": 2, "Snapshot": {"Total": {"Workloads": [null]}}}`: "not dnsprobe's protocol",
+		`OCI runtime exec failed`:                                      "not dnsprobe's protocol",
+		strings.Repeat(" ", 33<<20):                                    "a line of more than",
 	} {
 		if _, err := wire.NewReader(strings.NewReader(line + "\n")).Next(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.50s: got %v, want %q", line, err, want)
@@ -39,8 +42,9 @@ func FuzzEvent(f *testing.F) {
 	for range 8 {
 		tallies.Add(l, client)
 	}
-	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Lookup: &wire.Lookup{Client: client, Lookup: l}})))
-	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Total: tallies})))
+	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Lookup: &record.Lookup{Client: client, Lookup: l}})))
+	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Snapshot: &record.Snapshot{Total: tallies}})))
+	f.Add(kit.Must(os.ReadFile("testdata/v2/snapshot.json")))
 
 	f.Fuzz(func(t *testing.T, line []byte) {
 		event, err := wire.NewReader(io.MultiReader(bytes.NewReader(line), strings.NewReader("\n"))).Next()
@@ -53,10 +57,11 @@ func FuzzEvent(f *testing.F) {
 			s.Add(l.Lookup, l.Client)
 			printer.Lookup(report.NewLookup(l.Lookup, l.Client))
 		}
-		if event.Total != nil {
-			s.Merge(event.Total)
+		set := record.NewSet(&record.Snapshot{Total: s})
+		if event.Snapshot != nil {
+			set.Add(event.Snapshot)
 		}
-		printer.Report(report.New(s, diagnose.Diagnose(diagnose.Input{Total: s, Recent: s}), nil))
+		printer.Report(report.New(set, diagnose.Diagnose(set, nil)))
 		if err := printer.Flush(); err != nil || strings.ContainsAny(text.String(), "\x1b\r\a") {
 			t.Fatalf("%v, %q", err, text.String())
 		}

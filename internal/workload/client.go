@@ -1,17 +1,22 @@
 package workload
 
 import (
-	"net/netip"
-	"slices"
+	"sync/atomic"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-// A Client is a pod, or a stand-in for what is none. It never changes.
+// A ClientKey says which client is which. A pod keeps its key whatever else changes.
+// It is a struct so that a container or a process can be added to it.
+type ClientKey struct {
+	// ID is a pod's UID, an address, or the name of a reserved workload.
+	ID string
+}
+
+// A Client is a pod, or a stand-in for what is none. It never changes: a pod that does gets a new one.
 type Client struct {
+	Key      ClientKey `json:",omitzero"`
 	Workload Ref
 	// Controller is the pod's direct owner, such as a ReplicaSet.
 	Controller Ref               `json:"-"`
@@ -20,76 +25,39 @@ type Client struct {
 	Started    time.Time         `json:",omitzero"`
 	// Mesh reports a service mesh's proxy, which may answer inside the pod.
 	Mesh bool `json:",omitempty"`
+}
 
+// An owner is an [analyze.Identity.Owner]. It stays the same while its client is replaced, so the analyzer keeps what it has learned.
+type owner struct {
+	client   atomic.Pointer[Client]
 	settings *analyze.Settings
 }
 
-// ClientOf returns the client of a lookup whose analyzer was given a [Directory.Identify].
-func ClientOf(l *analyze.Lookup) *Client {
-	if c, ok := l.Owner.(*Client); ok {
-		return c
-	}
-	return &Client{Workload: Unknown}
+func newOwner(client *Client, settings *analyze.Settings) *owner {
+	o := &owner{settings: settings}
+	o.client.Store(client)
+	return o
 }
 
-// NewClient describes a pod.
-func NewClient(pod *corev1.Pod, defaults Defaults) *Client {
-	c := &Client{Pod: pod.Name, Labels: pod.Labels, Mesh: meshed(pod), settings: defaults.podSettings(pod)}
-	c.Workload, c.Controller = owners(pod)
-	if c.Started = pod.CreationTimestamp.Time; pod.Status.StartTime != nil {
-		c.Started = pod.Status.StartTime.Time
+func standIn(ref Ref) *Client { return &Client{Key: ClientKey{ID: ref.Name}, Workload: ref} }
+
+// OwnerOf returns the client behind an owner that came from [Directory.Identify].
+func OwnerOf(o any) *Client {
+	if o, ok := o.(*owner); ok {
+		return o.client.Load()
 	}
-	return c
+	return standIn(Unknown)
 }
 
-// Settings returns the resolver settings that the pod's spec gives it, or nil.
-func (c *Client) Settings() *analyze.Settings { return c.settings }
+// ClientOf returns the client of a lookup.
+func ClientOf(l *analyze.Lookup) *Client { return OwnerOf(l.Owner) }
 
-// meshed recognises the meshes whose proxies can answer DNS: Istio, Kuma and Consul.
-func meshed(pod *corev1.Pod) bool {
-	isProxy := func(c corev1.Container) bool {
-		return c.Name == "istio-proxy" || c.Name == "kuma-sidecar" || c.Name == "consul-dataplane"
-	}
-	return pod.Annotations["ambient.istio.io/redirection"] == "enabled" ||
-		slices.ContainsFunc(pod.Spec.Containers, isProxy) || slices.ContainsFunc(pod.Spec.InitContainers, isProxy)
-}
-
-// Finished reports whether a pod has run to its end.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-// finishTime returns when the last container of a finished pod ended, to the second below.
-func finishTime(pod *corev1.Pod) time.Time {
-	at := pod.CreationTimestamp.Time
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if ended := status.State.Terminated; ended != nil && ended.FinishedAt.After(at) {
-			at = ended.FinishedAt.Time
-		}
-	}
-	if at.Equal(pod.CreationTimestamp.Time) { // evicted, say
-		for _, condition := range pod.Status.Conditions {
-			if condition.LastTransitionTime.After(at) {
-				at = condition.LastTransitionTime.Time
-			}
-		}
-	}
-	return at
-}
-
-func podAddrs(pod *corev1.Pod) []netip.Addr {
-	texts := []string{pod.Status.PodIP}
-	for _, ip := range pod.Status.PodIPs {
-		texts = append(texts, ip.IP)
-	}
-	return parseAddrs(texts)
-}
-
-func parseAddrs(texts []string) (addrs []netip.Addr) {
-	for _, text := range texts {
-		if addr, err := netip.ParseAddr(text); err == nil && !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs
+// A Presence is a workload's running pods on a node.
+type Presence struct {
+	Workload Ref
+	Pods     int
+	// Since is when the oldest of them started.
+	Since time.Time `json:",omitzero"`
+	// Unattributed is when one of them last made a lookup that went to [Unknown], before its address was published.
+	Unattributed time.Time `json:",omitzero"`
 }

@@ -3,12 +3,12 @@ package workload
 import (
 	"maps"
 	"net/netip"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -22,30 +22,46 @@ const (
 	// recordedSkew allows for a capture whose clock is behind the kubelet's.
 	recordedSkew = 30 * time.Second
 	maxAddresses = 1 << 16
+	maxStrays    = 1024
+	maxUsual     = 4096
 )
 
 // A Directory maps an address and a time to a client. It is safe for concurrent use.
 type Directory struct {
 	defaults      Defaults
-	host, unknown *Client
+	host, unknown *owner
 	now           func() time.Time
 	skew          time.Duration
 
 	mu        sync.Mutex
-	pods      map[types.UID]*tenancy
+	pods      map[ClientKey]*tenancy
 	tenants   map[netip.Addr][]*tenancy // oldest first
 	hostAddrs map[netip.Addr]bool
 	// addresses, if not nil, makes each stranger a workload of its own.
-	addresses map[netip.Addr]*Client
+	addresses map[netip.Addr]*owner
 	// expecting is set while news of pods can come, and awaited counts the pods that lack an address.
 	expecting bool
 	awaited   int
+	// watched is set if there is a watch, whether or not it works.
+	watched bool
+	// strays holds when each address last made a lookup that went to [Unknown].
+	strays map[netip.Addr]time.Time
+	// usual holds the settings that pods without a dnsConfig share.
+	usual map[usualKey]*analyze.Settings
+}
+
+type usualKey struct {
+	namespace string
+	policy    corev1.DNSPolicy
 }
 
 // A tenancy is a pod's use of its addresses.
 type tenancy struct {
-	client *Client
-	addrs  []netip.Addr
+	*owner
+	started time.Time
+	// unattributed is as in [Presence].
+	unattributed time.Time
+	addrs        []netip.Addr
 	// finished is when its containers ended, and deleted when it left the API.
 	finished, deleted time.Time
 	terminating       bool
@@ -57,16 +73,17 @@ func (t *tenancy) running() bool { return t.finished.IsZero() && t.deleted.IsZer
 func NewDirectory(defaults Defaults) *Directory {
 	return &Directory{
 		defaults: defaults, now: time.Now,
-		host:    &Client{Workload: Host, settings: defaults.Host},
-		unknown: &Client{Workload: Unknown, settings: defaults.Stranger},
-		pods:    map[types.UID]*tenancy{}, tenants: map[netip.Addr][]*tenancy{}, hostAddrs: map[netip.Addr]bool{},
+		host:    newOwner(standIn(Host), defaults.Host),
+		unknown: newOwner(standIn(Unknown), defaults.Stranger),
+		pods:    map[ClientKey]*tenancy{}, tenants: map[netip.Addr][]*tenancy{}, hostAddrs: map[netip.Addr]bool{},
+		strays: map[netip.Addr]time.Time{}, usual: map[usualKey]*analyze.Settings{},
 	}
 }
 
 // NewAddressDirectory returns a directory in which each address is a workload.
 func NewAddressDirectory(defaults Defaults) *Directory {
 	d := NewDirectory(defaults)
-	d.addresses = map[netip.Addr]*Client{}
+	d.addresses = map[netip.Addr]*owner{}
 	return d
 }
 
@@ -74,18 +91,12 @@ func NewAddressDirectory(defaults Defaults) *Directory {
 func NewRecordedDirectory(objects *Objects, defaults Defaults) *Directory {
 	d := NewDirectory(defaults)
 	d.skew = recordedSkew
-	var hostAddrs []string
-	for i := range objects.Pods {
-		d.put(&objects.Pods[i])
-		hostAddrs = append(hostAddrs, objects.Pods[i].Status.HostIP)
+	for _, pod := range objects.Pods {
+		d.put(pod)
+		d.hostAddrs[pod.HostIP] = true
 	}
-	for i := range objects.Nodes {
-		for _, address := range objects.Nodes[i].Status.Addresses {
-			hostAddrs = append(hostAddrs, address.Address)
-		}
-	}
-	for _, text := range hostAddrs {
-		if addr, err := netip.ParseAddr(text); err == nil {
+	for _, node := range objects.Nodes {
+		for _, addr := range node.Addrs {
 			d.hostAddrs[addr] = true
 		}
 	}
@@ -114,13 +125,13 @@ func (d *Directory) Identify(addr netip.Addr, host bool, at time.Time) analyze.I
 }
 
 // tenant returns the pod that had addr at some time, if any, and whether no later pod could have had it.
-func (d *Directory) tenant(addr netip.Addr, at time.Time) (client *Client, sure bool) {
+func (d *Directory) tenant(addr netip.Addr, at time.Time) (client *owner, sure bool) {
 	var latest *tenancy
 	for _, t := range d.tenants[addr] {
-		switch started := t.client.Started; {
+		switch started := t.started; {
 		case at.Before(started) && (latest != nil || at.Before(started.Add(-d.skew))):
 		case at.Before(t.finished):
-			return t.client, true
+			return t.owner, true
 		case !t.finished.IsZero() && at.Sub(t.finished) > time.Second+d.skew: // the API rounds down
 		default:
 			latest = t
@@ -129,75 +140,110 @@ func (d *Directory) tenant(addr netip.Addr, at time.Time) (client *Client, sure 
 	if latest == nil {
 		return nil, false
 	}
-	return latest.client, latest.running() && !latest.terminating
+	return latest.owner, latest.running() && !latest.terminating
 }
 
-func (d *Directory) address(addr netip.Addr) *Client {
+func (d *Directory) address(addr netip.Addr) *owner {
 	client := d.addresses[addr]
 	if client == nil {
 		if len(d.addresses) >= maxAddresses {
 			return d.unknown
 		}
-		client = &Client{Workload: Ref{Kind: KindAddress, Name: addr.String()}, settings: d.defaults.Stranger}
+		client = newOwner(standIn(Ref{Kind: KindAddress, Name: addr.String()}), d.defaults.Stranger)
 		d.addresses[addr] = client
 	}
 	return client
 }
 
+// NoteUnattributed remembers that a lookup went to [Unknown], in case its address
+// turns out to be a pod's. It reports whether pods cannot be watched, although they should be.
+func (d *Directory) NoteUnattributed(addr netip.Addr, at time.Time) (watchDown bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.watched {
+		return false
+	}
+	if _, known := d.strays[addr]; !known && len(d.strays) >= maxStrays {
+		clear(d.strays) // a pod that is still asking comes back at once
+	}
+	d.strays[addr] = at
+	return !d.expecting
+}
+
 // Running returns the workloads that have a pod which can make lookups.
-func (d *Directory) Running() []Ref {
+func (d *Directory) Running() []Presence {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.forget()
-	refs := map[Ref]bool{}
+	found := map[Ref]Presence{}
 	for _, t := range d.pods {
-		if t.running() {
-			refs[t.client.Workload] = true
+		if !t.running() {
+			continue
 		}
+		ref := t.client.Load().Workload
+		p := found[ref]
+		p.Workload = ref
+		if p.Pods++; p.Pods == 1 || t.started.Before(p.Since) {
+			p.Since = t.started
+		}
+		if t.unattributed.After(p.Unattributed) {
+			p.Unattributed = t.unattributed
+		}
+		found[ref] = p
 	}
-	return slices.SortedFunc(maps.Keys(refs), Ref.Compare)
+	return slices.SortedFunc(maps.Values(found), func(a, b Presence) int { return a.Workload.Compare(b.Workload) })
 }
 
-// put adds or updates a pod, of which it keeps only what a [Client] holds.
-func (d *Directory) put(pod *corev1.Pod) {
-	if pod.Spec.HostNetwork {
+// put adds or updates a pod.
+func (d *Directory) put(pod *Pod) {
+	if pod.HostNetwork {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 
-	uid := uidOf(pod)
-	t := &tenancy{client: NewClient(pod, d.defaults), addrs: podAddrs(pod), terminating: pod.DeletionTimestamp != nil}
-	if Finished(pod) {
-		t.finished = finishTime(pod)
-	}
-	if old := d.pods[uid]; old != nil {
-		d.unlist(uid)
+	t := &tenancy{started: pod.Started, addrs: pod.Addrs, finished: pod.Finished, terminating: pod.Terminating}
+	if old := d.pods[pod.Key]; old == nil {
+		t.owner = newOwner(&pod.Client, d.settingsOf(pod))
+	} else {
+		d.unlist(pod.Key)
+		t.owner, t.unattributed = old.owner, old.unattributed // a pod's DNS settings cannot change
 		if len(t.addrs) == 0 {
 			t.addrs = old.addrs // a pod may lose its address before we have counted its lookups
 		}
-		if same := *old.client; same.Workload == t.client.Workload && same.Mesh == t.client.Mesh &&
-			same.Started.Equal(t.client.Started) && maps.Equal(same.Labels, t.client.Labels) {
-			t.client = old.client // so that the analyzer keeps what it has learned
+		if !reflect.DeepEqual(t.client.Load(), &pod.Client) {
+			t.client.Store(&pod.Client)
 		}
 	}
-	d.list(uid, t)
+	for _, addr := range t.addrs {
+		if at := d.strays[addr]; at.After(t.started) {
+			t.unattributed = at
+		}
+		delete(d.strays, addr)
+	}
+	d.list(pod.Key, t)
 }
 
-// uidOf also serves for files that were written by hand.
-func uidOf(pod *corev1.Pod) types.UID {
-	if pod.UID == "" {
-		return types.UID(pod.Namespace + "/" + pod.Name)
+func (d *Directory) settingsOf(pod *Pod) *analyze.Settings {
+	if pod.DNSConfig != nil {
+		return d.defaults.podSettings(pod)
 	}
-	return pod.UID
+	key := usualKey{pod.Workload.Namespace, pod.DNSPolicy}
+	if d.usual[key] == nil {
+		if len(d.usual) >= maxUsual {
+			clear(d.usual)
+		}
+		d.usual[key] = d.defaults.podSettings(pod)
+	}
+	return d.usual[key]
 }
 
 // retire marks as deleted the pods that satisfy gone.
-func (d *Directory) retire(gone func(types.UID) bool) {
+func (d *Directory) retire(gone func(ClientKey) bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for uid, t := range d.pods {
-		if t.deleted.IsZero() && gone(uid) {
+	for key, t := range d.pods {
+		if t.deleted.IsZero() && gone(key) {
 			if t.awaited() {
 				d.awaited--
 			}
@@ -208,29 +254,29 @@ func (d *Directory) retire(gone func(types.UID) bool) {
 }
 
 func (d *Directory) forget() {
-	for uid, t := range d.pods {
+	for key, t := range d.pods {
 		if !t.deleted.IsZero() && d.now().Sub(t.deleted) > afterlife {
-			d.unlist(uid)
+			d.unlist(key)
 		}
 	}
 }
 
 func (t *tenancy) awaited() bool { return len(t.addrs) == 0 && t.running() }
 
-func (d *Directory) list(uid types.UID, t *tenancy) {
-	d.pods[uid] = t
+func (d *Directory) list(key ClientKey, t *tenancy) {
+	d.pods[key] = t
 	if t.awaited() {
 		d.awaited++
 	}
 	for _, addr := range t.addrs {
 		d.tenants[addr] = append(d.tenants[addr], t)
-		slices.SortStableFunc(d.tenants[addr], func(a, b *tenancy) int { return a.client.Started.Compare(b.client.Started) })
+		slices.SortStableFunc(d.tenants[addr], func(a, b *tenancy) int { return a.started.Compare(b.started) })
 	}
 }
 
-func (d *Directory) unlist(uid types.UID) {
-	t := d.pods[uid]
-	delete(d.pods, uid)
+func (d *Directory) unlist(key ClientKey) {
+	t := d.pods[key]
+	delete(d.pods, key)
 	if t.awaited() {
 		d.awaited--
 	}
@@ -244,5 +290,5 @@ func (d *Directory) unlist(uid types.UID) {
 func (d *Directory) expect(news bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.expecting = news
+	d.watched, d.expecting = true, news
 }

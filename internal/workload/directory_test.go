@@ -30,7 +30,7 @@ func finish(pod *corev1.Pod, at time.Time) *corev1.Pod {
 // who names the client, with a question mark while that is pending.
 func who(d *Directory, addr netip.Addr, at time.Time) string {
 	identity := d.Identify(addr, false, at)
-	client, _ := identity.Owner.(*Client)
+	client := OwnerOf(identity.Owner)
 	if identity.Pending {
 		return client.Workload.Name + "?"
 	}
@@ -44,31 +44,31 @@ func TestAddressReuse(t *testing.T) {
 	d.expect(true)
 	at := func(seconds float64) time.Time { return noon.Add(time.Duration(seconds * float64(time.Second))) }
 
-	d.put(newPod("job", noon))
+	d.put(NewPod(newPod("job", noon)))
 	equal(t, "before its address is published", "(unknown)?", who(d, address, at(0.5)))
 	now = at(3)
-	d.put(finish(newPod("job", noon, address), at(2)))
+	d.put(NewPod(finish(newPod("job", noon, address), at(2))))
 	equal(t, "once it is, and the pod has finished", "job", who(d, address, at(0.5)))
 	equal(t, "in the second that the API rounded off", "job", who(d, address, at(2.9)))
 
 	now = at(60)
-	d.put(newPod("next", at(59)))
+	d.put(NewPod(newPod("next", at(59))))
 	equal(t, "a finished pod's stale address", "(unknown)?", who(d, address, now))
 	v6 := netip.MustParseAddr("fd00::7")
-	d.put(newPod("next", at(59), address, v6))
+	d.put(NewPod(newPod("next", at(59), address, v6)))
 	equal(t, "the new pod", "next next", who(d, address, now)+" "+who(d, v6, now))
 	equal(t, "the old pod's time", "job", who(d, address, at(1)))
-	equal(t, "running workloads", []Ref{{"shop", KindPod, "next"}}, d.Running())
+	equal(t, "running workloads", []Presence{{Workload: Ref{"shop", KindPod, "next"}, Pods: 1, Since: at(59)}}, d.Running())
 
 	leaving := newPod("next", at(59), address)
 	leaving.DeletionTimestamp = new(metav1.NewTime(now))
-	d.put(leaving)
+	d.put(NewPod(leaving))
 	equal(t, "a terminating pod", "next", who(d, address, now))
-	d.put(newPod("third", now))
+	d.put(NewPod(newPod("third", now)))
 	equal(t, "a terminating pod that may have a successor", "next?", who(d, address, now))
 
 	stranger := netip.MustParseAddr("10.9.9.9")
-	d.put(newPod("third", now, netip.MustParseAddr("10.0.0.8")))
+	d.put(NewPod(newPod("third", now, netip.MustParseAddr("10.0.0.8"))))
 	equal(t, "a stranger, after a while", "(unknown)", who(d, stranger, at(50)))
 	equal(t, "the node", true, d.Identify(stranger, true, now).Owner == d.host)
 }
@@ -90,9 +90,33 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 
 func TestAPodThatJoinsAMeshLater(t *testing.T) {
 	d, pod := NewDirectory(Defaults{}), newPod("web", noon, address)
-	d.put(pod)
+	d.put(NewPod(pod))
 	pod.Annotations = map[string]string{"ambient.istio.io/redirection": "enabled"}
-	d.put(pod)
+	d.put(NewPod(pod))
 	client, _ := d.tenant(address, noon)
-	equal(t, "meshed", true, client.Mesh)
+	equal(t, "meshed", true, OwnerOf(client).Mesh)
+}
+
+func TestARelabelledPodIsTheSameClient(t *testing.T) {
+	d, pod := NewDirectory(Defaults{}), newPod("web", noon, address)
+	d.put(NewPod(pod))
+	before := d.Identify(address, false, noon)
+	key := OwnerOf(before.Owner).Key
+	pod.Labels = map[string]string{"role": "leader"}
+	d.put(NewPod(pod))
+	equal(t, "the analyzer is told the same", true, d.Identify(address, false, noon) == before)
+	equal(t, "the key", key, OwnerOf(before.Owner).Key)
+	equal(t, "the labels", pod.Labels, OwnerOf(before.Owner).Labels)
+}
+
+func TestLookupsBeforeAnAddressWasPublished(t *testing.T) {
+	d := NewDirectory(Defaults{})
+	d.expect(false)
+	other := address.Next()
+	equal(t, "the watch is down", true, d.NoteUnattributed(address, noon.Add(time.Second)))
+	d.NoteUnattributed(other, noon.Add(-time.Hour))
+	d.put(NewPod(newPod("late", noon, address)))
+	d.put(NewPod(newPod("successor", noon, other)))
+	running := d.Running()
+	equal(t, "unattributed", []time.Time{noon.Add(time.Second), {}}, []time.Time{running[0].Unattributed, running[1].Unattributed})
 }

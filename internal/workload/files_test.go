@@ -28,9 +28,9 @@ func TestKubeletsRules(t *testing.T) {
 		`{dnsConfig: {searches: [corp.test, b.test], options: [{name: edns0}]}}`:            "[" + cluster + " b.test] ndots:5 timeout:5s",
 		`{dnsConfig: {options: [{name: ndots, value: "99"}, {name: timeout, value: "1"}]}}`: "[" + cluster + "] ndots:15 timeout:1s",
 	} {
-		equal(t, spec, want, brief(defaults.podSettings(parsePod(t, "spec: "+spec))))
+		equal(t, spec, want, brief(defaults.podSettings(NewPod(parsePod(t, "spec: "+spec)))))
 	}
-	equal(t, "with no known domain", "shop", Defaults{}.podSettings(parsePod(t, "spec: {}")).Namespace)
+	equal(t, "with no known domain", "shop", Defaults{}.podSettings(NewPod(parsePod(t, "spec: {}"))).Namespace)
 }
 
 // asSaved returns a text in the forms in which editors and shells leave it.
@@ -80,14 +80,14 @@ func TestReadObjects(t *testing.T) {
 	} {
 		for form, saved := range asSaved(text) {
 			objects, err := ReadObjects(strings.NewReader(saved))
-			if err != nil || len(objects.Pods) != 1 || len(objects.Services) != 1 || objects.Pods[0].Name != "web" {
+			if err != nil || len(objects.Pods) != 1 || len(objects.Services) != 1 || objects.Pods[0].Pod != "web" {
 				t.Errorf("%s of %q: got %+v, %v", form, text, objects, err)
 			}
 		}
 	}
 	for text, want := range map[string]string{
 		"NAME  READY  STATUS\nweb   1/1    Running\n": "unless it is given -o",
-		`{"kind": "List", "items": [` + pod:           "neither JSON nor YAML",
+		`{"kind": "List", "items": [` + pod:           "not whole JSON objects",
 		service:                                       "no pods",
 		"":                                            "no pods",
 	} {

@@ -1,122 +1,96 @@
 package workload
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"strings"
+	"net/netip"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/utils/ptr"
 )
-
-const howToSave = "save it with: kubectl get pods,services,endpointslices,nodes -A -o json"
 
 // Objects are what dnsprobe uses of a cluster's state.
 type Objects struct {
-	Pods           []corev1.Pod
-	Services       []corev1.Service
-	EndpointSlices []discoveryv1.EndpointSlice
-	Nodes          []corev1.Node
+	Pods      []*Pod
+	Services  []*Service
+	Endpoints []*Endpoints
+	Nodes     []*Node
 }
 
-// ReadObjects reads what kubectl prints as JSON or YAML: lists, single objects,
-// or several of those in a row. Objects of other kinds are ignored.
-func ReadObjects(r io.Reader) (*Objects, error) {
-	text, err := readText(r, 1<<30)
-	if err != nil {
-		return nil, err
+// A Service is what dnsprobe uses of one.
+type Service struct {
+	Namespace, Name string
+	ClusterIPs      []netip.Addr
+	Headless        bool
+	ExternalName    string
+}
+
+// NewService describes a Service.
+func NewService(s *corev1.Service) *Service {
+	service := &Service{
+		Namespace: s.Namespace, Name: s.Name, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone,
+		ClusterIPs: parseAddrs(append([]string{s.Spec.ClusterIP}, s.Spec.ClusterIPs...)),
 	}
-	objects := &Objects{}
-	for decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096); ; {
-		var document json.RawMessage
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("neither JSON nor YAML (%w); %s", err, howToSave)
+	if s.Spec.Type == corev1.ServiceTypeExternalName {
+		service.ExternalName = s.Spec.ExternalName
+	}
+	return service
+}
+
+// Endpoints are those in one EndpointSlice.
+type Endpoints struct {
+	Namespace, Service string
+	Items              []Endpoint
+}
+
+// An Endpoint is one address behind a Service. Its strings may be empty.
+type Endpoint struct {
+	Addr                netip.Addr
+	Hostname, Pod, Node string
+	Ready               bool
+}
+
+// NewEndpoints describes an EndpointSlice.
+func NewEndpoints(slice *discoveryv1.EndpointSlice) *Endpoints {
+	all := &Endpoints{Namespace: slice.Namespace, Service: slice.Labels[discoveryv1.LabelServiceName], Items: make([]Endpoint, len(slice.Endpoints))}
+	for i, from := range slice.Endpoints {
+		// A readiness that is not stated means ready.
+		e := Endpoint{Hostname: ptr.Deref(from.Hostname, ""), Node: ptr.Deref(from.NodeName, ""), Ready: ptr.Deref(from.Conditions.Ready, true)}
+		if addrs := parseAddrs(from.Addresses); len(addrs) > 0 {
+			e.Addr = addrs[0]
 		}
-		if err := objects.add(document, ""); err != nil {
-			return nil, fmt.Errorf("%w; %s", err, howToSave)
+		if from.TargetRef != nil {
+			e.Pod = from.TargetRef.Name
 		}
+		all.Items[i] = e
 	}
-	if len(objects.Pods) == 0 {
-		return nil, errors.New("no pods in it; " + howToSave)
-	}
-	return objects, nil
+	return all
 }
 
-// add takes one object or list. The items of a typed list, such as a PodList, may leave their kind out.
-func (o *Objects) add(document json.RawMessage, impliedKind string) error {
-	if len(document) == 0 { // only comments
-		return nil
-	}
-	var head struct {
-		Kind  string
-		Items []json.RawMessage
-	}
-	var err error
-	if document[0] == '[' { // as jq '.items' leaves it
-		err = json.Unmarshal(document, &head.Items)
-	} else {
-		err = json.Unmarshal(document, &head)
-	}
-	if err != nil {
-		return errors.New("not Kubernetes objects (kubectl prints a table unless it is given -o)")
-	}
-	for _, item := range head.Items {
-		if err := o.add(item, strings.TrimSuffix(head.Kind, "List")); err != nil {
-			return err
-		}
-	}
-	switch cmp.Or(head.Kind, impliedKind) {
-	case "Pod":
-		return appendDecoded(&o.Pods, document)
-	case "Service":
-		return appendDecoded(&o.Services, document)
-	case "EndpointSlice":
-		return appendDecoded(&o.EndpointSlices, document)
-	case "Node":
-		return appendDecoded(&o.Nodes, document)
-	}
-	return nil
+// A Node is what dnsprobe uses of one.
+type Node struct {
+	Name  string
+	Addrs []netip.Addr
 }
 
-func appendDecoded[T any](list *[]T, document json.RawMessage) error {
-	var object T
-	if err := json.Unmarshal(document, &object); err != nil {
-		return err
+func newNode(n *corev1.Node) *Node {
+	var texts []string
+	for _, address := range n.Status.Addresses {
+		texts = append(texts, address.Address)
 	}
-	*list = append(*list, object)
-	return nil
+	return &Node{Name: n.Name, Addrs: parseAddrs(texts)}
 }
 
-// readText returns a file as UTF-8. A byte order mark selects UTF-16, which PowerShell's > writes.
-func readText(r io.Reader, limit int64) ([]byte, error) {
-	limited := &io.LimitedReader{R: r, N: limit + 1}
-	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
-	if err == nil && limited.N == 0 {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", limit>>20)
-	}
-	return text, err
-}
-
-// PodSpec returns the spec of a workload's newest pod.
-func (o *Objects) PodSpec(ref Ref) (*corev1.PodSpec, error) {
-	var newest *corev1.Pod
-	for i := range o.Pods {
-		pod := &o.Pods[i]
-		if workload, _ := owners(pod); workload == ref && (newest == nil || newest.CreationTimestamp.Before(&pod.CreationTimestamp)) {
+// DNSConfig returns that of a workload's newest pod, which may be nil.
+func (o *Objects) DNSConfig(ref Ref) (*corev1.PodDNSConfig, error) {
+	var newest *Pod
+	for _, pod := range o.Pods {
+		if pod.Workload == ref && (newest == nil || newest.Created.Before(pod.Created)) {
 			newest = pod
 		}
 	}
 	if newest == nil {
 		return nil, fmt.Errorf("no pod of %s is known, so a patch could not keep its other DNS options; with -r, give --objects", ref)
 	}
-	return &newest.Spec, nil
+	return newest.DNSConfig, nil
 }

@@ -57,20 +57,20 @@ func OwnDefaults(conf *analyze.Settings) Defaults {
 }
 
 // podSettings follows GetPodDNS in kubelet's pkg/kubelet/network/dns.
-func (d Defaults) podSettings(pod *corev1.Pod) *analyze.Settings {
+func (d Defaults) podSettings(pod *Pod) *analyze.Settings {
 	s := &analyze.Settings{Ndots: 1, Timeout: 5 * time.Second, Attempts: 2, Source: "pod spec"}
-	switch policy := pod.Spec.DNSPolicy; {
+	switch policy := pod.DNSPolicy; {
 	case policy == corev1.DNSNone:
-	case policy == corev1.DNSDefault, pod.Spec.HostNetwork && policy != corev1.DNSClusterFirstWithHostNet:
+	case policy == corev1.DNSDefault, pod.HostNetwork && policy != corev1.DNSClusterFirstWithHostNet:
 		// The node's options apply too, and nothing shows them.
 		s.Search, s.Timeout, s.Attempts = d.NodeSearch, 0, 0
 	case d.Domain == "":
-		s.Namespace, s.Ndots = pod.Namespace, kubeletNdots
+		s.Namespace, s.Ndots = pod.Workload.Namespace, kubeletNdots
 	default:
-		s.Search, s.Ndots = slices.Concat(analyze.ClusterSearch(pod.Namespace, d.Domain), d.NodeSearch), kubeletNdots
+		s.Search, s.Ndots = slices.Concat(analyze.ClusterSearch(pod.Workload.Namespace, d.Domain), d.NodeSearch), kubeletNdots
 	}
 
-	if config := pod.Spec.DNSConfig; config != nil {
+	if config := pod.DNSConfig; config != nil {
 		if s.Namespace == "" {
 			s.Search = slices.Concat(s.Search, config.Searches)
 		}
@@ -120,7 +120,7 @@ var (
 
 // ReadResolvConf reads a resolv.conf.
 func ReadResolvConf(r io.Reader) (*analyze.Settings, error) {
-	text, err := readText(r, 1<<20)
+	text, err := io.ReadAll(textReader(r, 1<<20))
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,8 @@ type Target struct {
 	Kind, Name string `json:",omitempty"`
 	// Selector is a label selector.
 	Selector string `json:",omitempty"`
+	// AnyJob adds all Jobs in the namespace. Their pods do not show whether one was started by hand from a CronJob.
+	AnyJob bool `json:",omitempty"`
 }
 
 // kinds maps kubectl's names for the usual kinds. Any other kind is matched as typed.
@@ -82,11 +84,15 @@ func (t Target) Matcher() (func(*Client) bool, error) {
 	return func(c *Client) bool {
 		return (t.Namespace == "" || t.Namespace == c.Workload.Namespace) &&
 			(t.Selector == "" || c.Pod != "" && selector.Matches(labels.Set(c.Labels))) &&
-			(t.Name == "" || t.names(c.Workload) || t.names(c.Controller) || t.Kind == KindPod && t.Name == c.Pod)
+			(t.Name == "" || t.Names(c.Workload) || t.Names(c.Controller) || t.Kind == KindPod && t.Name == c.Pod)
 	}, nil
 }
 
-func (t Target) names(r Ref) bool {
+// Names reports whether the target is that of a workload, or of a controller, by name.
+func (t Target) Names(r Ref) bool {
+	if t.AnyJob && r.Kind == "Job" {
+		return true
+	}
 	if r.Name != t.Name {
 		return false
 	}

@@ -3,15 +3,17 @@ package workload
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -26,12 +28,22 @@ type Watch struct {
 	up, failing atomic.Bool
 }
 
+// A watch can be silent for hours, so only the connection can tell that the API server has
+// gone. client-go's own checks take 45 seconds and then 30 more to dial; these take 11 and 5.
+var impatientDialer = net.Dialer{
+	Timeout:         5 * time.Second,
+	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3},
+}
+
 // NewWatch returns a watch. From now on, the directory expects news of pods.
 func NewWatch(directory *Directory, config *rest.Config, node string, log *slog.Logger) (*Watch, error) {
 	w := &Watch{directory: directory, log: log}
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return witness{next, w} })
+	if config.Transport == nil {
+		config.Dial = impatientDialer.DialContext
+	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{next, w} })
 	client, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -53,23 +65,41 @@ func (w *Watch) Run(ctx context.Context) {
 	<-ctx.Done()
 }
 
-// A witness sees each request's fate. Further up, client-go turns a timeout into a watch with no events.
-type witness struct {
+// An observer sees each request's fate. Further up, client-go turns a timeout into a watch with no events.
+type observer struct {
 	next  http.RoundTripper
 	watch *Watch
 }
 
-func (w witness) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w observer) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := w.next.RoundTrip(request)
 	switch {
 	case request.Context().Err() != nil:
-	case err != nil, response.StatusCode == http.StatusOK:
+	case err != nil:
 		w.watch.note(err)
+	case response.StatusCode == http.StatusOK:
+		w.watch.note(nil)
+		response.Body = observedBody{response.Body, request.Context(), w.watch}
 	// Other refusals are part of the protocol: the version is too old, or the server cannot stream a list.
 	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden, response.StatusCode >= http.StatusTooManyRequests:
 		w.watch.note(errors.New(response.Status))
 	}
 	return response, err
+}
+
+// An observedBody notes a watch that breaks off.
+type observedBody struct {
+	io.ReadCloser
+	ctx   context.Context
+	watch *Watch
+}
+
+func (b observedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if broken := new(net.OpError); errors.As(err, &broken) && b.ctx.Err() == nil {
+		b.watch.note(err)
+	}
+	return n, err
 }
 
 func (w *Watch) note(err error) {
@@ -91,28 +121,28 @@ func (s store) Add(object any) error { return s.Update(object) }
 
 func (s store) Update(object any) error {
 	if pod, ok := object.(*corev1.Pod); ok {
-		s.put(pod)
+		s.put(NewPod(pod))
 	}
 	return nil
 }
 
 func (s store) Delete(object any) error {
 	if pod, ok := object.(*corev1.Pod); ok {
-		s.put(pod)
-		s.retire(func(uid types.UID) bool { return uid == uidOf(pod) })
+		s.put(NewPod(pod))
+		s.retire(func(key ClientKey) bool { return key == keyOf(pod) })
 	}
 	return nil
 }
 
 func (s store) Replace(objects []any, _ string) error {
-	present := map[types.UID]bool{}
+	present := map[ClientKey]bool{}
 	for _, object := range objects {
 		if pod, ok := object.(*corev1.Pod); ok {
-			s.put(pod)
-			present[uidOf(pod)] = true
+			s.put(NewPod(pod))
+			present[keyOf(pod)] = true
 		}
 	}
-	s.retire(func(uid types.UID) bool { return !present[uid] })
+	s.retire(func(key ClientKey) bool { return !present[key] })
 	return nil
 }
 

@@ -100,3 +100,14 @@ func cronJobOf(job string, created time.Time) (string, bool) {
 	late := created.Sub(time.Unix(int64(minutes)*60, 0))
 	return job[:i], late > -time.Hour && late < 31*24*time.Hour
 }
+
+// TemplatePath returns where a kind of workload keeps its pods' spec, or nil if that cannot be changed.
+func TemplatePath(kind string) []string {
+	switch kind {
+	case "CronJob":
+		return []string{"spec", "jobTemplate", "spec", "template", "spec"}
+	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Rollout":
+		return []string{"spec", "template", "spec"}
+	}
+	return nil
+}

@@ -47,13 +47,13 @@ func TestOwners(t *testing.T) {
 		`metadata: {name: runner-x7k2p, generateName: runner-}`: "pod/runner",
 		`{metadata: {name: etcd-n1, annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeName: n1}}`: "pod/etcd",
 	} {
-		equal(t, pod, want, NewClient(parsePod(t, pod), Defaults{}).Workload.Target())
+		equal(t, pod, want, NewPod(parsePod(t, pod)).Workload.Target())
 	}
 }
 
 func TestTargets(t *testing.T) {
-	web := NewClient(parsePod(t, `metadata: {name: web-6d5f7-x, labels: {app: web, pod-template-hash: 6d5f7},
-  ownerReferences: [{kind: ReplicaSet, name: web-6d5f7, controller: true}]}`), Defaults{})
+	web := &NewPod(parsePod(t, `metadata: {name: web-6d5f7-x, labels: {app: web, pod-template-hash: 6d5f7},
+  ownerReferences: [{kind: ReplicaSet, name: web-6d5f7, controller: true}]}`)).Client
 	for _, c := range []struct {
 		arg, selector string
 		want          bool

@@ -33,6 +33,8 @@ type Config struct {
 	Waiting func(*Lookup)
 	// Forwarded receives the result of each query that a server sent upstream.
 	Forwarded func(Result)
+	// ForwardedQuery receives the same queries in full. Each is valid only during the call.
+	ForwardedQuery func(*ForwardedQuery)
 	// Identify says who used an address at some time. If host is set, the
 	// packets came from the node's own network namespace.
 	Identify func(addr netip.Addr, host bool, at time.Time) Identity
@@ -136,6 +138,7 @@ type Analyzer struct {
 	spareCalls     pool[call]
 	merged         []mergedStep
 	lookup         Lookup
+	forwarded      ForwardedQuery
 }
 
 // New returns an analyzer that has seen nothing.

@@ -186,11 +186,8 @@ func (a *Analyzer) finishPassing(q *exchange, cut bool) {
 	switch {
 	case a.observe != nil:
 		a.observe(q)
-	case !q.forwarded || a.cfg.Forwarded == nil:
-	case !q.answered() && (cut || q.query.at <= a.blindUntil):
-		a.cfg.Forwarded(Unseen)
-	default:
-		a.cfg.Forwarded(q.result)
+	case q.forwarded:
+		a.reportForwarded(q, cut)
 	}
 	a.release(q)
 }

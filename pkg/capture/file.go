@@ -31,6 +31,29 @@ func Read(r io.Reader, cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	frames, err := openFile(r)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{frames: frames, decoder: newDecoder(ports)}, nil
+}
+
+// Continue goes on with the next file of a capture that was rotated, after the
+// source has ended. It leaves out the file's first packets, if skip says so.
+// TCP streams and fragments carry over, and so do the counts.
+func (s *Source) Continue(r io.Reader, skip uint64) error {
+	frames, err := openFile(r)
+	if err != nil {
+		return err
+	}
+	s.frames, s.droppedBefore = frames, s.Stats().Dropped
+	for ; skip > 0 && err == nil; skip-- {
+		err = frames.read(&s.frame)
+	}
+	return err
+}
+
+func openFile(r io.Reader) (frameReader, error) {
 	in := bufio.NewReaderSize(r, readBufferSize)
 	if magic, _ := in.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
 		unzipped, err := gzip.NewReader(in)
@@ -39,11 +62,7 @@ func Read(r io.Reader, cfg Config) (*Source, error) {
 		}
 		in = bufio.NewReaderSize(unzipped, readBufferSize)
 	}
-	frames, err := openFormat(in)
-	if err != nil {
-		return nil, err
-	}
-	return &Source{frames: frames, decoder: newDecoder(ports)}, nil
+	return openFormat(in)
 }
 
 func openFormat(in *bufio.Reader) (frameReader, error) {

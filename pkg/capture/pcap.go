@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/gopacket/gopacket/layers"
@@ -58,6 +59,9 @@ func (p *pcapFile) read(f *frame) error {
 		captured, length = bits.ReverseBytes32(captured), bits.ReverseBytes32(length)
 	}
 	if length == 0 || captured > min(length, maxPacketLen) {
+		if isFileHeader(h[:]) {
+			return errAppended
+		}
 		return fileError(fmt.Errorf("a packet that claims %d bytes, %d of them captured", length, captured))
 	}
 	size := headerLen + int(captured)
@@ -70,6 +74,13 @@ func (p *pcapFile) read(f *frame) error {
 	f.data, f.link = p.buffer[p.start+headerLen:p.start+size], p.link
 	p.start += size
 	return nil
+}
+
+var errAppended = errors.New("another capture begins in the middle of this one, as after cat; give each with its own -r")
+
+func isFileHeader(data []byte) bool {
+	magic := binary.BigEndian.Uint32(data)
+	return slices.ContainsFunc([]uint32{0xa1b2c3d4, 0xa1b23c4d, 0x0a0d0d0a}, func(m uint32) bool { return m == magic || m == bits.ReverseBytes32(magic) })
 }
 
 // fill reads until there are at least n unread bytes.

@@ -84,9 +84,11 @@ type Source struct {
 	// turn is when a packet without a message last ended a call to Next.
 	turn time.Time
 
-	frame     frame
-	decoder   *decoder
-	delivered int // of the frame's messages
+	frame   frame
+	decoder *decoder
+	// droppedBefore counts the drops of earlier files.
+	droppedBefore uint64
+	delivered     int // of the frame's messages
 }
 
 // Next returns the next message, which is valid until the following call.
@@ -123,7 +125,7 @@ func (s *Source) Drained() time.Time { return s.frame.time }
 // Stats returns the counts so far.
 func (s *Source) Stats() Stats {
 	stats := s.decoder.stats
-	stats.Dropped = s.frames.dropped()
+	stats.Dropped = s.droppedBefore + s.frames.dropped()
 	stats.EvictedStreams = s.decoder.streams.evicted
 	stats.EvictedFragments = s.decoder.datagrams.evicted
 	return stats

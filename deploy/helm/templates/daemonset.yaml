@@ -57,6 +57,9 @@ spec:
             {{- end }}
             - --metric-names={{ .Values.metricNames | default "off" }}
             - --max-series={{ int .Values.maxSeries }}
+            {{- with .Values.logLookups }}
+            - --log-lookups={{ join "," . }}
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:

@@ -1,4 +1,5 @@
-package diagnose
+// Package forecast says what a change would do, by replaying the walks that clients showed.
+package forecast
 
 import (
 	"fmt"
@@ -6,9 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
+
+// ampleObservation is the least in which a workload's periodic tasks are likely to have run.
+const ampleObservation = 10 * time.Minute
 
 // A Forecast says what a workload's lookups would have cost under each ndots value.
 type Forecast struct {
@@ -16,6 +22,8 @@ type Forecast struct {
 	Rows []Row `json:"-"`
 	// Observed is for how long the workload was watched.
 	Observed time.Duration `json:"-"`
+	// Brief is set if that is too short to have met more than its commonest names.
+	Brief bool `json:"brief_observation,omitempty"`
 	// Recommended is the value that saves most with no name at risk, or zero.
 	Recommended int `json:"ndots,omitempty"`
 	// Safe is set if there is a recommendation, and no caveat about the evidence for it.
@@ -36,16 +44,14 @@ type Row struct {
 	Cures []string `json:"cures,omitempty"`
 }
 
-// forecast returns nil for a workload that is no one resolver, or was not seen whole at all.
-func forecast(w *summary.Workload, in Input) *Forecast {
+// Ndots returns the forecast for one of a set's workloads, or nil if that is no one resolver, or was not seen whole at all.
+func Ndots(set *record.Set, w *summary.Workload) *Forecast {
 	current := min(w.Settings.Ndots, summary.MaxNdots)
 	if w.Ref.Reserved() || w.Partial == w.Lookups || current < 1 {
 		return nil
 	}
-	f := &Forecast{Caveats: caveats(w, in), Observed: in.Total.End.Sub(in.Total.Start)}
-	if w.Since.After(in.Total.Start) {
-		f.Observed = max(0, in.Total.End.Sub(w.Since))
-	}
+	coverage := set.Coverage(w.Ref)
+	f := &Forecast{Caveats: coverage.Holes, Observed: coverage.Observed, Brief: coverage.Observed < ampleObservation}
 
 	var suffixed, stopped []string
 	var complete [summary.MaxNdots + 1]uint64 // what the names that need no suffix waste, by their dots
@@ -61,7 +67,15 @@ func forecast(w *summary.Workload, in Input) *Forecast {
 			complete[min(strings.Count(n.Name, "."), len(complete)-1)] += n.Wasted
 		}
 	}
-	suffixed, stopped = sortedSet(suffixed), sortedSet(stopped)
+	// A window never overrules what is known from outside it.
+	if outside := set.Outside.Workload(w.Ref); outside != nil {
+		for _, n := range outside.Names {
+			suffixed = append(suffixed, n.Name)
+		}
+	}
+	slices.Sort(suffixed)
+	slices.Sort(stopped)
+	suffixed, stopped = slices.Compact(suffixed), slices.Compact(stopped)
 
 	fewest, blocked := uint64(0), 0
 	for ndots := current; ndots >= 1; ndots-- {
@@ -94,41 +108,28 @@ func goingBareFirst(names []string, ndots int) []string {
 // the cluster's own suffixes have all denied it, or it ends in a public suffix.
 func isExternal(n *summary.Name, settings *analyze.Settings) bool {
 	_, domain := settings.ClusterDomain()
-	return isComplete(n.Name) || !strings.HasSuffix("."+n.Suffix, "."+domain) && !strings.HasSuffix(n.Name, ".svc")
+	return summary.IsComplete(n.Name) || !strings.HasSuffix("."+n.Suffix, "."+domain) && !strings.HasSuffix(n.Name, ".svc")
 }
 
-// caveats returns the reasons why a name at risk might be missing from the forecast.
-func caveats(w *summary.Workload, in Input) []string {
-	found := blindSpots(w)
-	if w.Evicted > 0 {
-		found = append(found, count(w.Evicted, "name")+" had to be evicted")
-	}
-	if lost := in.Total.Capture; lost.Dropped > 0 {
-		found = append(found, "the capture dropped "+count(lost.Dropped, "packet"))
-	} else if lost.EvictedLookups > 0 && w.Outcomes[analyze.Unknown] > 0 {
-		found = append(found, "lookups had to be evicted")
-	}
-	if in.Incomplete {
-		found = append(found, "some nodes did not answer")
-	}
-	return found
-}
-
-// saving describes the recommendation's effect.
-func (f *Forecast) saving() string {
+// Saving describes the recommendation's effect.
+func (f *Forecast) Saving() string {
 	row := f.Rows[f.Recommended-1]
 	text := fmt.Sprintf("The same lookups would take %d queries, not %d.", row.Queries, f.Rows[len(f.Rows)-1].Queries)
 	if len(row.Cures) > 0 {
-		text += fmt.Sprintf(" It should also cure %s, which would be asked as written before the suffix that stops the search.", list(row.Cures))
+		text += fmt.Sprintf(" It should also cure %s, which would be asked as written before the suffix that stops the search.", phrase.List(row.Cures))
 	}
 	return text
 }
 
-// risk says how far the recommendation can be trusted.
-func (f *Forecast) risk() string {
+// Risk says how far the recommendation can be trusted.
+func (f *Forecast) Risk() string {
 	if !f.Safe {
 		return "Not certain: " + strings.Join(f.Caveats, "; ") + ". A name that needs the search list may have gone unseen."
 	}
-	return fmt.Sprintf("Safe for every name seen in %s of observation. A rare job may use others: a cluster name with %s or more would be asked bare first, and fail on musl.",
-		span(f.Observed), count(f.Recommended, "dot"))
+	observation := phrase.Duration(f.Observed) + " of observation"
+	if f.Brief {
+		observation = "only " + observation + ", which is short"
+	}
+	return fmt.Sprintf("Safe for every name seen in %s. A rare job may use others: a cluster name with %s or more would be asked bare first, and fail on musl.",
+		observation, phrase.Count(f.Recommended, "dot"))
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 )
 
@@ -35,6 +34,8 @@ func (p *Printer) forecasts(all []report.Workload) {
 			ndots, verdict = f.AfterRewrite, "first rewrite "+counted(uint64(len(f.Rewrite)), "name", "names")
 		case !f.Safe:
 			verdict = "uncertain: the view is incomplete"
+		case f.Brief:
+			verdict = "safe for the names seen in only " + seconds(f.ObservedSeconds)
 		}
 		t.add(p.plain, w.String(), fmt.Sprintf("%d → %d", now.Ndots, ndots), number(now.Queries)+" → "+number(w.Ndots[ndots-1].Queries), verdict)
 	}
@@ -44,7 +45,11 @@ func (p *Printer) forecasts(all []report.Workload) {
 
 func (p *Printer) forecast(w *report.Workload) {
 	f := w.Forecast
-	p.heading("Forecast for each ndots, from " + seconds(f.ObservedSeconds) + " of observation")
+	observed := seconds(f.ObservedSeconds)
+	if f.Brief {
+		observed = "only " + observed
+	}
+	p.heading("Forecast for each ndots, from " + observed + " of observation")
 	t := table{layout: "rrsl", indent: 2}
 	t.add(p.dim, "NDOTS", "QUERIES", "AT RISK", "")
 	for _, row := range slices.Backward(w.Ndots) {
@@ -70,59 +75,4 @@ func (p *Printer) forecast(w *report.Workload) {
 	if len(f.Caveats) > 0 {
 		p.paragraph("  ", "Uncertain: "+strings.Join(f.Caveats, "; ")+".", p.warn)
 	}
-}
-
-func (p *Printer) findings(r *report.Report) {
-	type located struct {
-		diagnose.Finding
-		subject string
-	}
-	var all []located
-	for _, f := range r.Findings {
-		all = append(all, located{f, "server " + f.Server})
-	}
-	for _, w := range r.Workloads {
-		for _, f := range w.Findings {
-			all = append(all, located{f, w.String()})
-		}
-	}
-	if len(all) == 0 {
-		if len(r.Workloads) > 0 {
-			p.heading("No findings")
-		}
-		return
-	}
-	slices.SortStableFunc(all, func(a, b located) int { return diagnose.Compare(a.Finding, b.Finding) })
-
-	p.heading("Findings, worst first (docs/findings.md explains each ID)")
-	rows, more := first(p, all, maxWorkloads)
-	severities := map[diagnose.Severity]style{diagnose.Critical: p.bad, diagnose.Warning: p.warn, diagnose.Info: p.dim}
-	for _, f := range rows {
-		p.line()
-		p.paragraph("  "+severities[f.Severity](string(f.Severity))+"  "+p.bold(string(f.ID))+"  ", f.subject, p.plain)
-		p.paragraph("    ", f.Evidence, p.plain)
-		p.spellings(f.Spellings)
-		p.paragraph("    "+p.bold("Fix")+"   ", f.Fix, p.plain)
-		p.paragraph("    "+p.bold("Risk")+"  ", f.Risk, p.plain)
-	}
-	more()
-}
-
-func (p *Printer) spellings(all []diagnose.Spelling) {
-	if len(all) == 0 {
-		return
-	}
-	t := table{layout: "lsrl", indent: 4}
-	t.add(p.dim, "", "SPELLING", "QUERIES", "STOPS WORKING")
-	for _, s := range all {
-		mark, queries := "", strconv.Itoa(s.Queries)
-		if s.Current {
-			mark = ">"
-		}
-		if !s.Resolves {
-			queries = "fails"
-		}
-		t.add(p.plain, mark, s.Name, queries, s.Limit)
-	}
-	p.table(&t)
 }

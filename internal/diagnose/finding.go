@@ -1,0 +1,93 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// A Finding is one diagnosis, in the user's own names and numbers.
+type Finding struct {
+	ID       ID       `json:"id"`
+	Severity Severity `json:"severity"`
+	// Subject is what it is about. With the ID, it identifies the finding from one report to the next.
+	Subject string `json:"subject"`
+	// Active is false for a fault that was seen to end, or has not shown for [record.RecentPeriod].
+	Active    bool        `json:"active"`
+	FirstSeen record.Time `json:"first_seen"`
+	LastSeen  record.Time `json:"last_seen"`
+	// Affected lists the workloads that suffer.
+	Affected []workload.Ref `json:"affected"`
+
+	Evidence string `json:"evidence"`
+	Fix      string `json:"fix"`
+	Risk     string `json:"risk"`
+	// Server is set in a finding about a server.
+	Server string `json:"server,omitempty"`
+	// Spellings, if set, are the ways to write a Service's name.
+	Spellings []Spelling `json:"spellings,omitempty"`
+
+	// weight, in queries, orders findings of equal severity.
+	weight uint64
+	seen   record.Span
+	// healed is set if the fault was seen to end, and interrupted if all was well at some time after it began.
+	healed, interrupted bool
+}
+
+// An ID names a kind of finding.
+type ID string
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Info     Severity = "info"
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Compare orders findings: active ones first, and then the worst.
+func Compare(a, b Finding) int {
+	rank := func(f *Finding) int {
+		rank := slices.Index([]Severity{Critical, Warning, Info}, f.Severity)
+		if !f.Active {
+			return rank + 3
+		}
+		return rank
+	}
+	return cmp.Or(cmp.Compare(rank(&a), rank(&b)), cmp.Compare(b.weight, a.weight), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Evidence, b.Evidence))
+}
+
+// heal marks a fault as ended, and adds what shows that to its evidence.
+func (f *Finding) heal(proof string) {
+	f.healed, f.Severity = true, Info
+	f.Evidence += proof
+}
+
+// asOf dates a finding, in a period that ends at some time. One that has merely
+// not shown of late keeps its severity, since nothing says that it was fixed.
+func (f Finding) asOf(end time.Time) Finding {
+	f.FirstSeen, f.LastSeen = record.Time(f.seen.First.Time()), record.Time(f.seen.Last.Time())
+	f.Active = !f.healed && end.Sub(f.seen.Last.Time()) < record.RecentPeriod
+	return f
+}
+
+// withHistory dates a workload's recent findings back to their beginning, and adds
+// those from the whole period that mattered and are over.
+func withHistory(recent, whole []Finding) []Finding {
+	findings := slices.Clone(recent)
+	for _, f := range whole {
+		same := slices.IndexFunc(recent, func(r Finding) bool { return r.ID == f.ID && r.Subject == f.Subject && r.Active == f.Active })
+		switch {
+		case same >= 0 && !f.interrupted:
+			findings[same].FirstSeen = f.FirstSeen
+		case same < 0 && !f.Active && (f.Severity != Info || f.healed && f.weight >= persistent):
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}

@@ -1,0 +1,203 @@
+package forecast_test
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+var web = workload.Ref{Namespace: "shop", Kind: "Pod", Name: "web"}
+
+// A scene is a node with one pod.
+type scene struct {
+	*kit.Node
+	zone    map[string]kit.Reply
+	web     *kit.Pod
+	objects *workload.Objects
+	bounds  record.Bounds
+}
+
+func newScene() *scene {
+	s := &scene{
+		zone:    map[string]kit.Reply{"*.example.com": kit.Found, "example.com": kit.Found, "cart.shop.svc.cozy.local": kit.Found, "db.prod.svc.cozy.local": kit.Found},
+		objects: kit.Objects(`{kind: Pod, metadata: {name: web, namespace: shop}, status: {podIP: 10.244.0.5}}`),
+	}
+	s.Node = kit.NewNode(1, kit.Zone(s.zone))
+	s.web = s.Pod("10.244.0.5", "shop", kit.Glibc)
+	return s
+}
+
+func (s *scene) read(t *testing.T) *record.Set {
+	t.Helper()
+	return kit.Read(t, s.Packets, recording.Config{Directory: kit.Directory(s.objects), Bounds: s.bounds})
+}
+
+func (s *scene) forecast(t *testing.T) *forecast.Forecast {
+	t.Helper()
+	return forecastOf(s.read(t))
+}
+
+func forecastOf(set *record.Set) *forecast.Forecast {
+	return forecast.Ndots(set, set.Total.Workload(web))
+}
+
+func TestForecastIsWhatAResolverWouldSend(t *testing.T) {
+	names := []string{"cart", "db.prod", "db.prod.svc", "db.prod.svc.cozy.local", "example.com", "a.b.example.com", "a.b.c.d.example.com", "example.com.", "gone.test"}
+	s := newScene()
+	for _, name := range names {
+		s.web.Repeat(2, name)
+	}
+	rows := s.forecast(t).Rows
+	kit.Equal(t, "rows", 5, len(rows))
+	for _, row := range rows {
+		pod, sent := newScene().web, 0
+		pod.Ndots = row.Ndots
+		for _, name := range names {
+			sent += 2 * pod.Lookup(name).Queries
+		}
+		kit.Equal(t, fmt.Sprint("queries under ndots:", row.Ndots), uint64(sent), row.Queries)
+	}
+	kit.Equal(t, "at risk", "[db.prod db.prod.svc] [db.prod.svc] []", fmt.Sprint(rows[0].AtRisk, rows[1].AtRisk, rows[2].AtRisk))
+}
+
+func TestRecommendation(t *testing.T) {
+	for names, want := range map[string]string{
+		"api.example.com":                     "2 true []",
+		"api.example.com example.com":         "1 true []",
+		"api.example.com example.com db.prod": "2 true [db.prod]",
+		"api.example.com db.prod.svc":         "0 false [db.prod.svc]",
+		"cart db.prod.svc":                    "0 false []",
+		// On the wire this is also b-1.brokers, which would break.
+		"example.com b-1.brokers.shop.svc.cozy.local.": "0 false [b-1.brokers]",
+	} {
+		s := newScene()
+		s.zone["b-1.brokers.shop.svc.cozy.local"] = kit.Found
+		for name := range strings.FieldsSeq(names) {
+			s.web.Repeat(10, name)
+		}
+		f := s.forecast(t)
+		kit.Equal(t, names, want, fmt.Sprint(f.Recommended, f.Safe, f.Rewrite))
+	}
+}
+
+func TestNeverSafeOnAPartialView(t *testing.T) {
+	other := func(change func(*record.Snapshot)) func(*record.Set) {
+		return func(set *record.Set) {
+			snapshot := &record.Snapshot{Total: summary.New(summary.Limits{Workloads: 1, Names: 8}), Running: []workload.Presence{{Workload: web, Pods: 1}}}
+			snapshot.Total.Cover(kit.Epoch, kit.Epoch.Add(time.Hour))
+			change(snapshot)
+			set.Add(snapshot)
+		}
+	}
+	pod := &workload.Client{Workload: web, Pod: "web"}
+	for want, spoil := range map[string]func(*record.Set){
+		"did not answer":                  func(set *record.Set) { set.AddMissing("node2", io.EOF) },
+		"mesh":                            func(set *record.Set) { set.Total.Workload(web).Mesh = true },
+		"dropped":                         other(func(s *record.Snapshot) { s.Total.Capture.Dropped = 1 }),
+		"cannot watch":                    other(func(s *record.Snapshot) { s.WatchDown = true }),
+		"while pods could not be watched": other(func(s *record.Snapshot) { s.Total.Orphans = 1 }),
+		"before its address was known":    other(func(s *record.Snapshot) { s.Running[0].Unattributed = kit.Epoch }),
+		"taken for forwarded":             other(func(s *record.Snapshot) { s.Total.AddForwarded(&analyze.ForwardedQuery{}, pod) }),
+		"names had to be evicted": other(func(s *record.Snapshot) {
+			for i := range 100 {
+				s.Total.Add(kit.Lookup(fmt.Sprint("n", i, ".example.com"), analyze.Answer), pod)
+			}
+		}),
+		"counted as (other)": other(func(s *record.Snapshot) {
+			s.Total.Add(kit.Lookup("a.test", analyze.Answer), kit.Client("first"))
+			s.Total.Add(kit.Lookup("db.prod", analyze.Answer), pod)
+		}),
+	} {
+		s := newScene()
+		s.web.Repeat(10, "api.example.com")
+		set := s.read(t)
+		other(func(*record.Snapshot) {})(set)
+		kit.Equal(t, "safe, beside a node that has nothing to add", true, forecastOf(set).Safe)
+
+		spoil(set)
+		f := forecastOf(set)
+		if _, err := forecast.Patch(web, nil, f); f.Safe || strings.Contains(strings.ToLower(f.Risk()), "safe") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v and %s", want, err, f.Risk())
+		}
+	}
+}
+
+func TestObservedIsTheShortestWatchOnAnyOfItsNodes(t *testing.T) {
+	watched := func(d time.Duration, podAge time.Duration) *record.Snapshot {
+		s := &record.Snapshot{Total: summary.New(summary.AgentLimits), Running: []workload.Presence{{Workload: web, Pods: 1, Since: kit.Epoch.Add(-podAge)}}}
+		s.Total.Cover(kit.Epoch.Add(-d), kit.Epoch)
+		return s
+	}
+	const day = 24 * time.Hour
+	kit.Equal(t, "an agent has just restarted", time.Minute, record.NewSet(watched(day, 2*day), watched(time.Minute, 2*day)).Coverage(web).Observed)
+	kit.Equal(t, "the workload is new", time.Hour, record.NewSet(watched(day, time.Hour), watched(day, time.Minute)).Coverage(web).Observed)
+	kit.Equal(t, "it has just scaled up", day, record.NewSet(watched(day, 2*day), watched(day, time.Minute)).Coverage(web).Observed)
+}
+
+func TestAWindowNeverOverrulesWhatIsKnownFromOutsideIt(t *testing.T) {
+	s := newScene()
+	s.web.Repeat(1, "db.prod.svc").Now += time.Hour
+	s.web.Repeat(10, "api.example.com")
+	kit.Equal(t, "error", nil, s.bounds.Since.Set("10s"))
+	set := s.read(t)
+	_, err := forecast.Patch(web, nil, forecastOf(set))
+	if lookups := set.Total.Workload(web).Lookups; lookups != 10 || !strings.Contains(fmt.Sprint(err), "first write in full: db.prod.svc") {
+		t.Errorf("got %d lookups and %v", lookups, err)
+	}
+}
+
+func TestAPatchStatesAShortObservation(t *testing.T) {
+	for pause, short := range map[time.Duration]bool{time.Second: true, time.Hour: false} {
+		s := newScene()
+		s.web.Repeat(5, "api.example.com").Now += pause
+		s.web.Repeat(5, "api.example.com")
+		patch := string(kit.Must(forecast.Patch(workload.Ref{Kind: "Deployment"}, nil, s.forecast(t))))
+		kit.Equal(t, patch, short, strings.Contains(patch, "of observation, which is short"))
+	}
+}
+
+func TestPatch(t *testing.T) {
+	s := newScene()
+	s.web.Repeat(10, "api.example.com")
+	f := s.forecast(t)
+	config := &corev1.PodDNSConfig{Options: []corev1.PodDNSConfigOption{{Name: "ndots", Value: new("5")}, {Name: "edns0"}}}
+
+	_, patch, _ := strings.Cut(string(kit.Must(forecast.Patch(workload.Ref{Kind: "CronJob"}, config, f))), "\nspec:")
+	kit.Equal(t, "patch", `
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          dnsConfig:
+            options:
+            - name: edns0
+            - name: ndots
+              value: "2"
+`, patch)
+	if _, err := forecast.Patch(workload.Ref{Kind: "Job"}, config, f); err == nil {
+		t.Error("a Job, whose template cannot change, got a patch")
+	}
+}
+
+func TestNothingMoreToGainAfterThePatch(t *testing.T) {
+	s := newScene()
+	s.web.Repeat(10, "api.example.com")
+	s.web.Now, s.web.Ndots = s.web.Now+10e9, 2
+	s.web.Repeat(10, "api.example.com")
+	set := s.read(t)
+	set.Total.Workload(web).Settings.Ndots = 2 // as the new pod's spec says
+	f := forecastOf(set)
+	kit.Equal(t, "recommendation and rows", "0 [{1 40 [] []} {2 40 [] []}]", fmt.Sprint(f.Recommended, f.Rows))
+}

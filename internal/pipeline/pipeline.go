@@ -1,0 +1,107 @@
+// Package pipeline takes one node's messages through the analyzer to its store,
+// and to whoever else listens. An agent and a capture file use the same one.
+package pipeline
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/store"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// Sinks receive what the store does. Each is optional, and its argument is valid only during the call.
+type Sinks struct {
+	// Lookup receives each lookup that has ended, and Waiting each that hangs.
+	Lookup, Waiting func(record.Lookup)
+	Forwarded       func(*analyze.ForwardedQuery)
+}
+
+// Config sets up a [Pipeline].
+type Config struct {
+	Directory *workload.Directory
+	Store     *store.Store
+	Sinks
+
+	// Recorded, Elsewhere and MaxQueries are those of [analyze.Config].
+	Recorded   bool
+	Elsewhere  func(netip.Addr) bool
+	MaxQueries int
+
+	// Match, if set, selects the clients whose lookups are counted. Window selects them by their start.
+	Match  func(*workload.Client) bool
+	Window record.Window
+	// Outside, if set, receives the matching lookups that are outside the window.
+	Outside func(record.Lookup)
+}
+
+// A Pipeline is an analyzer that is connected. It is not safe for concurrent use.
+type Pipeline struct {
+	*analyze.Analyzer
+	cfg Config
+	// counted is what the store has been told of the source's and the analyzer's counts.
+	counted summary.Capture
+}
+
+// New returns a pipeline that has seen nothing.
+func New(cfg Config) *Pipeline {
+	p := &Pipeline{cfg: cfg}
+	config := analyze.Config{
+		Recorded: cfg.Recorded, Elsewhere: cfg.Elsewhere, MaxQueries: cfg.MaxQueries,
+		Identify: cfg.Directory.Identify, Lookup: p.lookup, ForwardedQuery: p.forwarded,
+	}
+	if cfg.Waiting != nil {
+		config.Waiting = p.waiting
+	}
+	p.Analyzer = analyze.New(config)
+	return p
+}
+
+func (p *Pipeline) lookup(l *analyze.Lookup) {
+	cfg, r := &p.cfg, record.Lookup{Client: workload.ClientOf(l), Lookup: l}
+	if r.Client.Workload == workload.Unknown && cfg.Directory.NoteUnattributed(l.Client, l.Start) {
+		cfg.Store.AddOrphan(l.Start)
+	}
+	switch inWindow, matches := cfg.Window.Contains(l.Start), cfg.Match == nil || cfg.Match(r.Client); {
+	case inWindow && matches:
+		r.Number = cfg.Store.AddLookup(l, r.Client)
+		if cfg.Lookup != nil {
+			cfg.Lookup(r)
+		}
+	case inWindow:
+		cfg.Store.AddNeighbour(l, r.Client)
+	case matches && cfg.Outside != nil:
+		cfg.Outside(r)
+	}
+}
+
+func (p *Pipeline) waiting(l *analyze.Lookup) {
+	p.cfg.Store.AddWaiting(l)
+	p.cfg.Waiting(record.Lookup{Client: workload.ClientOf(l), Lookup: l})
+}
+
+func (p *Pipeline) forwarded(q *analyze.ForwardedQuery) {
+	if !p.cfg.Window.Contains(q.Sent) {
+		return
+	}
+	p.cfg.Store.AddForwarded(q, workload.OwnerOf(q.Owner))
+	if p.cfg.Forwarded != nil {
+		p.cfg.Forwarded(q)
+	}
+}
+
+// Count tells the store what the source and the analyzer have counted since the last call, as of some time.
+func (p *Pipeline) Count(source capture.Stats, at time.Time) {
+	counts := summary.NewCapture(source, p.Stats())
+	growth := counts.Since(p.counted)
+	p.counted = counts
+	if !p.cfg.Window.Contains(at) {
+		// A file tells of its drops only at its end, whenever they were.
+		growth = summary.NewCapture(capture.Stats{Dropped: growth.Dropped}, analyze.Stats{})
+	}
+	p.cfg.Store.AddCapture(growth, at)
+}

@@ -1,0 +1,81 @@
+package record
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// A Set is the snapshots of some nodes, put together. It is what a report is made from.
+type Set struct {
+	// These are the snapshots' summaries of the same names, merged. Recent is never nil.
+	Total, Recent, Outside *summary.Summary
+	Nodes                  []*Node
+
+	coverage map[workload.Ref]*watching
+}
+
+// A Node is what a set keeps of one snapshot besides its tallies, or why there is none.
+type Node struct {
+	Name string
+	// Start and End are the period that it covers, on its own clock.
+	Start, End time.Time
+	// Err says why the node is missing, in whole or in part.
+	Err string
+
+	Live, WatchDown bool
+	Capture         summary.Capture
+	Timeline        []Slice
+}
+
+// NewSet returns the set of some snapshots.
+func NewSet(snapshots ...*Snapshot) *Set {
+	s := &Set{Total: summary.New(summary.ReportLimits), Outside: summary.New(summary.ReportLimits), coverage: map[workload.Ref]*watching{}}
+	s.Recent = s.Total
+	for _, snapshot := range snapshots {
+		s.Add(snapshot)
+	}
+	return s
+}
+
+// Add takes a snapshot, and returns its node.
+func (s *Set) Add(snapshot *Snapshot) *Node {
+	if snapshot.Recent != nil && s.Recent == s.Total {
+		s.Recent = s.Total.Clone(summary.ReportLimits)
+	}
+	s.Total.Merge(snapshot.Total)
+	switch {
+	case snapshot.Recent != nil:
+		s.Recent.Merge(snapshot.Recent)
+	case s.Recent != s.Total:
+		s.Recent.Merge(snapshot.Total)
+	}
+	if snapshot.Outside != nil {
+		s.Outside.Merge(snapshot.Outside)
+	}
+	s.cover(snapshot)
+
+	node := &Node{
+		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End,
+		Live: snapshot.Live, WatchDown: snapshot.WatchDown, Capture: snapshot.Total.Capture, Timeline: snapshot.Timeline,
+	}
+	s.Nodes = append(s.Nodes, node)
+	return node
+}
+
+// AddMissing lists a node that gave no snapshot.
+func (s *Set) AddMissing(name string, err error) {
+	s.Nodes = append(s.Nodes, &Node{Name: name, Err: err.Error()})
+}
+
+// Incomplete reports whether a node is missing.
+func (s *Set) Incomplete() bool {
+	return slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.Err != "" })
+}
+
+// Clients returns the workloads that made lookups. The others only forwarded queries.
+func (s *Set) Clients() []*summary.Workload {
+	return slices.DeleteFunc(slices.Clone(s.Total.Workloads), func(w *summary.Workload) bool { return w.Lookups == 0 })
+}

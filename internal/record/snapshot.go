@@ -1,0 +1,61 @@
+package record
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+const (
+	// RecentPeriod is how long a finding stays active without a new sighting.
+	RecentPeriod = 10 * time.Minute
+	// Retention is how far back an agent remembers.
+	Retention = 24 * time.Hour
+)
+
+// A Snapshot is what one node saw of some workloads over a period, and what it did not see.
+type Snapshot struct {
+	Node string
+	// Live is set if it is from an agent, which sees both directions of all traffic, and not from a file.
+	Live bool `json:",omitempty"`
+
+	// Total is the tallies of the period, which it states.
+	Total *summary.Summary
+	// Recent is what findings judge, if that is less than Total.
+	Recent *summary.Summary `json:",omitempty"`
+	// Outside holds the names that resolved through a suffix at any time, if Total covers only a window.
+	Outside *summary.Summary `json:",omitempty"`
+
+	Timeline []Slice `json:",omitempty"`
+
+	// Running lists the workloads that have pods on the node now.
+	Running []workload.Presence `json:",omitempty"`
+	// WatchDown is set if the agent cannot watch its node's pods now.
+	WatchDown bool `json:",omitempty"`
+}
+
+// Valid reports whether a snapshot that was decoded is fit to be judged.
+func (s *Snapshot) Valid() bool {
+	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Outside == nil || s.Outside.Valid())
+}
+
+// A Scope is the workloads that a question is about. The zero value is all of them.
+type Scope struct {
+	// Target narrows it to a namespace and, if it has a name, to the workload of that name.
+	Target workload.Target
+	// Workloads, if there are any, are in the scope beside a named target, and in place of an unnamed one.
+	Workloads []workload.Ref `json:",omitempty"`
+}
+
+// Has reports whether a workload is in the scope.
+func (s *Scope) Has(ref workload.Ref) bool {
+	switch {
+	case s.Target.Namespace != "" && s.Target.Namespace != ref.Namespace:
+		return false
+	case s.Target.Name == "" && len(s.Workloads) == 0:
+		return true
+	}
+	return s.Target.Names(ref) || slices.Contains(s.Workloads, ref)
+}

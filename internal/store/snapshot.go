@@ -1,0 +1,150 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A Question asks for a snapshot.
+type Question struct {
+	Scope record.Scope
+	// Window is for an agent. Without one, counts run from its start, and findings judge the [record.RecentPeriod].
+	Window record.Window
+	// Running lists the workloads that have pods on the node, within the scope or not.
+	Running []workload.Presence
+}
+
+// A reading is the store as it stood at one moment.
+type reading struct {
+	total   *summary.Summary
+	buckets []bucket[*summary.Summary]
+	slices  []bucket[*slice]
+	waiting []*analyze.Lookup
+	evicted summary.Capture
+}
+
+func (s *Store) read() reading {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.totalShared = true
+	r := reading{total: s.total, buckets: s.tallies.share(), slices: s.timeline.share(), waiting: slices.Collect(maps.Values(s.waiting))}
+	r.evicted.EvictedPaths = s.timeline.evicted
+	if s.live {
+		r.evicted.EvictedHistory = s.history.evicted
+	}
+	return r
+}
+
+// merge adds up the buckets that satisfy match, and more. It has room for the
+// parts' names twice over, so that few are folded merely for being asked about.
+func (r *reading) merge(match func(*bucket[*summary.Summary]) bool, more ...*summary.Summary) *summary.Summary {
+	for i := range r.buckets {
+		if match(&r.buckets[i]) {
+			more = append(more, r.buckets[i].tallies)
+		}
+	}
+	limits := summary.AgentLimits
+	limits.Names, limits.Workloads = 2*limits.Names, 2*limits.Workloads
+	return summary.Merged(limits, more...)
+}
+
+func (r *reading) sinceStart() *summary.Summary {
+	s := r.merge(func(b *bucket[*summary.Summary]) bool { return !b.sealed }, r.total)
+	s.Capture.Add(r.evicted)
+	return s
+}
+
+// Counts returns what was read and lost since the start.
+func (s *Store) Counts() summary.Capture {
+	r := s.read()
+	counts := r.total.Capture
+	for _, b := range r.buckets {
+		if !b.sealed {
+			counts.Add(b.tallies.Capture)
+		}
+	}
+	counts.Add(r.evicted)
+	return counts
+}
+
+// Snapshot answers a question. Nothing that names a workload outside its scope is in the answer.
+func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
+	r := s.read()
+	snapshot := &record.Snapshot{Node: s.node, Live: s.live}
+	switch {
+	case !s.live:
+		snapshot.Total = r.total.Clone(summary.ReportLimits)
+		snapshot.Total.Capture.Add(r.evicted)
+	case q.Window.IsZero():
+		snapshot.Total = r.sinceStart()
+		snapshot.Total.Cover(s.start, now)
+		if recent := (record.Window{Since: now.Add(-record.RecentPeriod), Until: now.Add(time.Minute)}); s.start.Before(recent.Since) {
+			snapshot.Recent = s.window(&r, recent, now)
+		}
+	default:
+		snapshot.Total = s.window(&r, q.Window, now)
+		for _, l := range r.waiting {
+			// As at the end of a file, a lookup that is still open is unknown.
+			if q.Window.Contains(l.Start) {
+				snapshot.Total.Add(l, workload.ClientOf(l))
+				snapshot.Total.Capture.Unanswered += uint64(len(l.FinalStep().Types()))
+			}
+		}
+		snapshot.Outside = r.sinceStart().Suffixed()
+	}
+
+	var running []workload.Ref
+	for _, p := range q.Running {
+		if q.Scope.Has(p.Workload) {
+			snapshot.Running, running = append(snapshot.Running, p), append(running, p.Workload)
+		}
+	}
+	for _, tallies := range []*summary.Summary{snapshot.Total, snapshot.Recent, snapshot.Outside} {
+		if tallies != nil {
+			tallies.Keep(q.Scope.Has, running...)
+		}
+	}
+	snapshot.Total.Rate()
+	snapshot.Timeline = publish(r.slices, q, now)
+	return snapshot
+}
+
+// Recent returns a snapshot of all workloads that has only the tallies that findings judge.
+func (s *Store) Recent(now time.Time) *record.Snapshot {
+	if !s.live {
+		return s.Snapshot(Question{}, now)
+	}
+	r, recent := s.read(), record.Window{Since: now.Add(-record.RecentPeriod), Until: now.Add(time.Minute)}
+	return &record.Snapshot{Node: s.node, Live: true, Total: s.window(&r, recent, now), Timeline: publish(r.slices, Question{}, now)}
+}
+
+// window returns the tallies of the buckets that overlap a window, and states the period that those cover.
+func (s *Store) window(r *reading, w record.Window, now time.Time) *summary.Summary {
+	start, end := w.Since, w.Until
+	if end.IsZero() {
+		end = now
+	}
+	tallies := r.merge(func(b *bucket[*summary.Summary]) bool {
+		if !w.Overlaps(b.start, b.end) {
+			return false
+		}
+		start, end = minTime(start, b.start), maxTime(end, b.end)
+		return true
+	})
+	remembered := now.Add(-record.Retention)
+	if len(r.buckets) > 0 {
+		remembered = minTime(remembered, r.buckets[0].start)
+	}
+	tallies.End = minTime(end, now)
+	tallies.Start = minTime(maxTime(maxTime(start, s.start), remembered), tallies.End)
+	return tallies
+}
+
+func minTime(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+func maxTime(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

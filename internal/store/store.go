@@ -1,0 +1,216 @@
+// Package store is the memory of one node: tallies in time buckets, a timeline of
+// what became of its queries, and past lookups. It answers one question: this
+// scope, from then to then.
+//
+// All of it is bounded. One goroutine writes, and any may read. A reader holds
+// the lock only to take pointers, so it cannot hold capture up.
+package store
+
+import (
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// tallyTiers make about 60 buckets. Their room is in names. The first outlasts
+// any lookup, so that each counts in the bucket in which it began.
+var tallyTiers = []tier{
+	{2 * time.Minute, 10 * time.Second, 1024},
+	{15 * time.Minute, time.Minute, 512},
+	{time.Hour, 5 * time.Minute, 512},
+	{3 * time.Hour, 15 * time.Minute, 512},
+	{record.Retention, time.Hour, 512},
+}
+
+const (
+	maxMeasurements = 4
+	// measurementAfterlife is how long a measurement that has ended waits to be fetched.
+	measurementAfterlife = 10 * time.Minute
+	maxWaiting           = 1024
+)
+
+// A Store holds what is known about one node.
+type Store struct {
+	node string
+	// live is set for an agent. A recording's store has no clock and no buckets: its windows are applied as it is read.
+	live  bool
+	start time.Time
+
+	mu sync.Mutex
+	// total holds all that has left the first tier since the start, and totalShared is as for a bucket.
+	total       *summary.Summary
+	totalShared bool
+	tallies     series[*summary.Summary]
+	timeline    *timeline
+	history     *history
+
+	// measurements are windows that someone is going to ask for, oldest first.
+	measurements []record.Window
+	// waiting holds the lookups that hang during those, which may not have ended when they ask.
+	waiting map[lookupKey]*analyze.Lookup
+}
+
+type lookupKey struct {
+	client netip.Addr
+	start  int64
+}
+
+// New returns the store of an agent that starts now.
+func New(node string, now time.Time) *Store {
+	s := &Store{
+		node: node, live: true, start: now, total: summary.New(summary.AgentLimits),
+		timeline: newTimeline(liveTimeline), history: newHistory(), waiting: map[lookupKey]*analyze.Lookup{},
+	}
+	s.tallies.tiers = tallyTiers
+	s.tallies.merge = func(names int, parts ...*summary.Summary) *summary.Summary {
+		limits := summary.AgentLimits
+		limits.Names, limits.Workloads = names, limits.Workloads/2
+		merged := summary.Merged(limits, parts...)
+		if len(parts) > 1 { // they have aged
+			merged.Shrink()
+		}
+		return merged
+	}
+	return s
+}
+
+// NewRecorded returns the store of a capture file, or of a trace.
+func NewRecorded(node string) *Store {
+	return &Store{node: node, total: summary.New(summary.ReportLimits), timeline: newTimeline(recordedTimeline)}
+}
+
+// write calls count with each summary that holds a time. The caller holds s.mu.
+func (s *Store) write(at time.Time, count func(*summary.Summary)) {
+	if s.live {
+		b := s.tallies.at(at)
+		if count(b.tallies); !b.sealed {
+			return
+		}
+	}
+	count(s.ownTotal())
+}
+
+func (s *Store) ownTotal() *summary.Summary {
+	if s.totalShared {
+		s.total, s.totalShared = s.total.Clone(s.total.Limits()), false
+	}
+	return s.total
+}
+
+// AddLookup counts a lookup, and returns its number in the history.
+func (s *Store) AddLookup(l *analyze.Lookup, client *workload.Client) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(l.Start, func(t *summary.Summary) { t.Add(l, client) })
+	s.timeline.addLookup(l, client)
+	if !s.live {
+		return 0
+	}
+	if len(s.waiting) > 0 {
+		delete(s.waiting, lookupKey{l.Client, l.Start.UnixNano()})
+	}
+	return s.history.add(l, client)
+}
+
+// AddNeighbour notes what became of the queries of a lookup that is not to be counted.
+// They tell a fault of one client from that of its node.
+func (s *Store) AddNeighbour(l *analyze.Lookup, client *workload.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.timeline.addLookup(l, client)
+}
+
+// AddWaiting notes a lookup that hangs.
+func (s *Store) AddWaiting(l *analyze.Lookup) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case !slices.ContainsFunc(s.measurements, func(w record.Window) bool { return w.Contains(l.Start) }):
+	case len(s.waiting) < maxWaiting:
+		s.waiting[lookupKey{l.Client, l.Start.UnixNano()}] = l.Clone()
+	default:
+		s.write(l.Start, func(t *summary.Summary) { t.Capture.EvictedLookups++ })
+	}
+}
+
+// AddForwarded counts a query that a server on the node sent upstream.
+func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(q.Sent, func(t *summary.Summary) { t.AddForwarded(q, server) })
+}
+
+// AddOrphan counts a lookup whose client was not known while pods could not be watched.
+func (s *Store) AddOrphan(at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(at, func(t *summary.Summary) { t.Orphans++ })
+}
+
+// AddCapture counts what was read, and lost, just before some time.
+func (s *Store) AddCapture(growth summary.Capture, at time.Time) {
+	if growth == (summary.Capture{}) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(at, func(t *summary.Summary) { t.Capture.Add(growth) })
+	if growth.Dropped > 0 && s.live {
+		s.timeline.at(at).tallies.Dropping = true
+	}
+}
+
+// Cover sets the period of a recording.
+func (s *Store) Cover(start, end time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ownTotal().Cover(start, end)
+}
+
+// Measure prepares for a question about a window that begins now, so that the answer is about exactly that.
+func (s *Store) Measure(w record.Window) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.measurements) == maxMeasurements {
+		s.measurements = slices.Delete(s.measurements, 0, 1) // its client has most likely gone
+	}
+	s.measurements = append(s.measurements, w)
+	s.recut()
+}
+
+func (s *Store) recut() {
+	s.tallies.cuts, s.timeline.cuts = nil, nil
+	for _, w := range s.measurements {
+		for _, at := range []time.Time{w.Since, w.Until} {
+			s.tallies.cut(at)
+			s.timeline.cut(at)
+		}
+	}
+}
+
+// Tidy lets an agent's memory age.
+func (s *Store) Tidy(now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.measurements = slices.DeleteFunc(s.measurements, func(w record.Window) bool { return now.Sub(w.Until) > measurementAfterlife })
+	if s.recut(); len(s.measurements) == 0 {
+		clear(s.waiting)
+	}
+	for _, b := range s.tallies.buckets {
+		// After the clock was set back, there can be buckets from the future.
+		if !b.sealed && now.Sub(b.end).Abs() >= tallyTiers[0].age {
+			b.sealed = true
+			s.ownTotal().MakeRoom()
+			s.total.Merge(b.tallies)
+		}
+	}
+	s.tallies.coarsen(now, func(int) bool { return false })
+	s.timeline.tidy(now)
+	s.history.forget(now.Add(-record.Retention))
+}

@@ -1,0 +1,190 @@
+package store_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/store"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// lookupsOf returns what the analyzer makes of a simulated node.
+func lookupsOf(t *testing.T, node *kit.Node) (lookups []*analyze.Lookup) {
+	kit.Read(t, node.Packets, recording.Config{
+		Directory: workload.NewAddressDirectory(workload.Defaults{}),
+		Sinks: pipeline.Sinks{Lookup: func(r record.Lookup) {
+			l := r.Lookup.Clone()
+			l.Owner, l.Start = nil, l.Start.UTC()
+			lookups = append(lookups, l)
+		}},
+	})
+	return lookups
+}
+
+// walk returns a lookup of ten queries that resolved.
+func walk(t *testing.T) *analyze.Lookup {
+	node := kit.NewNode(1, kit.Zone(map[string]kit.Reply{"*.example.com": kit.Found}))
+	node.Pod("10.244.0.5", "shop", kit.Glibc).Lookup("storage.eu-west-1.example.com")
+	return lookupsOf(t, node)[0]
+}
+
+func replay(s *store.Store, pod string) ([]*record.Lookup, record.Gaps) {
+	lookups, gaps, _ := s.Replay(store.Replay{Match: func(c *workload.Client) bool { return pod == "" || c.Pod == pod }})
+	return slices.Collect(lookups), gaps
+}
+
+func TestALookupComesBackAsItWas(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	replies := []kit.Reply{
+		kit.Found, kit.NXDomain, kit.NXDomain, kit.NXDomain, kit.ServFail, kit.Refused, kit.Silent, {},
+		{Addr: "2001:db8::1", Alias: "cdn.test", TTL: 86400}, {Addr: "192.0.2.2", Truncated: true},
+	}
+	node := kit.NewNode(1, func(kit.Question) kit.Reply { return replies[random.IntN(len(replies))] })
+	for resolver := kit.Glibc; resolver <= kit.Erlang; resolver++ {
+		for _, addr := range []string{"10.244.0.1", "fd00::1"} {
+			pod := node.Pod(fmt.Sprint(addr, resolver), "shop", resolver)
+			pod.Repeat(10, "cart").Repeat(10, "api.example.com").Repeat(10, `odd\255.test.`)
+		}
+	}
+	want, s := lookupsOf(t, node), store.New("node", kit.Epoch)
+	client := kit.Client("web")
+	for _, l := range want {
+		s.AddLookup(l, client)
+	}
+	got, _ := replay(s, "")
+	kit.Equal(t, "lookups", len(want), len(got))
+	for i, r := range got {
+		kit.Equal(t, "the lookup", want[i], r.Lookup)
+	}
+}
+
+func TestTheHistoryHolds50000Walks(t *testing.T) {
+	l, s := walk(t), store.New("node", kit.Epoch)
+	kit.Equal(t, "queries", 10, l.Queries)
+	clients := make([]*workload.Client, 100)
+	for i := range clients {
+		clients[i] = kit.Client(fmt.Sprint("w", i))
+	}
+	for i := range 100_000 {
+		l.Start = l.Start.Add(5 * time.Millisecond)
+		s.AddLookup(l, clients[i%len(clients)])
+	}
+	kept, gaps := replay(s, "")
+	if len(kept) < 50_000 || gaps.Ordinary.IsZero() {
+		t.Errorf("%d kept, and the gaps are %v", len(kept), gaps)
+	}
+	kit.Equal(t, "kept and evicted", 100_000, uint64(len(kept))+s.Counts().EvictedHistory)
+}
+
+func TestFailedAndSlowLookupsAreKeptLongest(t *testing.T) {
+	l, s, client := walk(t), store.New("node", kit.Epoch), kit.Client("web")
+	slow := l.Clone()
+	slow.Duration = 5 * time.Second
+	s.AddLookup(slow, client)
+	s.AddLookup(kit.Lookup("gone.test", analyze.NXDomain), client)
+	for range 150_000 {
+		s.AddLookup(l, client)
+	}
+	kept, gaps := replay(s, "web-1")
+	kit.Equal(t, "the oldest two", "1 2 true", fmt.Sprint(kept[0].Number, kept[1].Number, kept[2].Number > 3))
+	kit.Equal(t, "gaps", record.Gaps{Ordinary: l.Start}, gaps)
+}
+
+func heap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+// The day is as bad as any: Jobs with new names all the time, names that never repeat, replicas that come and go, and losses.
+func TestADayStaysWithinTheCaps(t *testing.T) {
+	const perTick, tick = 60, time.Minute
+	random, before := rand.New(rand.NewPCG(1, 2)), heap()
+	s, now, total := store.New("node", kit.Epoch), kit.Epoch, uint64(0)
+	steady := make([]*workload.Client, 100)
+	for i := range steady {
+		steady[i] = kit.Client(fmt.Sprint("steady", i))
+	}
+	for ; now.Sub(kit.Epoch) < 26*time.Hour; now = now.Add(tick) {
+		for i := range perTick {
+			total++
+			client, result := steady[random.IntN(len(steady))], analyze.Answer
+			if i%10 == 0 {
+				client = kit.Client(fmt.Sprint("job", total))
+			}
+			if random.IntN(200) == 0 {
+				result = analyze.Timeout
+			}
+			l := kit.Lookup(fmt.Sprint("n", total, ".d", total%500, ".example"), result)
+			l.Start, l.Duration = now, time.Duration(random.ExpFloat64()*float64(10*time.Millisecond))
+			l.Steps[0].Queries[0].Server = netip.AddrFrom4([4]byte{10, 0, byte(now.Hour()), byte(i % 3)})
+			s.AddLookup(l, client)
+		}
+		s.Tidy(now)
+	}
+	if grew := heap() - before; grew > 36<<20 {
+		t.Errorf("the store takes %d MiB", grew>>20)
+	}
+
+	count := func(window record.Window) (lookups uint64, period time.Duration) {
+		snapshot := s.Snapshot(store.Question{Window: window}, now)
+		if size := len(kit.Must(json.Marshal(snapshot))); size > 8<<20 {
+			t.Errorf("a snapshot takes %d MiB", size>>20)
+		}
+		for _, w := range snapshot.Total.Workloads {
+			lookups += w.Lookups
+		}
+		return lookups, snapshot.Total.End.Sub(snapshot.Total.Start)
+	}
+	lookups, _ := count(record.Window{})
+	kit.Equal(t, "lookups since the start", total, lookups)
+	for _, ago := range []time.Duration{7 * time.Minute, 47 * time.Minute, 150 * time.Minute, 23 * time.Hour, 30 * time.Hour} {
+		lookups, period := count(record.Window{Since: now.Add(-ago)})
+		kit.Equal(t, fmt.Sprint("lookups in the period that is stated for ", ago), uint64(period/tick*perTick), lookups)
+		if period < min(ago, record.Retention) || period > min(ago*3/2, record.Retention+time.Hour) {
+			t.Errorf("asked for %v, and got %v", ago, period)
+		}
+	}
+	if c := s.Counts(); c.EvictedNames == 0 || c.EvictedWorkloads == 0 {
+		t.Errorf("no eviction was counted: %+v", c)
+	}
+}
+
+func TestASnapshotNamesNobodyOutsideItsScope(t *testing.T) {
+	s, secret := store.New("node", kit.Epoch), kit.Client("secret")
+	secret.Workload.Namespace = "secret"
+	for range 20 {
+		s.AddLookup(kit.Lookup("secret.test", analyze.Timeout), secret)
+		s.AddLookup(kit.Lookup("public.test", analyze.Timeout), kit.Client("web"))
+	}
+	for _, window := range []record.Window{{}, {Since: kit.Epoch}} {
+		q := store.Question{Scope: record.Scope{Target: workload.Target{Namespace: "shop"}}, Window: window, Running: []workload.Presence{{Workload: secret.Workload}}}
+		text := string(kit.Must(json.Marshal(s.Snapshot(q, kit.Epoch.Add(time.Minute)))))
+		if strings.Contains(text, "secret") || !strings.Contains(text, "public.test") {
+			t.Error(text)
+		}
+	}
+}
+
+func TestASnapshotDoesNotChange(t *testing.T) {
+	s, client := store.New("node", kit.Epoch), kit.Client("web")
+	s.AddLookup(kit.Lookup("a.test", analyze.Timeout), client)
+	snapshot := s.Snapshot(store.Question{}, kit.Epoch)
+	before := string(kit.Must(json.Marshal(snapshot)))
+	s.AddLookup(kit.Lookup("a.test", analyze.Timeout), client)
+	s.Tidy(kit.Epoch.Add(time.Hour))
+	kit.Equal(t, "the snapshot", before, string(kit.Must(json.Marshal(snapshot))))
+}

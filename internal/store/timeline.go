@@ -1,0 +1,189 @@
+package store
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// The room of these tiers is in paths. A recording is often only seconds long, and is never forgotten.
+var (
+	liveTimeline = []tier{
+		{90 * time.Second, 5 * time.Second, 1024},
+		{15 * time.Minute, 30 * time.Second, 512},
+		{time.Hour, 2 * time.Minute, 256},
+		{record.Retention, 15 * time.Minute, 128},
+	}
+	recordedTimeline = []tier{
+		{90 * time.Second, time.Second, 2048},
+		{15 * time.Minute, 10 * time.Second, 1024},
+		{time.Hour, 2 * time.Minute, 512},
+		{math.MaxInt64, 15 * time.Minute, 256},
+	}
+)
+
+const (
+	// maxSlices is twice what the live tiers need. The rest is for the edges of faults.
+	maxSlices = 320
+	// troubleMemory is how long after a loss a client keeps paths of its own, to show whether it has recovered.
+	troubleMemory = 15 * time.Minute
+	maxTroubled   = 4096
+)
+
+// A timeline is what became of a node's queries, by client and server.
+//
+// In its first tier every client has paths of its own. Later, those that have
+// had no trouble are pooled, so pods that come and go take no room.
+type timeline struct {
+	series[*slice]
+	// troubled holds the time of each client's latest loss.
+	troubled map[workload.ClientKey]time.Time
+	// latest and tidied serve as the clock of a recording.
+	latest, tidied time.Time
+	// evicted counts the lost queries that could not be kept apart by client.
+	evicted uint64
+}
+
+func newTimeline(tiers []tier) *timeline {
+	t := &timeline{troubled: map[workload.ClientKey]time.Time{}}
+	t.tiers = tiers
+	t.merge = func(room int, parts ...*slice) *slice {
+		return t.mergeKeeping(room, func(*workload.Client) bool { return true }, parts...)
+	}
+	return t
+}
+
+func (t *timeline) mergeKeeping(room int, keep func(*workload.Client) bool, parts ...*slice) *slice {
+	merged := &slice{room: room}
+	for _, part := range parts {
+		merged.add(part, keep)
+	}
+	t.evicted += merged.evicted
+	merged.evicted, merged.index, merged.Paths = 0, nil, slices.Clone(merged.Paths)
+	return merged
+}
+
+func (t *timeline) addLookup(l *analyze.Lookup, client *workload.Client) {
+	if l.Partial {
+		return
+	}
+	_, domain := l.Settings.ClusterDomain()
+	start := record.InstantOf(l.Start)
+	var (
+		b        *bucket[*slice]
+		end      record.Instant
+		p        *record.Path
+		lostWith []*analyze.Query // the first lost query on each of the lookup's paths
+	)
+	for i := range l.Steps {
+		step := &l.Steps[i]
+		external := isExternal(step.Name, domain)
+		for j := range step.Queries {
+			q := &step.Queries[j]
+			at := start.Add(q.Offset)
+			if b == nil || at >= end || at < record.InstantOf(b.start) {
+				b, p = t.at(at.Time()), nil
+				end = record.InstantOf(b.end)
+			}
+			if p == nil || p.Server != q.Server || p.Asked != q.Asked || p.External != external {
+				p = b.tallies.path(client, q.Asked, q.Server, external)
+			}
+			flow := flowOf(step, q, at)
+			if flow.Lost > 0 && !slices.ContainsFunc(lostWith, func(o *analyze.Query) bool { return o.Server == q.Server }) {
+				flow.Lookups, lostWith = 1, append(lostWith, q)
+				t.noteTrouble(client, at.Time())
+			}
+			b.tallies.count(p, client, &flow)
+			t.evicted, b.tallies.evicted = t.evicted+b.tallies.evicted, 0
+		}
+	}
+	t.advance(l.Start)
+}
+
+func (t *timeline) noteTrouble(client *workload.Client, at time.Time) {
+	if latest, known := t.troubled[client.Key]; at.After(latest) && (known || len(t.troubled) < maxTroubled) {
+		t.troubled[client.Key] = at
+	}
+}
+
+// advance tidies as the input's time goes by, whether or not the store has a clock.
+func (t *timeline) advance(at time.Time) {
+	if at.After(t.latest) {
+		t.latest = at
+	}
+	if t.latest.Sub(t.tidied) > t.tiers[0].age/4 || len(t.buckets) > maxSlices {
+		t.tidied = t.latest
+		t.age(t.latest)
+	}
+}
+
+// tidy is for a store that has a clock, which may have been set back.
+func (t *timeline) tidy(now time.Time) {
+	t.latest, t.tidied = now, now
+	t.age(now)
+}
+
+func (t *timeline) age(now time.Time) {
+	for i, b := range t.buckets {
+		if b.sealed || now.Sub(b.end) < t.tiers[0].age {
+			continue
+		}
+		inTrouble := func(c *workload.Client) bool { return b.start.Sub(t.troubled[c.Key]) < troubleMemory }
+		t.buckets[i] = &bucket[*slice]{start: b.start, end: b.end, sealed: true, tallies: t.mergeKeeping(t.tiers[1].room, inTrouble, b.tallies)}
+	}
+	maps.DeleteFunc(t.troubled, func(_ workload.ClientKey, at time.Time) bool { return now.Sub(at) > 2*troubleMemory })
+
+	// Where a fault begins and ends, answers and losses have to stay apart, or an outage would later read as a lossy path.
+	troubled := func(i int) bool { return i >= 0 && i < len(t.buckets) && t.buckets[i].tallies.troubled() }
+	t.coarsen(now, func(i int) bool {
+		inside := troubled(i-2) && troubled(i-1) && troubled(i) && troubled(i+1)
+		return (troubled(i-1) || troubled(i)) && !inside
+	})
+	for i := 1; len(t.buckets) > maxSlices*7/8; i++ {
+		t.join(min(i, len(t.buckets)-1), t.tiers[len(t.tiers)-1].room)
+	}
+}
+
+// publish returns the slices in a question's window. It numbers the clients, and names only those in the scope.
+func publish(buckets []bucket[*slice], q Question, now time.Time) (timeline []record.Slice) {
+	troubled := map[workload.ClientKey]int{}
+	buckets = slices.DeleteFunc(buckets, func(b bucket[*slice]) bool { return !q.Window.Overlaps(b.start, b.end) })
+	for _, b := range buckets {
+		for _, p := range b.tallies.Paths {
+			if p.Client != nil && p.Lost > 0 && troubled[p.Client.Key] == 0 {
+				troubled[p.Client.Key] = len(troubled) + 1
+			}
+		}
+	}
+
+	// Quiet times that are long past say only that all was well, which one slice can.
+	quiet := func(i int) bool {
+		return i >= 0 && !buckets[i].tallies.troubled() && q.Window.IsZero() && now.Sub(buckets[i].end) > troubleMemory
+	}
+	var out *slice
+	for i, b := range buckets {
+		if !quiet(i) || !quiet(i-1) {
+			out = &slice{room: math.MaxInt}
+			out.Start = record.InstantOf(b.start)
+			timeline = append(timeline, record.Slice{})
+		}
+		out.add(b.tallies, func(c *workload.Client) bool { return troubled[c.Key] != 0 })
+		out.End = record.InstantOf(b.end)
+		timeline[len(timeline)-1] = out.Slice
+	}
+	for i := range timeline {
+		for j := range timeline[i].Paths {
+			if p := &timeline[i].Paths[j]; p.Client != nil {
+				if p.Number = troubled[p.Client.Key]; !q.Scope.Has(p.Client.Workload) {
+					p.Client = nil
+				}
+			}
+		}
+	}
+	return timeline
+}

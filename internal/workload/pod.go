@@ -1,0 +1,98 @@
+package workload
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A Pod is what dnsprobe uses of one, at about a twentieth of its size.
+type Pod struct {
+	Client
+	Node        string
+	HostIP      netip.Addr
+	Addrs       []netip.Addr
+	HostNetwork bool
+	DNSPolicy   corev1.DNSPolicy
+	DNSConfig   *corev1.PodDNSConfig
+
+	// Finished is when its containers ended, or zero.
+	Created, Finished time.Time
+	Terminating       bool
+}
+
+// NewPod describes a pod.
+func NewPod(pod *corev1.Pod) *Pod {
+	p := &Pod{
+		Client: Client{Key: keyOf(pod), Pod: pod.Name, Labels: pod.Labels, Started: pod.CreationTimestamp.Time, Mesh: meshed(pod)},
+		Node:   pod.Spec.NodeName, Addrs: podAddrs(pod), HostNetwork: pod.Spec.HostNetwork,
+		DNSPolicy: pod.Spec.DNSPolicy, DNSConfig: pod.Spec.DNSConfig,
+		Created: pod.CreationTimestamp.Time, Terminating: pod.DeletionTimestamp != nil,
+	}
+	p.Workload, p.Controller = owners(pod)
+	p.HostIP, _ = netip.ParseAddr(pod.Status.HostIP)
+	if pod.Status.StartTime != nil {
+		p.Started = pod.Status.StartTime.Time
+	}
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		p.Finished = finishTime(pod)
+	}
+	return p
+}
+
+// keyOf also serves for files that were written by hand, which have no UIDs.
+func keyOf(pod *corev1.Pod) ClientKey {
+	if pod.UID == "" {
+		return ClientKey{ID: pod.Namespace + "/" + pod.Name}
+	}
+	return ClientKey{ID: string(pod.UID)}
+}
+
+// meshed recognises the meshes whose proxies can answer DNS: Istio, Kuma and Consul.
+func meshed(pod *corev1.Pod) bool {
+	isProxy := func(c corev1.Container) bool {
+		return c.Name == "istio-proxy" || c.Name == "kuma-sidecar" || c.Name == "consul-dataplane"
+	}
+	return pod.Annotations["ambient.istio.io/redirection"] == "enabled" ||
+		slices.ContainsFunc(pod.Spec.Containers, isProxy) || slices.ContainsFunc(pod.Spec.InitContainers, isProxy)
+}
+
+// finishTime returns when the last container of a finished pod ended, to the second below.
+func finishTime(pod *corev1.Pod) time.Time {
+	at := pod.CreationTimestamp.Time
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if ended := status.State.Terminated; ended != nil && ended.FinishedAt.After(at) {
+			at = ended.FinishedAt.Time
+		}
+	}
+	if at.Equal(pod.CreationTimestamp.Time) { // evicted, say
+		for _, condition := range pod.Status.Conditions {
+			if condition.LastTransitionTime.After(at) {
+				at = condition.LastTransitionTime.Time
+			}
+		}
+	}
+	if at.IsZero() {
+		return time.Unix(0, 0)
+	}
+	return at
+}
+
+func podAddrs(pod *corev1.Pod) []netip.Addr {
+	texts := []string{pod.Status.PodIP}
+	for _, ip := range pod.Status.PodIPs {
+		texts = append(texts, ip.IP)
+	}
+	return parseAddrs(texts)
+}
+
+func parseAddrs(texts []string) (addrs []netip.Addr) {
+	for _, text := range texts {
+		if addr, err := netip.ParseAddr(text); err == nil && !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}

@@ -1,0 +1,92 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/testkit"
+)
+
+func allFindings(r *report.Report) []diagnose.Finding {
+	all := slices.Clone(r.Findings)
+	for _, w := range r.Workloads {
+		all = append(all, w.Findings...)
+	}
+	return all
+}
+
+func TestEachFaultHasItsOwnWindow(t *testing.T) {
+	install(t)
+	ns := newNamespace(t, "night")
+	for _, name := range []string{"web", "locked"} {
+		ns.apply(controller("Deployment", name, "", podSpec("node1", "client steady 5 1000 example.com.", impatient)))
+	}
+	ns.await("deploy/web", "deploy/locked")
+	// phase lets twenty seconds pass. They end where one of the agents' buckets does.
+	phase := func() (window []string) {
+		since := time.Now().Truncate(10 * time.Second)
+		until := since.Add(20 * time.Second)
+		time.Sleep(time.Until(until))
+		return []string{"-A", "--since", since.Format(time.RFC3339), "--until", until.Format(time.RFC3339)}
+	}
+	phase()
+
+	replica := replicas(t)["node2"]
+	restore := drop(t, "node2", "ip daddr "+replica+toDNS, "forward")
+	fault := phase()
+	restore()
+	time.Sleep(10 * time.Second)
+	recovery := phase()
+	drop(t, "node1", "ip saddr "+ns.pod("locked", ".status.podIP")+toDNS, "forward")
+	second := phase()
+
+	onlyFinding(t, allFindings(getReport(t, fault...)), "server-silent", replica)
+	testkit.Equal(t, "findings in the recovery", nil, testkit.Serious(allFindings(getReport(t, recovery...))))
+	onlyFinding(t, allFindings(getReport(t, second...)), "dns-blocked", "locked-")
+
+	now := getReport(t, "-A")
+	onlyFinding(t, allFindings(now), "dns-blocked", "locked-")
+	testkit.Equal(t, "the first fault", "1 "+replica+" false", fmt.Sprint(len(now.Findings), " ", now.Findings[0].Server, " ", now.Findings[0].Active))
+	testkit.Equal(t, "its metric", 0, scrapeAgents(t).Sum("dnsprobe_finding", "id", "server-silent"))
+}
+
+func TestABrokenWatchIsTold(t *testing.T) {
+	install(t)
+	ns := newNamespace(t, "unwatched")
+	ns.apply(deployment("web", "node1"))
+	ns.await("deploy/web")
+	ns.lookUp("deploy/web", glibc, 10, "api.example.com")
+	contains(t, run(t, "", binary, "report", "-n", ns.name, "deploy/web", "--patch"), "ndots")
+
+	// Only the agent is cut off, so that kubelet can still relay.
+	user := kubectl(t, "get", "-n", "dnsprobe", "daemonset/dnsprobe", "-o", "jsonpath={..runAsUser}")
+	drop(t, "node1", "meta skuid "+user+" tcp dport {443, 6443}", "output")
+	testkit.Eventually(t, 25*time.Second, func() error {
+		if scrapeAgents(t).Sum("dnsprobe_pod_watch_up", "node", "node1") != 0 {
+			return errors.New("the watch is said to be up")
+		}
+		return nil
+	})
+	contains(t, run(t, "", binary, "report", "-n", ns.name), "cannot watch")
+	refuses(t, []string{"report", "-n", ns.name, "deploy/web", "--patch"}, "cannot watch")
+}
+
+func TestARunByHandIsTheCronJobs(t *testing.T) {
+	install(t)
+	ns := newNamespace(t, "nightly")
+	ns.apply(fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: backup}, spec: {schedule: "0 0 1 1 *", jobTemplate: {spec: {template: {spec: %s}}}}}`,
+		podSpec("node2", script(glibc, 2, "api.example.com"), runOnce)))
+	trace := start(t, binary, "trace", "-n", ns.name, "cronjob/backup", "-o", "json")
+	trace.await("Waiting for", 1)
+	ns.kubectl("create", "job", "by-hand", "--from", "cronjob/backup")
+	trace.await("api.example.com\",\"spellings", 2)
+	trace.interrupt()
+	contains(t, trace.stdout.String(), `"client":"10.244.2.`)
+}
