@@ -72,6 +72,7 @@ score: build
 	python3 $(CORPUS)/score clients bin/aslive --min 99.5
 	python3 $(CORPUS)/score clients bin/aslive --blind --min 99.5
 	python3 $(CORPUS)/score advice bin/dnsprobe
+	python3 $(CORPUS)/score faults bin/dnsprobe
 	python3 $(CORPUS)/score cluster bin/dnsprobe --findings
 	python3 $(CORPUS)/score public bin/dnsprobe
 

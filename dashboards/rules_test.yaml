@@ -22,6 +22,7 @@ tests:
               summary: 'Lookups end in timeouts or errors for shop/web'
               finding: dns-blocked
               runbook: docs/alerts.md#dnsprobelookupsfailing
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
 
   - name: many failing workloads are one alert
     interval: 1m
@@ -39,6 +40,7 @@ tests:
               summary: 'Lookups end in timeouts or errors for 4 workloads'
               finding: dns-blocked
               runbook: docs/alerts.md#dnsprobelookupsfailing
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
 
   - name: an outage of every server, seen from every node, is one alert
     interval: 1m
@@ -60,6 +62,7 @@ tests:
               summary: 'DNS servers do not answer: 10.0.0.1 10.0.0.2'
               finding: server-silent
               runbook: docs/alerts.md#dnsprobeserversilent
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
       - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
 
   - name: a silent server that few ask
@@ -78,6 +81,195 @@ tests:
     alert_rule_test:
       - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
 
+  - name: a dead upstream is one alert, whatever the clients' nodes make of it
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n2", server="192.0.2.53", id="upstream-failing", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="upstream-failing", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="server-overloaded", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="servfail"}', values: 0+100x20}
+      - {series: 'dnsprobe_upstream_queries_total{node="n2", upstream="192.0.2.53", result="timeout"}', values: 0+100x20}
+      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeUpstreamFailing
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'Upstreams lose, limit or delay forwarded queries: 192.0.2.53'
+              finding: upstream-failing
+              runbook: docs/alerts.md#dnsprobeupstreamfailing
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeupstreamfailing
+      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeServerOverloaded, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeForwardingLoop, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeNoEndpoints, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeRepliesUndelivered, exp_alerts: []}
+
+  - name: a dead upstream with a spare
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n2", server="192.0.2.53", id="upstream-failing", severity="warning"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
+      - {series: 'dnsprobe_upstream_queries_total{node="n2", upstream="192.0.2.53", result="timeout"}', values: 0+100x20}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: DnsprobeUpstreamFailing, exp_alerts: []}
+
+  - name: a loop
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n2", server="10.96.0.10", id="forwarding-loop", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="upstream-failing", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="refused"}', values: 0+100x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeForwardingLoop
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'Cluster DNS forwards to itself, at 10.96.0.10'
+              finding: forwarding-loop
+              runbook: docs/alerts.md#dnsprobeforwardingloop
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeforwardingloop
+      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeUpstreamFailing, exp_alerts: []}
+
+  - name: no endpoints
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="no-dns-endpoints", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n2", server="10.96.0.10", id="server-silent", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n3", server="10.0.0.1", id="rollout-loss", severity="warning"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.96.0.10", result="refused"}', values: 0+100x20}
+      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeNoEndpoints
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'The DNS Service has no ready endpoint: 10.96.0.10'
+              finding: no-dns-endpoints
+              runbook: docs/alerts.md#dnsprobenoendpoints
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenoendpoints
+      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeRolloutLoss, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
+
+  - name: a replica without CPU
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n2", server="10.0.0.1", id="server-overloaded", severity="warning"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="warning"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeServerOverloaded
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'DNS servers refuse or delay queries: 10.0.0.1'
+              finding: server-overloaded
+              runbook: docs/alerts.md#dnsprobeserveroverloaded
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserveroverloaded
+      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
+
+  - name: each replica answers only its own node
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.2", id="server-silent", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n2", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.2", result="timeout"}', values: 0+100x20}
+      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.1", result="timeout"}', values: 0+100x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="answer"}', values: 0+100x20}
+      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.2", result="answer"}', values: 0+100x20}
+      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobePathLoss
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'Healthy DNS servers, and queries are lost on the way from n1 n2'
+              finding: path-loss
+              runbook: docs/alerts.md#dnsprobepathloss
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobepathloss
+      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
+      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
+
+  - name: a dead replica that its own node sees only as loss at the Service
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="", id="path-loss", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_finding{node="n2", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.1", result="timeout"}', values: 0+100x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeServerSilent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'DNS servers do not answer: 10.0.0.1'
+              finding: server-silent
+              runbook: docs/alerts.md#dnsprobeserversilent
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
+      - {eval_time: 15m, alertname: DnsprobePathLoss, exp_alerts: []}
+
+  - name: one node's cache is dead
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="169.254.20.10", id="server-silent", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="169.254.20.10", result="refused"}', values: 0+100x20}
+      - {series: 'dnsprobe_server_queries_total{node="n2", server="169.254.20.10", result="answer"}', values: 0+100x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeServerSilent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'DNS servers do not answer: 169.254.20.10'
+              finding: server-silent
+              runbook: docs/alerts.md#dnsprobeserversilent
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
+      - {eval_time: 15m, alertname: DnsprobePathLoss, exp_alerts: []}
+
+  - name: replies from the wrong address
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="", id="replies-undelivered", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
+      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeRepliesUndelivered
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'Pods reject replies that come from the wrong address, on n1'
+              finding: replies-undelivered
+              runbook: docs/alerts.md#dnsproberepliesundelivered
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberepliesundelivered
+      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
+
+  - name: a rollout without lameduck
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="rollout-loss", severity="warning"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DnsprobeRolloutLoss
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'Queries were lost as DNS replicas left: 10.0.0.1'
+              finding: rollout-loss
+              runbook: docs/alerts.md#dnsproberolloutloss
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberolloutloss
+
   - name: a wildcard is one alert
     interval: 1m
     input_series:
@@ -94,6 +286,7 @@ tests:
               summary: 'A wildcard under a search suffix answers for other names; workloads affected: 2'
               finding: wildcard-capture
               runbook: docs/alerts.md#dnsprobewildcardcapture
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobewildcardcapture
 
   - name: an unproven wildcard, or an idle workload
     interval: 1m
@@ -126,6 +319,7 @@ tests:
               summary: 'Missing, and not so the day before: db.prod'
               finding: name-not-found
               runbook: docs/alerts.md#dnsprobenewmissingname
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenewmissingname
       - {eval_time: 190m, alertname: DnsprobeNewMissingName, exp_alerts: []}
 
   - name: many new missing names are one alert
@@ -145,6 +339,7 @@ tests:
               summary: 'Missing, and not so the day before: 4 names'
               finding: name-not-found
               runbook: docs/alerts.md#dnsprobenewmissingname
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenewmissingname
 
   - name: waste must be large, most of the queries, and lasting
     interval: 1m
@@ -165,6 +360,7 @@ tests:
               summary: 'Most queries are wasted on the search list by shop/web'
               finding: search-amplification
               runbook: docs/alerts.md#dnsprobesustainedwaste
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobesustainedwaste
     promql_expr_test:
       - expr: workload:dnsprobe_amplification:ratio_rate5m{workload="web"}
         eval_time: 30m
@@ -191,6 +387,7 @@ tests:
               summary: 'Most queries are wasted on the search list by 4 workloads'
               finding: search-amplification
               runbook: docs/alerts.md#dnsprobesustainedwaste
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobesustainedwaste
 
   - name: an agent that drops much, or has lost its watch and needs it
     interval: 1m
@@ -214,10 +411,12 @@ tests:
             exp_annotations:
               summary: 'dnsprobe drops packets, or cannot watch pods, on n1'
               runbook: docs/alerts.md#dnsprobeagentblind
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
           - exp_labels: {severity: warning, node: n3}
             exp_annotations:
               summary: 'dnsprobe drops packets, or cannot watch pods, on n3'
               runbook: docs/alerts.md#dnsprobeagentblind
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
 
   - name: an API server outage is one alert
     interval: 1m
@@ -238,6 +437,7 @@ tests:
             exp_annotations:
               summary: 'dnsprobe drops packets, or cannot watch pods, on 4 nodes'
               runbook: docs/alerts.md#dnsprobeagentblind
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
 
   - name: an agent that is down, and not a node that has left
     interval: 1m
@@ -258,6 +458,7 @@ tests:
             exp_annotations:
               summary: 'No metrics from the dnsprobe agent on n2'
               runbook: docs/alerts.md#dnsprobeagentabsent
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent
 
   - name: no agent at all is one alert
     interval: 1m
@@ -274,3 +475,4 @@ tests:
             exp_annotations:
               summary: 'No metrics from the dnsprobe agent on many nodes, or on any'
               runbook: docs/alerts.md#dnsprobeagentabsent
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent

@@ -127,8 +127,10 @@ func buildWithLibpcap(t *testing.T) string {
 	return path
 }
 
+var builds = map[string]func(*testing.T) string{"ring": func(*testing.T) string { return "dnsprobe" }, "libpcap": buildWithLibpcap}
+
 func TestLiveCapture(t *testing.T) {
-	for name, build := range map[string]func(*testing.T) string{"ring": func(*testing.T) string { return "dnsprobe" }, "libpcap": buildWithLibpcap} {
+	for name, build := range builds {
 		t.Run(name, func(t *testing.T) {
 			node := kit.NewNetns(t)
 			serve(t, node, nil, nil)

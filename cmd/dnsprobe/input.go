@@ -139,8 +139,8 @@ func review(nodes []*recording.Node, warn func(format string, args ...any)) erro
 		case len(n.Errs) > 0:
 		case c.Queries+c.Responses == 0:
 			warn("warning: %s: no DNS in %d packets; if it uses another port, give that with --port", n.Name, c.Packets)
-		case c.Queries == 0 || c.Responses == 0:
-			warn("warning: %s: DNS in one direction only; unless nothing was answered, capture with tcpdump -i any port 53", n.Name)
+		case c.Queries == 0 || c.Responses == 0 && c.Rejected == 0:
+			warn("warning: %s: DNS in one direction only; unless nothing was answered, capture with tcpdump -i any port 53 or icmp or icmp6", n.Name)
 		}
 		if n.Capture.CutShort > 0 {
 			warn("warning: %s: %d messages were cut short; record with tcpdump -s 0", n.Name, n.Capture.CutShort)

@@ -177,12 +177,12 @@ func (q *query) read(ctx context.Context, each func(record.Lookup), idle func())
 	return set, review(nodes, q.status.Noticef)
 }
 
-// diagnose judges a set. On a cluster, it fetches objects only if a finding could use them.
+// diagnose judges a set.
 func (q *query) diagnose(ctx context.Context, set *record.Set) diagnose.Diagnosis {
 	set.Total.CompleteSearchLists()
 	set.Recent.CompleteSearchLists()
 	objects := q.input.objects
-	if q.client != nil && diagnose.UsesObjects(set) {
+	if q.client != nil {
 		ctx = context.WithoutCancel(ctx) // Ctrl-C is how a trace ends
 		if objects = q.client.Objects(ctx, q.target.Namespace); set.Total.Workload(workload.Host) != nil {
 			q.client.AddHostNetworkPods(ctx, objects)

@@ -33,7 +33,7 @@ func withNames(b *dashboard.DashboardBuilder) *dashboard.DashboardBuilder {
 			labels, value{"NXDOMAIN", hotspots(labels, "missing"), count})).
 		WithPanel(ranking(12, "Search misses", "Names that draw NXDOMAIN on their way through the search list. These are a cost, not errors.",
 			labels, value{"NXDOMAIN", hotspots(labels, "search"), count})).
-		WithPanel(ranking(24, "Findings", "What holds now, from the last ten minutes. docs/findings.md explains each ID, and dnsprobe report gives the evidence and the fix.",
+		WithPanel(ranking(24, "Findings", "What is active now. docs/findings.md explains each ID, and dnsprobe report gives the evidence and the fix.",
 			"severity, id, "+byWorkload+", server", value{"nodes", findings(byWorkload+", server", inWorkloads), count}))
 }
 

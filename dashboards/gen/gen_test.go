@@ -47,8 +47,13 @@ func TestPanels(t *testing.T) {
 				t.Errorf("%s: %q lacks a description or a unit", board.UID, p.Title)
 			}
 			for _, target := range p.Targets {
-				if regexp.MustCompile(`\[\d+\w\]|\bjob[=!]|:dnsprobe_`).MatchString(target.Expr) {
-					t.Errorf("%s: %q depends on a fixed interval, a job name or a recording rule", board.UID, p.Title)
+				if regexp.MustCompile(`\[\d+\w\]|\bjob[=!]`).MatchString(target.Expr) {
+					t.Errorf("%s: %q depends on a fixed interval or a job name", board.UID, p.Title)
+				}
+				rules := find(`(\w+:dnsprobe_[\w:]+)`, target.Expr)
+				kit.Equal(t, p.Title+": rules with a fallback", rules, find(`(\w+:dnsprobe_[\w:]+)\{[^}]*\}\) or sum`, target.Expr))
+				for _, rule := range rules {
+					kit.Equal(t, rule+" exists", true, strings.Contains(read("dashboards/rules.yaml"), "record: "+rule+"\n"))
 				}
 			}
 		}
@@ -102,6 +107,7 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 		}
 	}
 	kit.Equal(t, "runbook links", runbooks, find(`runbook: (\S+)`, rules))
+	kit.Equal(t, "runbook URLs", runbooks, find(`runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/(\S+)`, rules))
 	kit.Equal(t, "runbook entries", find(`alert: (\w+)`, rules), find(`(?m)^## (Dnsprobe\w+)`, read("docs/alerts.md")))
 	for _, id := range find(`finding: (\S+)`, rules) {
 		kit.Equal(t, id+" is documented", true, strings.Contains(read("docs/findings.md"), "### "+id+"\n"))

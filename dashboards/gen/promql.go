@@ -24,9 +24,32 @@ func sum(by, expr string) string {
 	return "sum by (" + by + ") (" + expr + ")"
 }
 
-// perSecond is for graphs.
+// recorded holds the recording rules for the rates of some counters.
+var recorded = map[string]string{
+	"lookups_total":          "workload_outcome:dnsprobe_lookups:rate5m",
+	"queries_total":          "workload:dnsprobe_queries:rate5m",
+	"wasted_queries_total":   "workload:dnsprobe_wasted_queries:rate5m",
+	"server_queries_total":   "server_result:dnsprobe_server_queries:rate5m",
+	"upstream_queries_total": "upstream_result:dnsprobe_upstream_queries:rate5m",
+}
+
+// perSecond is for graphs. It takes a recording rule where that has data, and so shows what the alerts saw.
+// The rules have no node label, so they match only while all nodes are chosen.
 func perSecond(by, metric string, matchers ...string) string {
+	raw := rawPerSecond(by, metric, matchers...)
+	if rule, ok := recorded[metric]; ok {
+		return "(" + sum(by, rule+"{"+strings.Join(matchers, ", ")+"}") + " or " + raw + ")"
+	}
+	return raw
+}
+
+func rawPerSecond(by, metric string, matchers ...string) string {
 	return sum(by, "rate("+series(metric, matchers...)+"[$__rate_interval])")
+}
+
+// mean is that of a summary.
+func mean(by, metric string) string {
+	return ratio(perSecond(by, metric+"_sum", onNodes), perSecond(by, metric+"_count", onNodes))
 }
 
 // inRange counts over the dashboard's whole period.

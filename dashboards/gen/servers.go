@@ -12,22 +12,33 @@ func serversDashboard() *dashboard.DashboardBuilder {
 		return value{name: "quantile " + q, expr: fmt.Sprintf("histogram_quantile(%s, %s) >= 0", q, perSecond("le", "lookup_duration_seconds_bucket", onNodes))}
 	}
 	byServer := func(expr string) value { return value{name: "{{server}}", expr: expr} }
+	byUpstream := func(expr string) value { return value{name: "{{upstream}}", expr: expr} }
+	forwarded, served := perSecond("upstream", "upstream_queries_total", onNodes), mean("", "served_seconds")
+	upstream := ratio(perSecond("", "served_upstream_seconds_total", onNodes), perSecond("", "served_seconds_count", onNodes))
 	byNode := func(expr string) value { return value{name: "{{node}}", expr: expr} }
 	busiest := func(metric string) value { return byNode("topk(20, " + perSecond("node", metric, onNodes) + ")") }
 
-	return newDashboard(serversUID, "Servers and agents", "Each DNS replica as its clients see it, and the health of the agents.").
+	return newDashboard(serversUID, "Servers and agents", "Each DNS replica as its clients see it, the upstreams, and the health of the agents.").
 		WithPanel(graph(8, "Load", "Queries by the server's address after Service translation.", perSec, byServer(load+" > 0"))).
 		WithPanel(graph(8, "Latency", "The mean time to a response, measured on the client's node.", seconds,
-			byServer(ratio(perSecond("server", "server_response_seconds_sum", onNodes), perSecond("server", "server_response_seconds_count", onNodes))))).
+			byServer(mean("server", "server_response_seconds")))).
 		WithPanel(graph(8, "Loss", "The share of queries that got no response. Under a Service's address, they were lost before translation was seen.", share,
 			byServer(ratio(perSecond("server", "server_queries_total", onNodes, `result="timeout"`), load)))).
 		WithPanel(graph(8, "Results", "What the servers said. A healthy cluster can answer most queries with NXDOMAIN.", perSec,
 			value{name: "{{result}}", expr: perSecond("result", "server_queries_total", onNodes)})).
-		WithPanel(graph(8, "Forwarded queries", "What DNS servers and node caches sent upstream. It is in no workload's count.", perSec,
-			value{name: "{{result}}", expr: perSecond("result", "forwarded_queries_total", onNodes)})).
+		WithPanel(graph(8, "Where the time goes", "A mean response, divided between the hops. The path is what clients waited beyond what the servers' nodes saw, so choose all nodes.", seconds,
+			value{name: "path", expr: fmt.Sprintf("clamp_min(%s - %s, 0)", mean("", "server_response_seconds"), served)},
+			value{name: "server", expr: served + " - " + upstream}, value{name: "upstream", expr: upstream})).
 		WithPanel(graph(8, "Lookup duration", "From a lookup's first query to its last response, for all workloads.", seconds, quantile("0.5"), quantile("0.99"))).
-		WithPanel(ranking(12, "Server findings", "Servers that are silent now, and from how many nodes.", "severity, id, server",
-			value{"nodes", findings("server", onNodes, `server!=""`), count})).
+		WithPanel(graph(6, "Upstream load", "What DNS servers and node caches forwarded. It is in no workload's count.", perSec, byUpstream(forwarded+" > 0"))).
+		WithPanel(graph(6, "Upstream latency", "The mean time to an upstream's response, measured on the server's node.", seconds,
+			byUpstream(mean("upstream", "upstream_response_seconds")))).
+		WithPanel(graph(6, "Upstream failures", "The share of forwarded queries that got an error or no response.", share,
+			byUpstream(ratio(perSecond("upstream", "upstream_queries_total", onNodes, `result=~"timeout|servfail|refused"`), forwarded)))).
+		WithPanel(graph(6, "Forwarded queries", "What the upstreams said.", perSec,
+			value{name: "{{result}}", expr: perSecond("result", "forwarded_queries_total", onNodes)})).
+		WithPanel(ranking(12, "Server findings", "Faults in servers, upstreams and paths now, and from how many nodes.", "severity, id, server",
+			value{"nodes", findings("server", onNodes, `workload=""`), count})).
 		WithPanel(ranking(12, "Agents", "How many agents run each version, and how many of them can watch their pods.", "version",
 			value{"agents", "count by (version) (" + series("build_info", onNodes) + ")", count},
 			value{"watching pods", "sum by (version) (" + series("build_info", onNodes) + " * on (job, instance) group_left () " + series("pod_watch_up", onNodes) + ")", count})).

@@ -16,7 +16,6 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/store"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // Config sets up an [Agent].
@@ -65,7 +64,8 @@ func (a *Agent) sinks() pipeline.Sinks {
 			a.log.add(r)
 		},
 		Waiting:   a.traces.publish,
-		Forwarded: func(q *analyze.ForwardedQuery) { a.metrics.AddForwarded(q.Result) },
+		Forwarded: a.metrics.AddForwarded,
+		Served:    a.metrics.AddServed,
 	}
 }
 

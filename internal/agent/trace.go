@@ -97,9 +97,9 @@ func (a *Agent) trace(ctx context.Context, request *wire.Request, send sender) e
 	defer a.traces.remove(t)
 	replay, gaps, replayed := a.store.Replay(store.Replay{Match: match, Window: t.window, After: request.After})
 
-	began := a.store.Counts()
+	began, onlyRemote := a.store.Counts(), a.store.OnlyRemote(a.cfg.Directory.Running())
 	sendStatus := func() error {
-		return send(wire.Event{Status: &wire.Status{Capture: a.store.Counts().Since(began), Lost: t.lost.Swap(0), WatchDown: a.watchDown()}})
+		return send(wire.Event{Status: &wire.Status{Capture: a.store.Counts().Since(began), Lost: t.lost.Swap(0), WatchDown: a.watchDown(), OnlyRemote: onlyRemote}})
 	}
 	if err := send(wire.Event{Start: a.start, Window: t.window, Gaps: gaps}); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
@@ -57,9 +58,34 @@ func (c *Client) Gather(ctx context.Context, options GatherOptions) (*record.Set
 		agents[i] = c.pick(installed, node)
 	}
 	if options.Target.Kind != workload.KindNode {
-		agents = append(agents, bystanders(installed, nodes)...)
+		agents = append(agents, bystanders(c.witnesses(ctx, installed), nodes)...)
 	}
 	return gather(ctx, c.dial, agents, scope, options)
+}
+
+// witnesses returns the agents that may have something to add about a target that is not on their node.
+// Where there are too many to ask, those are the ones beside cluster DNS, which see its upstreams.
+func (c *Client) witnesses(ctx context.Context, installed map[string]Agent) map[string]Agent {
+	if len(installed) <= maxStreams {
+		return installed
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// A slice has its Service's labels. Every distribution but OpenShift gives CoreDNS's this one.
+	list, err := c.discovery.EndpointSlices(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"})
+	if err != nil {
+		c.notice("Upstreams may go unnamed: %v.", explain(err, "list", "endpointslices", ""))
+		return nil
+	}
+	beside := map[string]Agent{}
+	for i := range list.Items {
+		for _, endpoint := range workload.NewEndpoints(&list.Items[i]).Items {
+			if agent, ok := installed[endpoint.Node]; ok && len(beside) < concurrency {
+				beside[endpoint.Node] = agent
+			}
+		}
+	}
+	return beside
 }
 
 // scope returns the nodes to ask, or none for all, and the workloads to report.
@@ -139,7 +165,7 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope
 		switch snapshot := event.Snapshot; {
 		case snapshot == nil:
 			return errors.New("the agent sent no snapshot")
-		case agents[i].bystander && len(snapshot.Total.Workloads) == 0 && (snapshot.Outside == nil || len(snapshot.Outside.Workloads) == 0):
+		case agents[i].bystander && !snapshot.Serves() && len(snapshot.Total.Workloads) == 0 && (snapshot.Outside == nil || len(snapshot.Outside.Workloads) == 0):
 			return errUninvolved
 		}
 		event.Snapshot.Node = agents[i].Node

@@ -232,7 +232,7 @@ func (t *tracing) snapshot(ctx context.Context, s *stream) *record.Snapshot {
 	if err == nil {
 		err = converse(ctx, t.dial, agent, request, closingTime, func(event *wire.Event) bool {
 			if known := event.Snapshot; known != nil {
-				snapshot.Timeline, snapshot.Outside, snapshot.Running = known.Timeline, known.Outside, known.Running
+				snapshot.Timeline, snapshot.Disputes, snapshot.Outside, snapshot.Running = known.Timeline, known.Disputes, known.Outside, known.Running
 				s.tallies.Orphans = known.Total.Orphans
 			}
 			return false

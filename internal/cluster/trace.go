@@ -266,13 +266,15 @@ func (t *tracing) show(from *stream, l *record.Lookup) error {
 
 // explainQuiet says why there have been no lookups. It suggests that the target is idle only if it was being watched.
 func (t *tracing) explainQuiet() {
-	var unreached, unwatched []string
+	var unreached, unwatched, onlyRemote []string
 	for _, node := range slices.Compact(slices.Sorted(slices.Values(t.wanted()))) {
 		switch s := t.streams[node]; {
 		case s == nil || s.status == nil || s.err != nil:
 			unreached = append(unreached, node)
 		case s.status.WatchDown:
 			unwatched = append(unwatched, node)
+		case s.status.OnlyRemote:
+			onlyRemote = append(onlyRemote, node)
 		}
 	}
 	onHost := slices.IndexFunc(t.pods, func(pod *workload.Pod) bool { return pod.HostNetwork })
@@ -286,6 +288,8 @@ func (t *tracing) explainQuiet() {
 		t.notice("No lookups so far, but that says nothing: there is no connection to the agent on %s yet.", phrase.List(unreached))
 	case len(unwatched) > 0:
 		t.notice("No lookups so far, but that says nothing: the agent on %s may not know the target's pods, since it cannot watch them.", phrase.List(unwatched))
+	case len(onlyRemote) > 0:
+		t.notice("No lookups so far. The agent on %s has only ever seen other nodes' queries, so its pods' network may hide theirs.", phrase.List(onlyRemote))
 	case meshed >= 0:
 		t.notice("No lookups so far. %s may be idle, or its mesh proxy may be answering inside the pod, where no packet reaches the node.", t.pods[meshed].Pod)
 	default:

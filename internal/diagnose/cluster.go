@@ -1,61 +1,84 @@
 package diagnose
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
-	"golang.org/x/net/publicsuffix"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // A cluster is the objects that findings refer to, as far as the user may read them.
 type cluster struct {
 	services  map[string][]*workload.Service // by name
+	byAddr    map[netip.Addr]*workload.Service
 	endpoints map[serviceKey][]*workload.Endpoints
-	// pods names the running pods by address.
-	pods map[netip.Addr]string
+	// pods holds the running ones, and nodes the names of those.
+	pods  map[netip.Addr]*place
+	nodes map[netip.Addr]string
+	// homes holds each pod's node, and searches the suffixes that each workload's dnsConfig adds.
+	homes    map[workload.ClientKey]string
+	searches map[workload.Ref][]string
 	// nodeResolving lists the host-network workloads that use the node's resolver.
 	nodeResolving []string
 }
 
 type serviceKey struct{ namespace, name string }
 
+// A place is a pod, with its namespace, and its node.
+type place struct{ pod, node string }
+
 func indexCluster(objects *workload.Objects) *cluster {
-	c := &cluster{services: map[string][]*workload.Service{}, endpoints: map[serviceKey][]*workload.Endpoints{}, pods: map[netip.Addr]string{}}
+	c := &cluster{
+		services: map[string][]*workload.Service{}, byAddr: map[netip.Addr]*workload.Service{}, endpoints: map[serviceKey][]*workload.Endpoints{},
+		pods: map[netip.Addr]*place{}, nodes: map[netip.Addr]string{}, homes: map[workload.ClientKey]string{}, searches: map[workload.Ref][]string{},
+	}
 	if objects == nil {
 		return c
 	}
 	for _, service := range objects.Services {
 		c.services[service.Name] = append(c.services[service.Name], service)
+		for _, addr := range service.ClusterIPs {
+			c.byAddr[addr] = service
+		}
 	}
 	for _, slice := range objects.Endpoints {
 		key := serviceKey{slice.Namespace, slice.Service}
 		c.endpoints[key] = append(c.endpoints[key], slice)
 		for _, endpoint := range slice.Items {
 			if endpoint.Pod != "" {
-				c.pods[endpoint.Addr] = slice.Namespace + "/" + endpoint.Pod
+				c.pods[endpoint.Addr] = &place{slice.Namespace + "/" + endpoint.Pod, endpoint.Node}
 			}
+		}
+	}
+	for _, node := range objects.Nodes {
+		for _, addr := range node.Addrs {
+			c.nodes[addr] = node.Name
 		}
 	}
 	for _, pod := range objects.Pods {
-		switch {
-		case !pod.Finished.IsZero():
-		case !pod.HostNetwork:
-			for _, addr := range pod.Addrs {
-				c.pods[addr] = pod.Workload.Namespace + "/" + pod.Pod
-			}
-		case pod.DNSPolicy != corev1.DNSClusterFirstWithHostNet && pod.DNSPolicy != corev1.DNSNone:
-			c.nodeResolving = append(c.nodeResolving, pod.Workload.String())
-		}
+		c.addPod(pod)
 	}
 	c.nodeResolving = sortedSet(c.nodeResolving)
 	return c
+}
+
+func (c *cluster) addPod(pod *workload.Pod) {
+	if c.homes[pod.Key] = pod.Node; pod.DNSConfig != nil {
+		c.searches[pod.Workload] = pod.DNSConfig.Searches
+	}
+	switch {
+	case !pod.Finished.IsZero():
+	case !pod.HostNetwork:
+		for _, addr := range pod.Addrs {
+			c.pods[addr] = &place{pod.Workload.Namespace + "/" + pod.Pod, pod.Node}
+		}
+	case pod.DNSPolicy != corev1.DNSClusterFirstWithHostNet && pod.DNSPolicy != corev1.DNSNone:
+		c.nodeResolving = append(c.nodeResolving, pod.Workload.String())
+	}
 }
 
 func (c *cluster) service(namespace, name string) *workload.Service {
@@ -67,60 +90,71 @@ func (c *cluster) service(namespace, name string) *workload.Service {
 	return nil
 }
 
-// describe returns an address, with its pod if that is known.
+// serviceNamed returns the Service whose own full name this is, or nil.
+func (c *cluster) serviceNamed(name string) *workload.Service {
+	if labels := strings.SplitN(name, ".", 4); len(labels) == 4 && labels[2] == "svc" {
+		return c.service(labels[1], labels[0])
+	}
+	return nil
+}
+
+func (c *cluster) endpointsAt(addr netip.Addr) (all []workload.Endpoint) {
+	if service := c.byAddr[addr]; service != nil {
+		for _, slice := range c.endpoints[serviceKey{service.Namespace, service.Name}] {
+			all = append(all, slice.Items...)
+		}
+	}
+	return all
+}
+
+// readyEndpoints counts those of the Service at an address, and reports whether the objects can tell.
+func (c *cluster) readyEndpoints(addr netip.Addr) (ready int, known bool) {
+	for _, e := range c.endpointsAt(addr) {
+		if e.Ready {
+			ready++
+		}
+	}
+	return ready, c.byAddr[addr] != nil && len(c.endpoints) > 0
+}
+
+func (c *cluster) isEndpoint(service, addr netip.Addr) bool {
+	return slices.ContainsFunc(c.endpointsAt(service), func(e workload.Endpoint) bool { return e.Addr == addr && e.Ready })
+}
+
+// isStale reports whether an address looks like a Service's, but is none's. No object states their range, so it takes the usual least, a /16.
+func (c *cluster) isStale(addr netip.Addr) bool {
+	api := c.service("default", "kubernetes")
+	return api != nil && c.byAddr[addr] == nil && c.pods[addr] == nil && c.nodes[addr] == "" &&
+		slices.ContainsFunc(api.ClusterIPs, func(ip netip.Addr) bool { return ip.Is4() && netip.PrefixFrom(ip, 16).Contains(addr) })
+}
+
+// describe returns an address, with what has it if that is known.
 func (c *cluster) describe(addr netip.Addr) string {
-	if pod, ok := c.pods[addr]; ok {
-		return addr.String() + " (pod " + pod + ")"
+	switch pod, service := c.pods[addr], c.byAddr[addr]; {
+	case service != nil:
+		return fmt.Sprintf("%s (Service %s/%s)", addr, service.Namespace, service.Name)
+	case pod != nil && pod.node != "":
+		return fmt.Sprintf("%s (pod %s on %s)", addr, pod.pod, pod.node)
+	case pod != nil:
+		return fmt.Sprintf("%s (pod %s)", addr, pod.pod)
 	}
 	return addr.String()
 }
 
-// clusterPart returns the labels of a name before ".svc" or ".svc.DOMAIN", and whether it ends so.
-func (s *subject) clusterPart(name string) (string, bool) {
-	if part, ok := strings.CutSuffix(name, ".svc"); ok {
-		return part, true
+// nodeOf returns the name of the node that a view is of. A file is known by the pods in it.
+func (c *cluster) nodeOf(v *view) string {
+	if v.Live {
+		return v.Name
 	}
-	return strings.CutSuffix(name, ".svc."+s.domain)
-}
-
-// inCluster reports whether a name is the cluster domain or under it.
-func (s *subject) inCluster(name string) bool {
-	return s.domain != "" && (name == s.domain || strings.HasSuffix(name, "."+s.domain))
-}
-
-// needsSearch reports whether a name is a cluster name that only a search can complete.
-func (s *subject) needsSearch(name string) bool {
-	labels := strings.Split(name, ".")
-	n := len(labels)
-	if n > 2 && labels[n-1] == "svc" {
-		return true
-	}
-	if n != 2 && n != 3 {
-		return false
-	}
-	// Another namespace such as dev or app is a top-level domain too, and then it takes a Service to tell.
-	namespace := labels[n-1]
-	_, isTLD := publicsuffix.PublicSuffix(namespace)
-	return s.cluster.service(namespace, labels[n-2]) != nil || namespace == s.namespace || s.namespaces[namespace] && !isTLD
-}
-
-// namespaces returns those that a summary shows to exist.
-func namespaces(s *summary.Summary) map[string]bool {
-	found := map[string]bool{"default": true, "kube-system": true}
-	for _, w := range s.Workloads {
-		own, _ := w.Settings.ClusterDomain()
-		found[own], found[w.Ref.Namespace] = true, true
-		for _, n := range w.Names {
-			if service, _, ok := strings.Cut(n.Name+"."+n.Suffix, ".svc."); ok && n.Outcome == analyze.Resolved {
-				found[service[strings.LastIndexByte(service, '.')+1:]] = true
-			}
+	for _, p := range v.clients {
+		if p.Client != nil && c.homes[p.Client.Key] != "" {
+			return c.homes[p.Client.Key]
 		}
 	}
-	return found
-}
-
-// UsesObjects reports whether a cluster's objects could make the findings for a set more specific.
-func UsesObjects(set *record.Set) bool {
-	return slices.ContainsFunc(set.Total.Workloads, func(w *summary.Workload) bool { return w.Outcomes[analyze.NotFound] >= noticeable }) ||
-		slices.ContainsFunc(set.Nodes, func(node *record.Node) bool { return len(findSilences(node)) > 0 })
+	for _, p := range v.served {
+		if pod := c.pods[p.Server]; pod != nil && pod.node != "" {
+			return pod.node
+		}
+	}
+	return v.Name
 }

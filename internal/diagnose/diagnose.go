@@ -21,11 +21,13 @@ import (
 // A Diagnosis holds findings, worst first, and forecasts.
 type Diagnosis struct {
 	Workloads map[workload.Ref][]Finding
-	// Servers are the findings that belong to no workload.
+	// Servers are the findings that belong to no one workload: those about servers, upstreams and paths.
 	Servers   []Finding
 	Forecasts map[workload.Ref]*forecast.Forecast
 	// Loss holds the share of its queries that each server is losing at the end of the period.
-	Loss map[netip.Addr]float64
+	Loss, UpstreamLoss map[netip.Addr]float64
+	// Waits says where each workload's time went.
+	Waits map[workload.Ref]Division
 }
 
 // A subject is one workload under examination.
@@ -41,10 +43,14 @@ type subject struct {
 
 // evidence is what all subjects share.
 type evidence struct {
-	cluster    *cluster
-	silences   []*silence
-	wildcards  wildcards
-	clusterDNS map[netip.Addr]bool
+	cluster *cluster
+	hops    *hops
+	timing  *timing
+	// disputed holds when servers disagreed about each name.
+	disputed  map[string]record.Span
+	wildcards wildcards
+	// clusterDNS holds the addresses that pods search at, and knowsCluster those that have resolved a cluster name.
+	clusterDNS, knowsCluster map[netip.Addr]bool
 	// namespaces holds those that the workloads, their search lists and their answers show.
 	namespaces map[string]bool
 	// domain is the cluster domain that most show.
@@ -54,26 +60,36 @@ type evidence struct {
 }
 
 var workloadRules = []func(*subject) []Finding{
-	wildcardCapture, searchStoppedEarly, failingNames, searchAmplification,
+	repliesUndelivered, searchListBroken, searchLeak, wildcardCapture, searchStoppedEarly, failingNames, searchAmplification,
 	ndotsTooLowButResolved, truncatedWithoutTCP, aaaaMismatch, pairLoss, reverseFlood,
 	searchPastAnswer, libraryProbes, repeatedLookups, partialView,
 }
 
 // Diagnose judges a set. The objects may be nil, or lack Services and EndpointSlices.
 func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
-	d := Diagnosis{Workloads: map[workload.Ref][]Finding{}, Forecasts: map[workload.Ref]*forecast.Forecast{}, Loss: presentLoss(set)}
-	base := evidence{cluster: indexCluster(objects), namespaces: namespaces(set.Total), domain: clusterDomain(set.Total)}
-	for _, node := range set.Nodes {
-		base.silences = append(base.silences, findSilences(node)...)
+	d := Diagnosis{
+		Workloads: map[workload.Ref][]Finding{}, Forecasts: map[workload.Ref]*forecast.Forecast{}, Waits: map[workload.Ref]Division{},
+		Loss: presentLoss(set, record.ClientLeg), UpstreamLoss: presentLoss(set, record.UpstreamLeg),
 	}
-	d.Servers = serverSilent(&base)
+	base := evidence{
+		cluster: indexCluster(objects), timing: newTiming(set), disputed: map[string]record.Span{},
+		namespaces: namespaces(set.Total), domain: clusterDomain(set.Total),
+	}
+	base.hops = judgeHops(set, base.cluster, &nameIndex{summary: set.Total})
 
 	recent := base.about(set.Recent)
 	earlier := recent
 	if set.Total != set.Recent {
 		earlier = base.about(set.Total)
 	}
+	d.Servers = answersDisagree(earlier, set)
+	for _, c := range base.hops.causes {
+		d.Servers = append(d.Servers, c.Finding)
+	}
+	slices.SortFunc(d.Servers, Compare)
+
 	for _, w := range set.Total.Workloads {
+		d.Waits[w.Ref] = base.timing.divide(&w.Waits)
 		if d.Forecasts[w.Ref] = forecast.Ndots(set, w); w.Ref == workload.Other {
 			continue
 		}
@@ -91,7 +107,8 @@ func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
 
 // about adds what one summary shows.
 func (e evidence) about(s *summary.Summary) *evidence {
-	e.wildcards, e.clusterDNS = findWildcards(s), clusterDNS(s)
+	e.wildcards = findWildcards(s)
+	e.clusterDNS, e.knowsCluster = clusterDNS(s)
 	e.dropping, e.oneWay = s.Capture.Dropped > 0, s.Capture.Responses == 0
 	return &e
 }
@@ -108,23 +125,31 @@ func (e *evidence) examine(w *summary.Workload, fc *forecast.Forecast, end time.
 		s.namespace = cmp.Or(w.Ref.Namespace, s.namespace)
 	}
 	for _, rule := range workloadRules {
-		for _, f := range rule(s) {
-			f.Subject, f.Affected = strings.TrimSpace(w.Ref.String()+" "+f.Subject), []workload.Ref{w.Ref}
-			findings = append(findings, f.asOf(end))
-		}
+		findings = append(findings, rule(s)...)
+	}
+	findings = slices.Concat(findings, lookupsFailing(s, findings), slowLookups(s, findings))
+	for i, f := range findings {
+		f.Subject, f.Affected = strings.TrimSpace(w.Ref.String()+" "+f.Subject), []workload.Ref{w.Ref}
+		findings[i] = f.asOf(end)
 	}
 	return findings
 }
 
 // blocked reports whether a pod of the workload got no answers at some time in a span.
 func (s *subject) blocked(span record.Span) bool {
-	return slices.ContainsFunc(s.silences, func(o *silence) bool { return o.blocks(s.Ref) && o.touches(span) })
+	return slices.ContainsFunc(s.hops.silences, func(o *silence) bool { return o.blocks(s.Ref) && o.touches(span) })
 }
 
-// lossy reports whether answers that are missing in a span may be the capture's fault, or are explained by a silence.
+// lossy reports whether answers that are missing in a span may be the capture's fault, or are explained by a fault on some hop.
 func (s *subject) lossy(span record.Span) bool {
-	return s.dropping || s.oneWay || s.blocked(span) ||
-		slices.ContainsFunc(s.silences, func(o *silence) bool { return !o.blocked && o.touches(span) })
+	return s.dropping || s.oneWay || s.blocked(span) || len(s.hops.harming(s.Ref, span)) > 0
+}
+
+// hasCause reports whether a finding about a hop explains the errors and delays of a name's lookups.
+func (s *subject) hasCause(n *summary.Name) bool {
+	return s.blocked(spanOf(n)) || slices.ContainsFunc(s.hops.harming(s.Ref, spanOf(n)), func(c *cause) bool {
+		return c.zone == "" || slices.Contains(s.Settings.Search, c.zone) || strings.HasSuffix(n.Name, c.zone)
+	})
 }
 
 // sighted returns when a sign was shown.

@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/record"
@@ -24,8 +26,11 @@ const objectsText = `
 - {kind: Pod, metadata: {name: web, namespace: shop}, status: {podIP: 10.244.0.5, hostIP: 192.168.0.1}}
 - {kind: Pod, metadata: {name: neighbour, namespace: shop}, status: {podIP: 10.244.0.6}}
 - {kind: Pod, metadata: {name: low, namespace: shop}, status: {podIP: 10.244.0.7}, spec: {dnsConfig: {options: [{name: ndots, value: "1"}]}}}
-- {kind: Pod, metadata: {name: meshed, namespace: shop}, status: {podIP: 10.244.0.8}, spec: {containers: [{name: istio-proxy}]}}
+- {kind: Pod, metadata: {name: meshed, namespace: shop}, status: {podIP: 10.244.0.8}, spec: {containers: [{name: istio-proxy, env: [{name: ISTIO_META_DNS_CAPTURE, value: "true"}]}]}}
+- {kind: Pod, metadata: {name: sidecar, namespace: shop}, status: {podIP: 10.244.0.9}, spec: {containers: [{name: istio-proxy}]}}
 - {kind: Pod, metadata: {name: exporter, namespace: ops}, spec: {hostNetwork: true}}
+- {kind: Service, metadata: {name: kube-dns, namespace: kube-system}, spec: {clusterIP: 10.96.0.10}}
+- {kind: Service, metadata: {name: mysql, namespace: shop}, spec: {type: ExternalName, externalName: 192.0.2.50}}
 - {kind: Service, metadata: {name: db, namespace: prod}}
 - {kind: Service, metadata: {name: brokers, namespace: shop}, spec: {clusterIP: None}}
 - {kind: EndpointSlice, metadata: {namespace: shop, labels: {kubernetes.io/service-name: brokers}},
@@ -87,6 +92,14 @@ func (s *scene) hostPod() *kit.Pod {
 	return host
 }
 
+func (s *scene) lengthenSearch() {
+	config := &corev1.PodDNSConfig{}
+	for i := range 7 {
+		config.Searches = append(config.Searches, fmt.Sprint("team-", i, ".platform.eu-central.corp.test"))
+	}
+	s.objects.Pods[0].DNSConfig, s.web.Search = config, append(s.web.Search, config.Searches...)
+}
+
 func reverse(pod *kit.Pod, addresses int, format string) {
 	pod.Types = []uint16{dns.TypePTR}
 	for i := range addresses {
@@ -126,6 +139,42 @@ var stories = map[diagnose.ID][]story{
 			s.zone["late.test"] = kit.Found
 			s.web.Repeat(1, "late.test.")
 		}, "name-not-found*", "cached for 30s"},
+	},
+	"broken-alias": {
+		{"an address as an ExternalName", func(s *scene) { s.web.Repeat(8, "mysql") }, "broken-alias", "an EndpointSlice with 192.0.2.50"},
+		{"a CNAME", func(s *scene) {
+			s.zone["old.test"] = kit.Reply{Rcode: dns.RcodeNameError, Alias: "gone.test"}
+			s.web.Repeat(8, "old.test.")
+		}, "broken-alias", "an alias for gone.test"},
+		{"a target without IPv6", func(s *scene) {
+			s.zone["mysql.shop.svc.cozy.local"] = kit.Reply{Alias: "db.example.com", Addr: "192.0.2.1"}
+			s.web.Repeat(8, "mysql")
+		}, "", ""},
+	},
+	"search-list-broken": {
+		{"too long for musl", func(s *scene) { s.lengthenSearch(); s.web.Repeat(8, "cart.").Repeat(8, "db.prod.") }, "search-list-broken", "the pod has 11"},
+		{"glibc copes", func(s *scene) { s.lengthenSearch(); s.web.Repeat(8, "cart") }, "", ""},
+		{"a lone dot", func(s *scene) {
+			s.using(kit.Musl).Repeat(8, "api.example.com")
+			s.Packets = slices.DeleteFunc(s.Packets, func(p kit.Packet) bool { return p.Src.Port() == 53 && bytes.Contains(p.Payload, []byte("com\x00")) })
+			for i, p := range s.Packets {
+				s.Packets[i].Payload = bytes.Replace(p.Payload, []byte("com\x00"), []byte("com.\x00"), 1)
+			}
+		}, "search-list-broken", "a lone dot"},
+	},
+	"search-leak": {
+		{"a resolver of its own", func(s *scene) {
+			s.web.Nameserver = netip.MustParseAddr("192.168.0.53")
+			s.web.Repeat(8, "api.example.com")
+		}, "search-amplification* search-leak", "at 192.168.0.53"},
+		{"with final dots", func(s *scene) {
+			s.web.Nameserver = netip.MustParseAddr("192.168.0.53")
+			s.web.Repeat(8, "api.example.com.")
+		}, "", ""},
+		{"a node cache", func(s *scene) {
+			s.web.Nameserver = netip.MustParseAddr("169.254.20.10")
+			s.web.Repeat(8, "api.example.com")
+		}, "search-amplification*", ""},
 	},
 	"wrong-cluster-domain": {
 		{"hard-coded", func(s *scene) { s.web.Repeat(8, "db.prod.svc.cluster.local") }, "wrong-cluster-domain", "domain is cozy.local"},
@@ -183,6 +232,12 @@ var stories = map[diagnose.ID][]story{
 			s.zone["*.corp.test"] = kit.Reply{}
 			s.using(kit.Musl).Repeat(8, "api.example.com")
 		}, "search-stopped-early", "Set ndots:2 for this workload. The same lookups would take 16 queries, not 64. It should also cure api.example.com"},
+		{"a policy refuses the first suffix", func(s *scene) {
+			s.zone["*.com.shop.svc.cozy.local"] = kit.Refused
+			for range 3 {
+				s.using(kit.Musl).Repeat(1, "example.com").Repeat(1, "cart")
+			}
+		}, "search-stopped-early", "that is consistent with a DNS policy"},
 		{"a cache has the answer", func(s *scene) {
 			s.using(kit.CAres).Cache = &kit.Cache{}
 			s.web.Repeat(4, "api.example.com")
@@ -206,6 +261,7 @@ var stories = map[diagnose.ID][]story{
 			s.web.Repeat(8, "api.example.com")
 		}, "partial-view*", "autopath"},
 		{"a mesh", func(s *scene) { s.Pod("10.244.0.8", "shop", kit.Go).Repeat(1, "cart") }, "partial-view*", "mesh proxy"},
+		{"a sidecar that leaves DNS alone", func(s *scene) { s.Pod("10.244.0.9", "shop", kit.Go).Repeat(1, "cart") }, "", ""},
 		{"an ExternalName Service", func(s *scene) {
 			s.zone["pay.shop.svc.cozy.local"] = kit.Reply{Alias: "pay.example.com", Addr: "192.0.2.1"}
 			s.web.Repeat(8, "pay")
@@ -228,7 +284,7 @@ var stories = map[diagnose.ID][]story{
 			s.Answer = func(kit.Question) kit.Reply { return kit.Found }
 			s.web.Repeat(1, "cart.")
 			s.Answer = usual
-		}, "dns-blocked*", "The losses have stopped since"},
+		}, "dns-blocked*", "It has stopped since"},
 		{"one name is ignored", func(s *scene) { s.zone["slow.test"] = kit.Silent; s.web.Repeat(8, "slow.test") }, "name-not-found", "timeout"},
 	},
 	"server-silent": {
@@ -363,5 +419,5 @@ func TestEveryFindingIsDocumented(t *testing.T) {
 		documented = append(documented, diagnose.ID(heading[1]))
 	}
 	slices.Sort(documented)
-	kit.Equal(t, "IDs", slices.Sorted(maps.Keys(stories)), documented)
+	kit.Equal(t, "IDs", slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(stories)), maps.Keys(incidents)))), documented)
 }

@@ -10,7 +10,7 @@ import (
 
 func dnsBlocked(e *evidence, ref workload.Ref) (findings []Finding) {
 	var own []*silence
-	for _, s := range e.silences {
+	for _, s := range e.hops.silences {
 		if s.blocks(ref) {
 			own = append(own, s)
 		}
@@ -23,13 +23,16 @@ func dnsBlocked(e *evidence, ref workload.Ref) (findings []Finding) {
 
 func blockedPods(ref workload.Ref, pods []*silence) Finding {
 	var names []string
-	var lost, refused uint64
+	var lost, refused, rejected uint64
 	served := 0
 	for _, p := range pods {
 		names = append(names, cmp.Or(p.paths[0].Client.Pod, ref.String()))
-		lost, refused, served = lost+p.Lost, refused+p.Refused, max(served, p.served)
+		lost, refused, rejected, served = lost+p.Lost, refused+p.Refused, rejected+p.Rejected+p.Barred, max(served, p.served)
 	}
 	fate, cause := "went unanswered", "a NetworkPolicy or firewall rule"
+	if rejected > 0 {
+		fate = "were rejected with ICMP, or went unanswered"
+	}
 	if refused*2 > lost {
 		fate, cause = "were refused", "an access rule on the server"
 	}

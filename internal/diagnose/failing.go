@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 // nameRules explain why a name was not found, the most specific first. Each
 // returns nil, or a finding whose evidence gives the cause alone.
 var nameRules = []func(*subject, *summary.Name) *Finding{
-	hostNetworkPolicy, malformedName, wrongClusterDomain, ndotsTooLow,
+	brokenAlias, hostNetworkPolicy, malformedName, wrongClusterDomain, ndotsTooLow,
 	clientDoesNotSearch, headlessRecordMissing, wrongNamespace,
 }
 
@@ -32,6 +33,9 @@ func failingNames(s *subject) []Finding {
 					break
 				}
 			}
+		}
+		if n.Outcome == analyze.Failed && n.Result == analyze.ServFail && !n.Folded {
+			f = cmp.Or(brokenAlias(s, n), f)
 		}
 		f.Severity, f.Subject, f.weight, f.seen = severityOf(n.Lookups), n.Name, n.Queries, spanOf(n)
 		f.Evidence = failures(n) + f.Evidence
@@ -59,12 +63,12 @@ func failingNames(s *subject) []Finding {
 	return kept
 }
 
-// explainedOtherwise reports whether a finding about the whole workload, or about loss, covers a failing name.
+// explainedOtherwise reports whether a finding about the whole workload, or about a hop, covers a failing name.
 func (s *subject) explainedOtherwise(n *summary.Name) bool {
 	mostly := func(sign summary.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
 	return isLibraryProbe(n.Name) || isReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
-		mostly(summary.Stopped) && !s.blocked(spanOf(n)) ||
-		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.lossy(spanOf(n)) && (mostly(summary.TimedOut) || n.Result == analyze.Refused))
+		mostly(summary.Stopped) || mostly(summary.Garbled) || mostly(summary.Misaddressed) || mostly(summary.Unassembled) || s.lostItsSearch(n) || s.inDispute(n) ||
+		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.hasCause(n) || (s.dropping || s.oneWay) && mostly(summary.TimedOut))
 }
 
 func failures(n *summary.Name) string {

@@ -32,17 +32,18 @@ func hostNetworkPolicy(s *subject, n *summary.Name) *Finding {
 }
 
 // clusterDNS returns the addresses at which cluster names were asked through a
-// cluster's search list, or were found.
-func clusterDNS(s *summary.Summary) map[netip.Addr]bool {
-	found := map[netip.Addr]bool{}
+// cluster's search list, or were found, and those at which they were found.
+func clusterDNS(s *summary.Summary) (asked, found map[netip.Addr]bool) {
+	asked, found = map[netip.Addr]bool{}, map[netip.Addr]bool{}
 	for _, w := range s.Workloads {
 		_, domain := w.Settings.ClusterDomain()
 		for _, n := range w.Names {
-			searched := domain != "" && w.Ref != workload.Host && n.Wasted > 0
-			if searched || n.Outcome == analyze.Resolved && strings.Contains(n.Name+"."+n.Suffix, ".svc.") {
-				found[n.Asked] = true
+			if n.Outcome == analyze.Resolved && strings.Contains(n.Name+"."+n.Suffix, ".svc.") {
+				asked[n.Asked], found[n.Asked] = true, true
+			} else if domain != "" && w.Ref != workload.Host && n.Wasted > 0 {
+				asked[n.Asked] = true
 			}
 		}
 	}
-	return found
+	return asked, found
 }

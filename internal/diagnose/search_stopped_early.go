@@ -11,13 +11,13 @@ import (
 )
 
 func searchStoppedEarly(s *subject) []Finding {
-	if s.blocked(s.sighted(summary.Stopped)) {
-		return nil
-	}
+	// An error at a suffix is only a symptom while a whole hop is failing.
+	causes := s.hops.harming(s.Ref, s.sighted(summary.Stopped))
+	symptom := s.blocked(s.sighted(summary.Stopped)) || slices.ContainsFunc(causes, func(c *cause) bool { return c.zone == "" && c.Severity == Critical })
 	var lookups uint64
 	names, total := s.where(func(n *summary.Name) bool {
 		ok := s.Name(n.Name, analyze.Resolved)
-		if n.Signs[summary.Stopped] == 0 || isLibraryProbe(n.Name) || ok != nil && ok.First.After(n.Last) {
+		if n.Signs[summary.Stopped] == 0 || isLibraryProbe(n.Name) || symptom && !n.Result.Conclusive() || ok != nil && ok.First.After(n.Last) {
 			return false
 		}
 		lookups += uint64(n.Signs[summary.Stopped])
@@ -41,6 +41,14 @@ func searchStoppedEarly(s *subject) []Finding {
 		f.Risk = "A final dot can break certificate checks, Host routing and NO_PROXY."
 	} else {
 		f.Evidence += " The client behaves like musl."
+	}
+	if upstream := s.hops.failingUpstreamOf(worst.Suffix); upstream.IsValid() && !worst.Result.Conclusive() {
+		f.Evidence += " The error comes from the upstream " + s.cluster.describe(upstream) + "."
+	}
+	if s.inCluster(worst.Suffix) && worst.Result != analyze.NXDomain {
+		f.Evidence += " Cluster DNS denies a name that it does not have, so that is consistent with a DNS policy, a proxy or a plugin."
+		f.Fix = "Allow the names under " + s.domain + " in that policy, or have it deny them with NXDOMAIN."
+		f.Risk = "Do not remove that suffix: kubelet adds it, and short Service names need it."
 	}
 	if fc := s.forecast; fc != nil && fc.Recommended > 0 && slices.Contains(fc.Rows[fc.Recommended-1].Cures, worst.Name) {
 		f.Fix = fmt.Sprintf("Set ndots:%d for this workload. %s To cure the cause: %s", fc.Recommended, fc.Saving(), strings.ToLower(f.Fix[:1])+f.Fix[1:])

@@ -1,58 +1,62 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
-// serverSilent merges the nodes' views of each server.
-func serverSilent(e *evidence) (findings []Finding) {
-	byServer := map[netip.Addr][]*silence{}
-	for _, s := range e.silences {
-		if s.blocked {
+// serverSilent takes the silences that no other rule has explained.
+func serverSilent(h *hops) (found []*cause) {
+	servers := slices.DeleteFunc(slices.Clone(h.silences), func(s *silence) bool { return s.blocked })
+	for _, fault := range faultsBy(servers, byServer) {
+		found = append(found, &cause{Finding: h.silentServer(fault)})
+	}
+	return found
+}
+
+// revealReplicas names the replica behind losses at a Service's address, where another view of that time shows one that answered nobody.
+func (h *hops) revealReplicas() {
+	for _, s := range h.silences {
+		if !s.hidden {
 			continue
 		}
-		if i := slices.IndexFunc(e.silences, s.revealedBy); i >= 0 {
-			s.server, s.hidden = e.silences[i].server, false
+		var suspects []netip.Addr
+		for _, o := range h.silences {
+			if !o.blocked && o.asked == s.asked && o.server != o.asked && o.touches(s.Losses) {
+				suspects = append(suspects, o.server)
+			}
 		}
-		byServer[s.server] = append(byServer[s.server], s)
-	}
-	for _, silences := range byServer {
-		for _, views := range together(silences) {
-			findings = append(findings, silentServer(e.cluster, views))
+		for server, t := range groupBy(s.view.served, serverOf) {
+			if slices.ContainsFunc(t.outages(), func(e *episode) bool { return e.Losses.Widen(steady).Overlaps(s.Losses) }) {
+				suspects = append(suspects, server)
+			}
+		}
+		answering := s.view.clients.answeredIn(s.core()).addresses(serverOf)
+		if suspects = slices.DeleteFunc(suspects, func(addr netip.Addr) bool { return slices.Contains(answering, addr) }); len(suspects) > 0 {
+			s.server, s.hidden = slices.MinFunc(suspects, netip.Addr.Compare), false
 		}
 	}
-	slices.SortFunc(findings, Compare)
-	return findings
 }
 
-// revealedBy reports whether another view of the same time names the replica that this one cannot.
-func (s *silence) revealedBy(o *silence) bool {
-	return s.hidden && !o.blocked && o.asked == s.asked && o.server != o.asked && o.Losses.Overlaps(s.Losses)
-}
-
-func silentServer(c *cluster, views []*silence) Finding {
+func (h *hops) silentServer(fault []*silence) Finding {
 	// The latest view says what kind of silence it is now.
-	latest := views[len(views)-1]
-	var sum record.Flow
-	var served int
-	clients := map[string]int{} // by node
-	for _, v := range views {
-		sum.Add(&v.Flow)
-		sum.Answered, served = sum.Answered+v.answered, served+v.served
-		clients[v.node.Name] = max(clients[v.node.Name], v.paths.clients())
+	latest, sum := fault[len(fault)-1], tallyOf(fault)
+	served, allClients := 0, 0
+	clients := map[*view]int{}
+	for _, s := range fault {
+		served, clients[s.view] = served+s.served, max(clients[s.view], s.paths.clients())
 	}
-	allClients := 0
 	for _, n := range clients {
 		allClients += n
 	}
 	f := Finding{
-		ID: "server-silent", Severity: Critical, Subject: latest.server.String(), Server: latest.server.String(),
+		ID: "server-silent", Severity: Critical,
 		Fix:  "Replace that replica, or repair the path to it. If it has left the Service, delete its connection-tracking entries.",
 		Risk: "Restarting all replicas, or flushing the whole connection table, disrupts a busy cluster.",
 	}
@@ -60,19 +64,37 @@ func silentServer(c *cluster, views []*silence) Finding {
 	if sum.Refused*2 > sum.Lost {
 		fate = "refused"
 	}
-	f.Evidence = fmt.Sprintf("%s %s %s from %s, seen on %s.", c.describe(latest.server), fate,
-		phrase.Count(sum.Lost, "query"), phrase.Count(allClients, "client"), phrase.List(slices.Sorted(maps.Keys(clients))))
+	f.Evidence = fmt.Sprintf("%s %s %s from %s, seen on %s.", h.cluster.describe(latest.server), fate,
+		phrase.Count(sum.Lost, "query"), phrase.Count(allClients, "client"), phrase.List(nodeNames(fault)))
+	if rejected := sum.Rejected + sum.Barred; rejected > 0 {
+		f.Evidence += fmt.Sprintf(" %d were rejected at once with ICMP, so nothing listens there or it is out of reach.", rejected)
+	}
+	_, known := h.cluster.readyEndpoints(latest.asked)
 	switch {
 	case latest.hidden:
 		f.Evidence += " That is a Service, and the queries were lost before they were seen translated, so its replicas cannot be told apart."
 	case latest.answered > 0:
 		f.Severity = Warning
 		f.Evidence += fmt.Sprintf(" It answered %d others, and retries succeeded: consistent with a lossy path, or one bad replica behind that address.", sum.Answered)
+	case latest.server != latest.asked && known && !h.cluster.isEndpoint(latest.asked, latest.server):
+		f.Evidence += " It is no longer an endpoint of " + latest.asked.String() + ", so the node's translation is stale." + pinned(sum.paths)
+		f.Fix = fmt.Sprintf("On %s, run conntrack -D -p udp --reply-src %s, or restart the client.", phrase.List(nodeNames(fault)), latest.server)
 	case served > 0:
-		f.Evidence += " Other servers answered meanwhile: consistent with a fault in that server or the path to it."
+		f.Evidence += pinned(sum.paths) + " Other servers answered meanwhile: consistent with a fault in that server or the path to it."
 	default:
 		f.Evidence += " No other server answered either: consistent with an outage of DNS, of a node cache, or of the node's network."
 		f.Fix = "Check that server, or the node cache if it has this address (its memory, and its upstream connections), and the path from those nodes."
 	}
-	return f.conclude(views)
+	return f.about(latest.server).conclude(fault)
+}
+
+// pinned mentions a client that has lost most of some queries from one port, which connection tracking keeps sending the same way.
+func pinned(lost traffic) string {
+	byClient := groupBy(lost, func(p *record.Path) *workload.Client { return p.Client })
+	for client, t := range byClient {
+		if sum := t.total(); client != nil && sum.Port != 0 && sum.Lost*2 > lost.total().Lost {
+			return fmt.Sprintf(" %d came from one socket, port %d of %s.", sum.Lost, sum.Port, cmp.Or(client.Pod, client.Workload.String()))
+		}
+	}
+	return ""
 }

@@ -1,8 +1,8 @@
 package diagnose
 
 import (
-	"cmp"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -11,11 +11,11 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
-// A silence is a time in which a pod got no answers, or a server gave none, as one node saw it.
-// Telling those apart takes the pod's neighbours, so each node is judged alone.
+// A silence is an episode as one node saw it. On the client leg, either a pod got no answers
+// or a server gave none. Telling those apart takes the pod's neighbours, so each node is judged alone.
 type silence struct {
 	*episode
-	node *record.Node
+	view *view
 	// blocked is set if it is one client's, and not the server's.
 	blocked bool
 	// server is the silent address, and asked the one that clients use for it.
@@ -37,26 +37,55 @@ func (s *silence) blocks(ref workload.Ref) bool {
 // touches reports whether it could have hit a lookup that began within a span.
 func (s *silence) touches(span record.Span) bool { return s.Losses.Widen(steady).Overlaps(span) }
 
+// spares reports whether so many answers without a loss are more than luck, had they met the same fault.
+func (s *silence) spares(answered float64) bool {
+	const luck, least = 0.01, 4
+	share := float64(s.answered) / float64(s.answered+s.Lost)
+	return answered >= least && math.Pow(share, answered/2) < luck // A and AAAA share their fate
+}
+
 func (s *silence) healed() bool { return s.until != forever }
 
 // A survey is one node's traffic, arranged for judging.
 type survey struct {
-	node *record.Node
+	view *view
 	all  traffic
 	// byServer lists paths by the address after translation, and byAsked before it.
 	byServer, byAsked map[netip.Addr]traffic
 }
 
-func newSurvey(node *record.Node, all traffic) *survey {
-	return &survey{node, all, groupBy(all, serverOf), groupBy(all, askedOf)}
+func newSurvey(v *view, all traffic) *survey {
+	return &survey{v, all, groupBy(all, serverOf), groupBy(all, askedOf)}
 }
 
-func findSilences(node *record.Node) []*silence {
-	all := trafficOf(node)
+// findSilences is a step among the rules, and has no findings.
+func (h *hops) findSilences() []*cause {
+	for _, v := range h.views {
+		h.silences = append(h.silences, v.silences()...)
+	}
+	return nil
+}
+
+// takeSilences removes and returns those that satisfy match.
+func (h *hops) takeSilences(match func(*silence) bool) (taken []*silence) {
+	var rest []*silence
+	for _, s := range h.silences {
+		if match(s) {
+			taken = append(taken, s)
+		} else {
+			rest = append(rest, s)
+		}
+	}
+	h.silences = rest
+	return taken
+}
+
+func (v *view) silences() []*silence {
+	all := v.clients
 	if all.total().Lost < minLostQueries {
 		return nil
 	}
-	found := newSurvey(node, all).blockedClients()
+	found := newSurvey(v, all).blockedClients()
 
 	// What a blocked client loses says nothing about any server.
 	explained := map[*record.Path]bool{}
@@ -65,7 +94,7 @@ func findSilences(node *record.Node) []*silence {
 			explained[p] = true
 		}
 	}
-	rest := newSurvey(node, all.where(func(p *record.Path) bool { return !explained[p] }))
+	rest := newSurvey(v, all.where(func(p *record.Path) bool { return !explained[p] }))
 	for _, addr := range slices.SortedFunc(maps.Keys(rest.byServer), netip.Addr.Compare) {
 		found = append(found, rest.silentServer(addr)...)
 	}
@@ -98,7 +127,7 @@ func (v *survey) blockedClients() (found []*silence) {
 		// If they lose queries too, this client was merely the unluckiest.
 		answered, lost := neighbours.within(e.reach())
 		if served > 0 && lost*flakyShare < lost+answered || v.starvesAlone(e, neighbours, outages) {
-			found = append(found, &silence{episode: e, node: v.node, blocked: true, server: p.Server, asked: p.Asked, served: served})
+			found = append(found, &silence{episode: e, view: v.view, blocked: true, server: p.Server, asked: p.Asked, served: served})
 		}
 	}
 	return found
@@ -119,9 +148,10 @@ func (v *survey) starvesAlone(e *episode, neighbours traffic, outages []*episode
 // silentServer judges one address.
 func (v *survey) silentServer(addr netip.Addr) (found []*silence) {
 	own := v.byServer[addr]
-	// A query that is dropped on this node is never seen translated.
+	// A query that is dropped on this node is never seen translated. One replica of many loses little.
+	const maxReplicas = 64
 	if translated := v.byAsked[addr].where(func(p *record.Path) bool { return p.Server != addr }); len(translated) > 0 {
-		for _, e := range own.bursts(v.byAsked[addr]) {
+		for _, e := range own.spells(v.byAsked[addr], maxReplicas) {
 			if s := v.behindService(addr, e, groupBy(translated, serverOf)); s != nil {
 				found = append(found, s)
 			}
@@ -130,7 +160,7 @@ func (v *survey) silentServer(addr netip.Addr) (found []*silence) {
 	}
 
 	outages := own.outages()
-	for _, e := range own.bursts(own) {
+	for _, e := range own.spells(own, flakyShare) {
 		// A server that loses at random has runs of bad luck, which are no outages of their own.
 		answered, _ := own.within(e.Losses)
 		inBurst := func(o *episode) bool { return o.Losses.Overlaps(e.Losses) }
@@ -154,7 +184,7 @@ func (v *survey) silentServer(addr netip.Addr) (found []*silence) {
 }
 
 func (v *survey) silence(addr netip.Addr, e *episode) *silence {
-	return &silence{episode: e, node: v.node, server: addr, asked: e.paths[0].Asked, served: v.all.answeredIn(e.reach()).clients()}
+	return &silence{episode: e, view: v.view, server: addr, asked: e.paths[0].Asked, served: v.all.answeredIn(e.reach()).clients()}
 }
 
 // endIfLeft ends the outage of a server that will never answer again, because nobody is sent there any more.
@@ -169,11 +199,7 @@ func (v *survey) endIfLeft(e *episode) {
 
 // behindService judges losses at a Service's address by what its replicas answered meanwhile.
 func (v *survey) behindService(service netip.Addr, e *episode, replicas map[netip.Addr]traffic) *silence {
-	// The first and the last second of a burst have answers from just outside it.
-	during := e.Losses
-	if during.Duration() > 4*time.Second {
-		during = during.Widen(-time.Second)
-	}
+	during := e.core()
 	var quiet []netip.Addr
 	for addr, t := range replicas {
 		if len(t.answeredIn(during)) == 0 && len(t.answeredIn(during.Widen(record.RecentPeriod))) > 0 {
@@ -188,7 +214,7 @@ func (v *survey) behindService(service netip.Addr, e *episode, replicas map[neti
 	case len(quiet) == 1:
 		s.server, witnesses = quiet[0], replicas[quiet[0]]
 	case lost*flakyShare >= lost+answered:
-		s.hidden = true
+		s.hidden, s.answered = true, uint64(answered)
 		return s
 	default:
 		return nil
@@ -197,42 +223,4 @@ func (v *survey) behindService(service netip.Addr, e *episode, replicas map[neti
 		e.until = after
 	}
 	return s
-}
-
-// together sorts silences into those of one fault, as several nodes or pods saw it. It keeps the latest few.
-func together(silences []*silence) (faults [][]*silence) {
-	const maxFaults = 4
-	slices.SortStableFunc(silences, func(a, b *silence) int { return cmp.Compare(a.Losses.First, b.Losses.First) })
-	var reach record.Instant
-	for _, s := range silences {
-		if len(faults) == 0 || s.Losses.First > reach {
-			faults = append(faults, nil)
-		}
-		faults[len(faults)-1] = append(faults[len(faults)-1], s)
-		reach = max(reach, min(s.until, s.Losses.Last.Add(record.RecentPeriod)))
-	}
-	return faults[max(0, len(faults)-maxFaults):]
-}
-
-// conclude completes the finding for one fault.
-func (f Finding) conclude(views []*silence) Finding {
-	healed := true
-	latest := views[0]
-	f.Affected = []workload.Ref{}
-	for _, v := range views {
-		f.seen, f.weight, healed = f.seen.Union(v.Losses), f.weight+v.Lost, healed && v.healed()
-		if v.Losses.Last > latest.Losses.Last {
-			latest = v
-		}
-		for _, p := range v.paths {
-			if p.Client != nil {
-				f.Affected = append(f.Affected, p.Client.Workload)
-			}
-		}
-	}
-	slices.SortFunc(f.Affected, workload.Ref.Compare)
-	if f.Affected = slices.Compact(f.Affected); healed {
-		f.heal(" The losses have stopped since.")
-	}
-	return f.asOf(latest.node.End)
 }

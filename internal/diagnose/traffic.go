@@ -1,7 +1,7 @@
 package diagnose
 
 import (
-	"cmp"
+	"maps"
 	"math"
 	"net/netip"
 	"slices"
@@ -46,7 +46,8 @@ func trafficOf(node *record.Node) (t traffic) {
 		}
 	}
 	// A file may hold one direction only. Then the clients have to vouch for a silence: in a real one, they keep asking again.
-	if all := t.total(); !node.Live && all.Answered+all.Refused == 0 && all.Retried*3 < all.Lost+all.Unseen {
+	all, own := t.total(), t.where(func(p *record.Path) bool { return p.Leg == record.ClientLeg }).total()
+	if heard := all.Answered + all.Refused + all.Rejected + all.Barred; !node.Live && heard == 0 && (own.Lost == 0 || own.Retried*3 < own.Lost+own.Unseen) {
 		return nil
 	}
 	return t
@@ -64,9 +65,40 @@ func groupBy[K comparable](t traffic, key func(*record.Path) K) map[K]traffic {
 	return groups
 }
 
-func clientOf(p *record.Path) int        { return p.Number }
-func serverOf(p *record.Path) netip.Addr { return p.Server }
-func askedOf(p *record.Path) netip.Addr  { return p.Asked }
+func clientOf(p *record.Path) int           { return p.Number }
+func serverOf(p *record.Path) netip.Addr    { return p.Server }
+func askedOf(p *record.Path) netip.Addr     { return p.Asked }
+func forwarderOf(p *record.Path) netip.Addr { return p.Forwarder }
+func zoneOf(p *record.Path) string          { return p.Zone }
+
+// addresses returns one kind of the paths' addresses, in order and without repeats.
+func (t traffic) addresses(of func(*record.Path) netip.Addr) []netip.Addr {
+	return slices.SortedFunc(maps.Keys(groupBy(t, of)), netip.Addr.Compare)
+}
+
+// acquit returns the traffic without the trouble of the paths that satisfy match. Their answers stay.
+func (t traffic) acquit(match func(*record.Path) bool) traffic {
+	rest := slices.Clone(t)
+	for i, p := range rest {
+		if p.Troubled() && match(p) {
+			rest[i] = new(*p)
+			rest[i].Flow = record.Flow{Answered: p.Answered, Passed: p.Passed, Wait: p.Wait, UpstreamWait: p.UpstreamWait, Answers: p.Answers}
+		}
+	}
+	return rest
+}
+
+// lateness returns the traffic as if its slow answers had been lost, and nothing else, so that delay can be judged like loss.
+func (t traffic) lateness() traffic {
+	late := make(traffic, len(t))
+	for i, p := range t {
+		late[i] = &record.Path{Route: p.Route, Flow: record.Flow{Answered: p.Answered - min(p.Slow, p.Answered), Lost: p.Slow, Lookups: p.Slow, Losses: p.Delays}}
+		if late[i].Answered > 0 {
+			late[i].Answers = p.Answers
+		}
+	}
+	return late
+}
 
 func (t traffic) total() (sum record.Flow) {
 	for _, p := range t {
@@ -102,96 +134,12 @@ func (t traffic) clients() int {
 	return len(numbered) + pooled
 }
 
-// An episode is a time in which queries were lost. Of its flow, only the losses are counted.
-type episode struct {
-	record.Flow
-	paths traffic
-	// until is when answers came again, or forever.
-	until record.Instant
-}
-
-func (e *episode) serious() bool { return e.Lost >= minLostQueries && e.Lookups >= minLostLookups }
-
-// reach returns the span from its first loss to when answers came again.
-func (e *episode) reach() record.Span { return record.Span{First: e.Losses.First, Last: e.until} }
-
-// add takes those of a path's losses that fall within a span.
-func (e *episode) add(p *record.Path, within record.Span) {
-	share := p.Losses.ShareIn(within)
-	part := func(n uint64) uint64 { return uint64(math.Round(float64(n) * share)) }
-	if part(p.Lost) > 0 {
-		e.paths = append(e.paths, p)
-		e.Add(&record.Flow{
-			Lost: part(p.Lost), Refused: part(p.Refused), Lookups: part(p.Lookups), Retried: part(p.Retried), Recovered: part(p.Recovered), Port: p.Port,
-			Losses: record.Span{First: max(p.Losses.First, within.First), Last: min(p.Losses.Last, within.Last)},
-		})
-	}
-}
-
-// outages returns the serious episodes in which nothing at all was answered, oldest first.
-func (t traffic) outages() (found []*episode) {
-	answers := t.where(func(p *record.Path) bool { return p.Answered > 0 })
-	slices.SortFunc(answers, func(a, b *record.Path) int { return cmp.Compare(a.Answers.First, b.Answers.First) })
-	gaps := []record.Span{{First: 1, Last: forever}}
-	for _, p := range answers {
-		if open := &gaps[len(gaps)-1]; p.Answers.First > open.First {
-			open.Last = p.Answers.First - 1
-			gaps = append(gaps, record.Span{First: p.Answers.Last + 1, Last: forever})
-		} else {
-			open.First = max(open.First, p.Answers.Last+1)
-		}
-	}
-
-	episodes := make([]episode, len(gaps))
-	for _, p := range t {
-		i, _ := slices.BinarySearchFunc(gaps, p.Losses.First, func(gap record.Span, at record.Instant) int { return cmp.Compare(gap.Last, at) })
-		for ; p.Lost > 0 && i < len(gaps) && gaps[i].First <= p.Losses.Last; i++ {
-			episodes[i].add(p, gaps[i])
-		}
-	}
-	for i := range episodes {
-		if e := &episodes[i]; e.serious() {
-			e.until, found = gaps[i].Last, append(found, e)
-		}
-	}
-	return found
-}
-
-// bursts returns the serious episodes of loss, whatever was answered meanwhile, oldest
-// first. One has ended once the witnesses have had answers for some time without a loss.
-func (t traffic) bursts(witnesses traffic) (found []*episode) {
-	losses := t.where(func(p *record.Path) bool { return p.Lost > 0 })
-	slices.SortFunc(losses, func(a, b *record.Path) int { return cmp.Compare(a.Losses.First, b.Losses.First) })
-	var e *episode
-	for _, p := range losses {
-		if e != nil && p.Losses.First.Sub(e.Losses.Last) > steady && witnesses.steadyIn(record.Span{First: e.Losses.Last, Last: p.Losses.First}) {
-			e.until, e = e.Losses.Last, nil
-		}
-		if e == nil {
-			e = &episode{until: forever}
-			found = append(found, e)
-		}
-		e.add(p, p.Losses)
-	}
-	if e != nil && witnesses.steadyIn(record.Span{First: e.Losses.Last, Last: forever}) {
-		e.until = e.Losses.Last
-	}
-	return slices.DeleteFunc(found, func(e *episode) bool { return !e.serious() })
-}
-
-// steadyIn reports whether, in a span that has no losses, answers came for too long and too often for that to be luck.
-func (t traffic) steadyIn(span record.Span) bool {
-	const enough = 2 * flakyShare
-	answered, _ := t.within(span)
-	return answered >= enough && len(t.answeredIn(record.Span{First: span.First.Add(steady), Last: span.Last})) > 0
-}
-
 // presentLoss returns the share of its latest queries that each server lost: those since
 // its last answer if that is an outage, and otherwise those of its last minute on each node.
-func presentLoss(set *record.Set) map[netip.Addr]float64 {
+func presentLoss(set *record.Set, leg record.Leg) map[netip.Addr]float64 {
 	answered, lost := map[netip.Addr]float64{}, map[netip.Addr]float64{}
 	for _, node := range set.Nodes {
-		for server, t := range groupBy(trafficOf(node), serverOf) {
+		for server, t := range groupBy(trafficOf(node).where(func(p *record.Path) bool { return p.Leg == leg }), serverOf) {
 			all := t.total()
 			span := record.Span{First: max(all.Answers.Last, all.Losses.Last).Add(-time.Minute), Last: forever}
 			if outages := t.outages(); len(outages) > 0 {

@@ -2,8 +2,10 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
@@ -12,11 +14,16 @@ func truncatedWithoutTCP(s *subject) []Finding {
 	if lookups < noticeable || s.dropping {
 		return nil
 	}
+	why := "consistent with a resolver that cannot fall back (musl before 1.2.4), or with TCP being blocked"
+	if slices.ContainsFunc(s.hops.views, func(v *view) bool {
+		return slices.ContainsFunc(v.clients, func(p *record.Path) bool { return p.Unconnected > 0 && p.Client != nil && p.Client.Workload == s.Ref })
+	}) {
+		why = "the client tried, and its connections did not open"
+	}
 	return []Finding{{
 		ID: "truncated-without-tcp", Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.NoTCP),
-		Evidence: fmt.Sprintf("In %s of %s the response was truncated, and no answer followed over TCP: consistent with a resolver "+
-			"that cannot fall back (musl before 1.2.4), or with TCP being blocked. The client has some of the records, or none.",
-			phrase.Count(lookups, "lookup"), listNames(names)),
+		Evidence: fmt.Sprintf("In %s of %s the response was truncated, and no answer followed over TCP: %s. The client has some of the records, or none.",
+			phrase.Count(lookups, "lookup"), listNames(names), why),
 		Fix:  "Open TCP in the DNS Service and in policies, and use a resolver that falls back to it, or EDNS at about 1,232 bytes.",
 		Risk: "UDP sizes above the path MTU lose whole responses. Clearing the truncation flag hides endpoints.",
 	}}

@@ -7,9 +7,9 @@ const (
 	MinSeries = 200
 
 	// fixedSeries covers those that always exist: the agent's own, the
-	// histogram, forwarded queries, and the reserved workloads and server.
-	fixedSeries       = 110
-	seriesPerWorkload = 12
+	// histogram, forwarded queries, and the reserved workloads, server and upstream.
+	fixedSeries       = 125
+	seriesPerWorkload = 13
 	seriesPerServer   = 9
 )
 

@@ -2,8 +2,8 @@ package metrics
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -31,6 +31,10 @@ func (s scrape) counter(desc *prometheus.Desc, value uint64, labels ...string) {
 	s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
 }
 
+func (s scrape) seconds(desc *prometheus.Desc, value time.Duration, labels ...string) {
+	s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value.Seconds(), labels...)
+}
+
 func (s scrape) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 }
@@ -53,10 +57,10 @@ func (m *Metrics) Describe(ch chan<- *prometheus.Desc) {
 
 // A reading is a copy of the counts, so that a scrape is written without the lock that capture needs.
 type reading struct {
-	workloads map[workload.Ref]*workloadReading
-	servers   map[netip.Addr]serverSeries
-	forwarded summary.Results
-	budget    budget
+	workloads          map[workload.Ref]*workloadReading
+	servers, upstreams serverTable
+	nodeCounts
+	budget budget
 }
 
 type workloadReading struct {
@@ -67,12 +71,9 @@ type workloadReading struct {
 func (m *Metrics) read() *reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := &reading{workloads: map[workload.Ref]*workloadReading{}, servers: map[netip.Addr]serverSeries{}, forwarded: m.forwarded}
+	r := &reading{workloads: map[workload.Ref]*workloadReading{}, servers: m.servers.clone(), upstreams: m.upstreams.clone(), nodeCounts: m.nodeCounts}
 	for ref, w := range m.workloads {
 		r.workloads[ref] = &workloadReading{w.workloadCounts, w.search.read(&m.budget), w.missing.read(&m.budget)}
-	}
-	for addr, server := range m.servers {
-		r.servers[addr] = *server
 	}
 	r.budget = m.budget
 	return r
@@ -87,14 +88,10 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	for ref, w := range r.workloads {
 		w.collect(s, ref)
 	}
-	for addr, server := range r.servers {
-		label := summary.OtherName
-		if addr.IsValid() {
-			label = addr.String()
-		}
-		s.results(serverQueries, server.results, label)
-		s <- prometheus.MustNewConstSummary(serverResponse, server.results.Responses(), server.latency.Seconds(), nil, label)
-	}
+	r.servers.collect(s, serverQueries, serverResponse)
+	r.upstreams.collect(s, upstreamQueries, upstreamResponse)
+	s <- prometheus.MustNewConstSummary(served, r.served, r.servedTime.Seconds(), nil)
+	s.seconds(servedUpstream, r.upstreamTime)
 	s.results(forwardedQueries, r.forwarded)
 	r.collectFindings(s, state.Diagnosis)
 	r.collectHealth(s, &state)
@@ -108,7 +105,8 @@ func (w *workloadReading) collect(s scrape, ref workload.Ref) {
 	s.counter(queries, w.queries, with()...)
 	s.counter(wastedQueries, w.wasted, with()...)
 	s.counter(slowLookups, w.slow, with()...)
-	s <- prometheus.MustNewConstMetric(searchDelay, prometheus.CounterValue, w.delay.Seconds(), with()...)
+	s.seconds(searchDelay, w.delay, with()...)
+	s.seconds(wait, w.wait, with()...)
 
 	for cause, spots := range map[string]hotspotReading{summary.CauseSearch: w.search, summary.CauseMissing: w.missing} {
 		s.counter(nxdomain, spots.total, with(cause)...)

@@ -10,12 +10,17 @@ var (
 	nxdomain        = perWorkload("nxdomain_total", "NXDOMAIN responses: an error if the cause is missing, a cost if it is search.", "cause")
 	hotspotNXDomain = perWorkload("hotspot_nxdomain_total", "NXDOMAIN responses by the name that the application asked for.", "name", "cause")
 	searchDelay     = perWorkload("search_delay_seconds_total", "Time that lookups spent before their final step.")
+	wait            = perWorkload("wait_seconds_total", "Time that lookups waited for responses, timeouts included.")
 	slowLookups     = perWorkload("slow_lookups_total", "Lookups that took a second or more.")
 	finding         = perWorkload("finding", "1 while a finding is active, for a workload or a server.", "server", "id", "severity")
 
 	serverQueries    = describe("server_queries_total", "Queries by the server's address after Service translation.", "server", "result")
 	serverResponse   = describe("server_response_seconds", "Time from a query to its response.", "server")
 	forwardedQueries = describe("forwarded_queries_total", "Queries that a DNS server or cache on the node sent upstream.", "result")
+	upstreamQueries  = describe("upstream_queries_total", "The same queries, by the upstream's address after Service translation.", "upstream", "result")
+	upstreamResponse = describe("upstream_response_seconds", "Time from a forwarded query to its response.", "upstream")
+	served           = describe("served_seconds", "Time from a query's arrival on the node to the response of a DNS server there.")
+	servedUpstream   = describe("served_upstream_seconds_total", "The part of that time in which the server waited for an upstream.")
 
 	packets             = describe("packets_total", "Packets read.")
 	droppedPackets      = describe("dropped_packets_total", "Packets that the kernel dropped because the agent fell behind.")
@@ -31,8 +36,8 @@ var (
 	podWatchUp          = describe("pod_watch_up", "1 while the agent can watch its node's pods; absent without Kubernetes.")
 
 	descs = []*prometheus.Desc{
-		lookups, queries, wastedQueries, nxdomain, hotspotNXDomain, searchDelay, slowLookups, finding,
-		serverQueries, serverResponse, forwardedQueries,
+		lookups, queries, wastedQueries, nxdomain, hotspotNXDomain, searchDelay, wait, slowLookups, finding,
+		serverQueries, serverResponse, forwardedQueries, upstreamQueries, upstreamResponse, served, servedUpstream,
 		packets, droppedPackets, malformedMessages, messages, duplicateMessages, remoteQueries,
 		shedClients, evictions, unattributedLookups, unloggedLookups, traces, podWatchUp,
 	}

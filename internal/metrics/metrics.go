@@ -5,8 +5,6 @@
 package metrics
 
 import (
-	"maps"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -21,7 +19,6 @@ import (
 const (
 	// workloadAfterlife is long enough for several scrapes of a Job that has ended.
 	workloadAfterlife = 5 * time.Minute
-	serverAfterlife   = 15 * time.Minute
 )
 
 // Config sets up [Metrics].
@@ -38,19 +35,26 @@ type Metrics struct {
 	cfg      Config
 	duration prometheus.Histogram
 
-	mu        sync.Mutex
-	now       time.Time // of the latest Update
-	cooled    time.Time
-	budget    budget
-	workloads map[workload.Ref]*workloadSeries
-	servers   map[netip.Addr]*serverSeries
+	mu                 sync.Mutex
+	now                time.Time // of the latest Update
+	cooled             time.Time
+	budget             budget
+	workloads          map[workload.Ref]*workloadSeries
+	servers, upstreams serverTable
+	nodeCounts
+}
+
+type nodeCounts struct {
 	forwarded summary.Results
+	// served counts the responses of the node's servers.
+	served                   uint64
+	servedTime, upstreamTime time.Duration
 }
 
 type workloadCounts struct {
 	outcomes              [analyze.Unknown + 1]uint64
 	queries, wasted, slow uint64
-	delay                 time.Duration
+	delay, wait           time.Duration
 }
 
 type workloadSeries struct {
@@ -60,18 +64,12 @@ type workloadSeries struct {
 	used time.Time
 }
 
-type serverSeries struct {
-	results summary.Results
-	latency time.Duration
-	used    time.Time
-}
-
 // New returns metrics in which the reserved workloads exist, at zero.
 func New(cfg Config) *Metrics {
 	return &Metrics{
 		cfg: cfg, budget: newBudget(cfg.MaxSeries),
 		workloads: map[workload.Ref]*workloadSeries{workload.Host: {}, workload.Unknown: {}, workload.Other: {}},
-		servers:   map[netip.Addr]*serverSeries{{}: {}},
+		servers:   serverTable{{}: {}}, upstreams: serverTable{{}: {}},
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    "dnsprobe_lookup_duration_seconds",
 			Help:    "Time from a lookup's first query to its last response.",
@@ -91,7 +89,7 @@ func (m *Metrics) Add(l *analyze.Lookup, ref workload.Ref) {
 	w := m.workload(ref)
 	w.outcomes[l.Outcome]++
 	w.queries, w.wasted, w.delay = w.queries+uint64(l.Queries), w.wasted+uint64(l.Wasted), w.delay+l.FinalStep().Offset
-	if l.Duration >= record.SlowLookup {
+	if w.wait += l.Waited(); l.Duration >= record.SlowLookup {
 		w.slow++
 	}
 	if n := uint64(l.NXDomains()); n > 0 {
@@ -107,18 +105,26 @@ func (m *Metrics) Add(l *analyze.Lookup, ref workload.Ref) {
 	for i := range l.Steps {
 		for j := range l.Steps[i].Queries {
 			q := &l.Steps[i].Queries[j]
-			s := m.server(q.Server, q.Result)
-			s.results[q.Result]++
-			s.latency += q.Latency
+			m.servers.add(q.Server, q.Result, q.Latency, m.now, &m.budget)
 		}
 	}
 }
 
 // AddForwarded counts a forwarded query.
-func (m *Metrics) AddForwarded(result analyze.Result) {
+func (m *Metrics) AddForwarded(q *analyze.ForwardedQuery) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.forwarded[result]++
+	m.forwarded[q.Result]++
+	m.upstreams.add(q.Server, q.Result, q.Latency, m.now, &m.budget)
+}
+
+// AddServed counts the time that a server on the node took.
+func (m *Metrics) AddServed(q *analyze.ServedQuery) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if q.Result > analyze.Timeout {
+		m.served, m.servedTime, m.upstreamTime = m.served+1, m.servedTime+q.Latency, m.upstreamTime+q.Upstream
+	}
 }
 
 // Update gives the running workloads their series, and removes those that have
@@ -150,13 +156,8 @@ func (m *Metrics) Update(now time.Time, running []workload.Presence) {
 			w.missing.cool(&m.budget)
 		}
 	}
-	maps.DeleteFunc(m.servers, func(addr netip.Addr, s *serverSeries) bool {
-		expired := addr.IsValid() && now.Sub(s.used) > serverAfterlife
-		if expired {
-			m.budget.release(serverPool, seriesPerServer)
-		}
-		return expired
-	})
+	m.servers.expire(now, &m.budget)
+	m.upstreams.expire(now, &m.budget)
 }
 
 func (m *Metrics) workload(ref workload.Ref) *workloadSeries {
@@ -211,24 +212,4 @@ func (m *Metrics) remove(ref workload.Ref) {
 	m.budget.release(workloadPool, seriesPerWorkload)
 	m.budget.release(hotspotPool, w.search.series()+w.missing.series())
 	delete(m.workloads, ref)
-}
-
-func (m *Metrics) server(addr netip.Addr, result analyze.Result) *serverSeries {
-	s := m.servers[addr]
-	if s == nil {
-		// A scan of addresses must leave room for the servers that answer.
-		reserve := 0
-		if result <= analyze.Timeout {
-			reserve = m.budget.limits[serverPool] / 2
-		}
-		if !m.budget.has(serverPool, seriesPerServer+reserve) {
-			m.budget.refused++
-			return m.servers[netip.Addr{}]
-		}
-		m.budget.take(serverPool, seriesPerServer)
-		s = &serverSeries{}
-		m.servers[addr] = s
-	}
-	s.used = m.now
-	return s
 }

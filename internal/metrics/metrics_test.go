@@ -74,12 +74,12 @@ func (n *node) scrape() kit.Samples {
 	return samples
 }
 
-func TestATypicalNodeHasAbout500Series(t *testing.T) {
+func TestATypicalNodeHasAbout550Series(t *testing.T) {
 	n := newNode(t, metrics.DefaultSeries, metrics.FullNames)
 	for i := range 30 {
 		n.miss(fmt.Sprint("w", i), "api.example.com", 10)
 	}
-	if series := len(n.scrape()); series < 400 || series > 550 {
+	if series := len(n.scrape()); series < 500 || series > 600 {
 		t.Errorf("%d series", series)
 	}
 }

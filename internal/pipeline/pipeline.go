@@ -19,6 +19,7 @@ type Sinks struct {
 	// Lookup receives each lookup that has ended, and Waiting each that hangs.
 	Lookup, Waiting func(record.Lookup)
 	Forwarded       func(*analyze.ForwardedQuery)
+	Served          func(*analyze.ServedQuery)
 }
 
 // Config sets up a [Pipeline].
@@ -53,6 +54,7 @@ func New(cfg Config) *Pipeline {
 	config := analyze.Config{
 		Recorded: cfg.Recorded, Elsewhere: cfg.Elsewhere, MaxQueries: cfg.MaxQueries,
 		Identify: cfg.Directory.Identify, Lookup: p.lookup, ForwardedQuery: p.forwarded,
+		Served: p.served, Response: p.response, FailedConnection: p.failedConnection,
 	}
 	if cfg.Waiting != nil {
 		config.Waiting = p.waiting
@@ -91,6 +93,31 @@ func (p *Pipeline) forwarded(q *analyze.ForwardedQuery) {
 	p.cfg.Store.AddForwarded(q, workload.OwnerOf(q.Owner))
 	if p.cfg.Forwarded != nil {
 		p.cfg.Forwarded(q)
+	}
+}
+
+func (p *Pipeline) served(q *analyze.ServedQuery) {
+	if !p.cfg.Window.Contains(q.Arrived) {
+		return
+	}
+	if p.cfg.Store.AddServed(q); p.cfg.Served != nil {
+		p.cfg.Served(q)
+	}
+}
+
+func (p *Pipeline) response(r *analyze.Response) {
+	if p.cfg.Window.Contains(r.At) {
+		p.cfg.Store.AddResponse(r)
+	}
+}
+
+func (p *Pipeline) failedConnection(c *analyze.FailedConnection) {
+	switch {
+	case !p.cfg.Window.Contains(c.Sent):
+	case c.Forwarder.IsValid():
+		p.cfg.Store.AddFailedConnection(c, nil)
+	default:
+		p.cfg.Store.AddFailedConnection(c, workload.OwnerOf(c.Owner))
 	}
 }
 

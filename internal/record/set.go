@@ -25,9 +25,10 @@ type Node struct {
 	// Err says why the node is missing, in whole or in part.
 	Err string
 
-	Live, WatchDown bool
-	Capture         summary.Capture
-	Timeline        []Slice
+	Live, WatchDown, OnlyRemote bool
+	Capture                     summary.Capture
+	Timeline                    []Slice
+	Disputes                    []Dispute
 }
 
 // NewSet returns the set of some snapshots.
@@ -59,7 +60,8 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 
 	node := &Node{
 		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End,
-		Live: snapshot.Live, WatchDown: snapshot.WatchDown, Capture: snapshot.Total.Capture, Timeline: snapshot.Timeline,
+		Live: snapshot.Live, WatchDown: snapshot.WatchDown, OnlyRemote: snapshot.OnlyRemote,
+		Capture: snapshot.Total.Capture, Timeline: snapshot.Timeline, Disputes: snapshot.Disputes,
 	}
 	s.Nodes = append(s.Nodes, node)
 	return node

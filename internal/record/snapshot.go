@@ -28,17 +28,27 @@ type Snapshot struct {
 	// Outside holds the names that resolved through a suffix at any time, if Total covers only a window.
 	Outside *summary.Summary `json:",omitempty"`
 
-	Timeline []Slice `json:",omitempty"`
+	Timeline []Slice   `json:",omitempty"`
+	Disputes []Dispute `json:",omitempty"`
 
 	// Running lists the workloads that have pods on the node now.
 	Running []workload.Presence `json:",omitempty"`
 	// WatchDown is set if the agent cannot watch its node's pods now.
 	WatchDown bool `json:",omitempty"`
+	// OnlyRemote is set if every query seemed to come from another node, although this one has pods.
+	OnlyRemote bool `json:",omitempty"`
 }
 
 // Valid reports whether a snapshot that was decoded is fit to be judged.
 func (s *Snapshot) Valid() bool {
 	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Outside == nil || s.Outside.Valid())
+}
+
+// Serves reports whether the node has a DNS server that was at work.
+func (s *Snapshot) Serves() bool {
+	return slices.ContainsFunc(s.Timeline, func(slice Slice) bool {
+		return slices.ContainsFunc(slice.Paths, func(p Path) bool { return p.Leg != ClientLeg })
+	})
 }
 
 // A Scope is the workloads that a question is about. The zero value is all of them.
@@ -47,6 +57,11 @@ type Scope struct {
 	Target workload.Target
 	// Workloads, if there are any, are in the scope beside a named target, and in place of an unnamed one.
 	Workloads []workload.Ref `json:",omitempty"`
+}
+
+// IsAll reports whether every workload is in the scope.
+func (s *Scope) IsAll() bool {
+	return s.Target.Namespace == "" && s.Target.Name == "" && len(s.Workloads) == 0
 }
 
 // Has reports whether a workload is in the scope.

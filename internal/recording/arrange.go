@@ -151,7 +151,7 @@ func outline(pieces []*piece) error {
 				c.last = m.Time
 			}
 			// The file may begin between two sightings of one query.
-			if !m.Response && m.Time.Sub(c.first) > time.Millisecond && source.Stats().Packets > maxCopies {
+			if !m.Response && m.Signal == capture.NoSignal && m.Time.Sub(c.first) > time.Millisecond && source.Stats().Packets > maxCopies {
 				c.view.note(m.Src.Addr(), m.HopLimit)
 			}
 			for _, later := range openings[fingerprintOf(m)] {

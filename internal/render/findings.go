@@ -19,7 +19,7 @@ type located struct {
 func (p *Printer) findings(r *report.Report) {
 	var all []located
 	for _, f := range r.Findings {
-		all = append(all, located{f, "server " + f.Server})
+		all = append(all, located{f, f.Subject})
 	}
 	for _, w := range r.Workloads {
 		for _, f := range w.Findings {

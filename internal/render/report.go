@@ -32,7 +32,8 @@ func (p *Printer) Report(r *report.Report) {
 	}
 	p.hotspots(r.Hotspots, summary.CauseMissing, "NXDOMAIN hotspots: names that do not exist (errors)")
 	p.hotspots(r.Hotspots, summary.CauseSearch, "NXDOMAIN hotspots: misses along the search list (a cost)")
-	p.servers(r.Servers)
+	p.servers("Servers", r.Servers)
+	p.servers("Upstreams", r.Upstreams)
 	p.searchLists(r.SearchLists)
 	p.forecasts(r.Workloads)
 	p.findings(r)
@@ -65,11 +66,14 @@ func (p *Printer) overview(r *report.Report) {
 		field("Period", fmt.Sprintf("%s from %s", seconds(r.Period.Duration().Seconds()), start.Local().Format("2006-01-02 15:04:05 MST"))+lateNodes(r), p.plain)
 	}
 
-	var names, unwatched []string
+	var names, unwatched, doubtful []string
 	var failed []report.Node
 	for _, node := range r.Nodes {
 		if node.WatchDown {
 			unwatched = append(unwatched, node.Name)
+		}
+		if node.OnlyRemote {
+			doubtful = append(doubtful, node.Name)
 		}
 		if node.Error != "" {
 			failed = append(failed, node)
@@ -104,6 +108,9 @@ func (p *Printer) overview(r *report.Report) {
 	}
 	if len(unwatched) > 0 {
 		field("Blind", "pods cannot be watched from "+phrase.List(unwatched)+", so new ones there count as (unknown)", p.bad)
+	}
+	if len(doubtful) > 0 {
+		field("Doubt", "only other nodes' queries were seen on "+phrase.List(doubtful)+": its own pods are idle, or their network hides them", p.warn)
 	}
 	shown, more := first(p, failed, maxRows)
 	for _, node := range shown {
@@ -223,11 +230,11 @@ func (p *Printer) hotspots(all []report.Hotspot, cause, title string) {
 	more()
 }
 
-func (p *Printer) servers(all []report.Server) {
+func (p *Printer) servers(title string, all []report.Server) {
 	if len(all) == 0 {
 		return
 	}
-	p.heading("Servers")
+	p.heading(title)
 	rows, more := first(p, all, maxRows)
 	latency := func(s *float64) string {
 		if s == nil {

@@ -44,6 +44,9 @@ func (p *Printer) Lookup(l *report.Lookup) {
 		if step.TCP {
 			notes = append(notes, "TCP")
 		}
+		if step.Fate != "" {
+			notes = append(notes, step.Fate)
+		}
 		row := steps.add(s, mark, step.Name, strings.Join(step.Types, "+"), step.Result, step.Server, seconds(step.DurationSeconds), strings.Join(notes, ", "))
 		if step.Wasted {
 			row[0].style = p.warn

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -37,6 +38,7 @@ type Step struct {
 	DurationSeconds float64  `json:"duration_seconds"`
 	Wasted          bool     `json:"wasted"`
 	TCP             bool     `json:"tcp,omitempty"`
+	Fate            string   `json:"fate,omitempty"`
 }
 
 // NewLookup describes a lookup. The result shares l's spellings.
@@ -54,6 +56,9 @@ func NewLookup(l *analyze.Lookup, client *workload.Client) *Lookup {
 			Name: s.Name, Server: s.Queries[decisive].Server.String(), Result: s.Result.String(),
 			Queries: len(s.Queries), DurationSeconds: s.Duration.Seconds(), Wasted: s.Name != l.FinalName(),
 			TCP: slices.ContainsFunc(s.Queries, func(q analyze.Query) bool { return q.TCP }),
+		}
+		for _, q := range s.Queries {
+			out.Steps[i].Fate = cmp.Or(q.Fate.String(), out.Steps[i].Fate)
 		}
 		for _, typ := range s.Types() {
 			out.Steps[i].Types = append(out.Steps[i].Types, dns.Type(typ).String())

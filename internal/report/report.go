@@ -27,6 +27,7 @@ type Report struct {
 	Workloads   []Workload         `json:"workloads"`
 	Hotspots    []Hotspot          `json:"hotspots"`
 	Servers     []Server           `json:"servers"`
+	Upstreams   []Server           `json:"upstreams"`
 	Findings    []diagnose.Finding `json:"findings"`
 }
 
@@ -44,6 +45,8 @@ type Node struct {
 	Error Text   `json:"error"`
 	// WatchDown is set if the agent cannot watch its node's pods.
 	WatchDown bool `json:"pod_watch_down,omitempty"`
+	// OnlyRemote is set if it has pods, and every query seemed to come from another node.
+	OnlyRemote bool `json:"only_remote_queries,omitempty"`
 }
 
 // Counts are the sizes of some lookups.
@@ -74,6 +77,7 @@ type Workload struct {
 	// Partial is set if some of its clients are on a node that was not captured.
 	Partial bool `json:"partial"`
 	Latencies
+	Wait     Wait               `json:"wait_seconds"`
 	Coverage Coverage           `json:"coverage"`
 	Outcomes map[string]uint64  `json:"outcomes"`
 	Names    []Name             `json:"names"`
@@ -87,6 +91,20 @@ type Workload struct {
 type Latencies struct {
 	Median *float64 `json:"latency_p50_seconds"`
 	P99    *float64 `json:"latency_p99_seconds"`
+}
+
+// Wait is the time for which a workload's lookups waited on DNS, together; see [diagnose.Division].
+type Wait struct {
+	Total     float64 `json:"total"`
+	Path      float64 `json:"path"`
+	Server    float64 `json:"server"`
+	Upstream  float64 `json:"upstream"`
+	Timeouts  float64 `json:"timeouts"`
+	Undivided float64 `json:"undivided"`
+}
+
+func newWait(d diagnose.Division) Wait {
+	return Wait{d.Total().Seconds(), d.Path.Seconds(), d.Server.Seconds(), d.Upstream.Seconds(), d.Lost.Seconds(), d.Undivided.Seconds()}
 }
 
 // Coverage says how well a workload was watched; see [record.Coverage].
@@ -140,10 +158,10 @@ func New(set *record.Set, d diagnose.Diagnosis) *Report {
 	s := set.Total
 	r := &Report{
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
-		Workloads: []Workload{}, Servers: servers(s, d.Loss), Findings: orEmpty(d.Servers),
+		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss), Upstreams: servers(s.Upstreams, d.UpstreamLoss), Findings: orEmpty(d.Servers),
 	}
 	for _, n := range set.Nodes {
-		r.Nodes = append(r.Nodes, Node{n.Name, Time(n.Start), Time(n.End), Text(n.Err), n.WatchDown})
+		r.Nodes = append(r.Nodes, Node{n.Name, Time(n.Start), Time(n.End), Text(n.Err), n.WatchDown, n.OnlyRemote})
 	}
 	ranked := set.Clients()
 	slices.SortFunc(ranked, func(a, b *summary.Workload) int {
@@ -180,8 +198,9 @@ func newLatencies(h *summary.Latencies) Latencies {
 func newWorkload(w *summary.Workload, c record.Coverage, d diagnose.Diagnosis) Workload {
 	out := Workload{
 		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, Outcomes: map[string]uint64{},
-		Latencies: newLatencies(&w.Latencies), Coverage: Coverage{len(c.Holes) == 0, c.Nodes, c.Pods, c.Observed.Seconds(), orEmpty(c.Holes)},
-		Names: make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{},
+		Latencies: newLatencies(&w.Latencies), Wait: newWait(d.Waits[w.Ref]),
+		Coverage: Coverage{len(c.Holes) == 0, c.Nodes, c.Pods, c.Observed.Seconds(), orEmpty(c.Holes)},
+		Names:    make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{},
 	}
 	for outcome, n := range w.Outcomes {
 		out.Outcomes[analyze.Outcome(outcome).String()] = n
@@ -253,9 +272,9 @@ func hottest(spots []Hotspot) []Hotspot {
 	return spots[:min(len(spots), maxHotspots)]
 }
 
-func servers(s *summary.Summary, loss map[netip.Addr]float64) []Server {
+func servers(all summary.Servers, loss map[netip.Addr]float64) []Server {
 	rows := []Server{}
-	for _, server := range s.Servers {
+	for _, server := range all {
 		row := Server{
 			Address: summary.OtherName, Queries: server.Results.Total(), Unanswered: server.Results[analyze.Timeout],
 			Errors: server.Results[analyze.ServFail] + server.Results[analyze.Refused], Latencies: newLatencies(&server.Latencies),

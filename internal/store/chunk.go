@@ -65,6 +65,9 @@ const (
 	// samePort and sameRoute leave out what is as in the query before.
 	samePort
 	sameRoute
+	// The rest make a second byte, which few queries need.
+	stuck
+	fateShift = resultBits + iota - 1
 )
 
 // A packer appends to a chunk.
@@ -131,7 +134,7 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 	p.text(l.Name)
 	p.duration(l.Duration)
 	p.addr(l.Client)
-	p.flags(l.StoppedEarly, l.Cached, l.Partial, l.Answer.Found)
+	p.flags(l.StoppedEarly, l.Cached, l.Partial, l.Answer.Found, l.Garbled)
 	p.uint(uint64(l.Outcome))
 	p.uint(uint64(l.Wasted))
 	p.expansion(l.ResolvedAs)
@@ -143,6 +146,7 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 	p.text(string(l.Answer.Addr.AsSlice()))
 	p.text(l.Answer.Alias)
 	p.text(l.Answer.Canonical)
+	p.text(l.Dangling)
 
 	previous := &analyze.Query{}
 	p.uint(uint64(len(l.Steps)))
@@ -160,8 +164,8 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 }
 
 func (p packer) query(q, previous *analyze.Query, stepOffset time.Duration) {
-	head := uint64(q.Result)
-	for bit, set := range [...]bool{q.TCP, q.Truncated, q.Port == previous.Port, q.Asked == previous.Asked && q.Server == previous.Server} {
+	head := uint64(q.Result) | uint64(q.Fate)<<fateShift
+	for bit, set := range [...]bool{q.TCP, q.Truncated, q.Port == previous.Port, q.Asked == previous.Asked && q.Server == previous.Server, !q.Passed} {
 		if set {
 			head |= overTCP << bit
 		}
@@ -250,14 +254,14 @@ func (u *unpacker) expansion() string {
 func (u *unpacker) lookup() *analyze.Lookup {
 	u.name = u.text()
 	l := &analyze.Lookup{Name: u.name, Settings: u.settings, Duration: u.duration(), Client: u.addr()}
-	u.flags(&l.StoppedEarly, &l.Cached, &l.Partial, &l.Answer.Found)
+	u.flags(&l.StoppedEarly, &l.Cached, &l.Partial, &l.Answer.Found, &l.Garbled)
 	l.Outcome, l.Wasted, l.ResolvedAs = analyze.Outcome(u.uint()), int(u.uint()), u.expansion()
 	for range u.uint() {
 		l.Spellings = append(l.Spellings, u.expansion())
 	}
 	l.Answer.TTL = uint32(u.uint())
 	l.Answer.Addr, _ = netip.AddrFromSlice([]byte(u.text()))
-	l.Answer.Alias, l.Answer.Canonical = u.text(), u.text()
+	l.Answer.Alias, l.Answer.Canonical, l.Dangling = u.text(), u.text(), u.text()
 
 	var previous analyze.Query
 	l.Steps = make([]analyze.Step, u.uint())
@@ -280,6 +284,7 @@ func (u *unpacker) query(previous analyze.Query, stepOffset time.Duration) analy
 	head := u.uint()
 	q := analyze.Query{
 		Result: analyze.Result(head % (1 << resultBits)), TCP: head&overTCP != 0, Truncated: head&truncated != 0,
+		Passed: head&stuck == 0, Fate: analyze.Fate(head >> fateShift),
 		Type: uint16(u.uint()), Port: previous.Port, Asked: previous.Asked, Server: previous.Server,
 	}
 	if head&samePort == 0 {

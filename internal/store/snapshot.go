@@ -99,6 +99,7 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 		snapshot.Outside = r.sinceStart().Suffixed()
 	}
 
+	snapshot.OnlyRemote = s.OnlyRemote(q.Running)
 	var running []workload.Ref
 	for _, p := range q.Running {
 		if q.Scope.Has(p.Workload) {
@@ -111,7 +112,7 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 		}
 	}
 	snapshot.Total.Rate()
-	snapshot.Timeline = publish(r.slices, q, now)
+	snapshot.Timeline, snapshot.Disputes = publish(r.slices, q, now), s.disputed(q)
 	return snapshot
 }
 
@@ -121,7 +122,14 @@ func (s *Store) Recent(now time.Time) *record.Snapshot {
 		return s.Snapshot(Question{}, now)
 	}
 	r, recent := s.read(), record.Window{Since: now.Add(-record.RecentPeriod), Until: now.Add(time.Minute)}
-	return &record.Snapshot{Node: s.node, Live: true, Total: s.window(&r, recent, now), Timeline: publish(r.slices, Question{}, now)}
+	return &record.Snapshot{Node: s.node, Live: true, Total: s.window(&r, recent, now), Timeline: publish(r.slices, Question{}, now), Disputes: s.disputed(Question{})}
+}
+
+func (s *Store) disputed(q Question) []record.Dispute {
+	s.mu.Lock()
+	all := s.disputes.all()
+	s.mu.Unlock()
+	return publishDisputes(all, q)
 }
 
 // window returns the tallies of the buckets that overlap a window, and states the period that those cover.
@@ -144,6 +152,15 @@ func (s *Store) window(r *reading, w record.Window, now time.Time) *summary.Summ
 	tallies.End = minTime(end, now)
 	tallies.Start = minTime(maxTime(maxTime(start, s.start), remembered), tallies.End)
 	return tallies
+}
+
+// OnlyRemote reports whether a node that has pods besides its DNS server has seen many queries, and none as theirs.
+func (s *Store) OnlyRemote(running []workload.Presence) bool {
+	const many = 100
+	s.mu.Lock()
+	heard := s.heardPods
+	s.mu.Unlock()
+	return !heard && len(running) > 1 && s.Counts().Remote >= many
 }
 
 func minTime(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }

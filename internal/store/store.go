@@ -7,6 +7,7 @@
 package store
 
 import (
+	"hash/maphash"
 	"net/netip"
 	"slices"
 	"sync"
@@ -49,6 +50,12 @@ type Store struct {
 	tallies     series[*summary.Summary]
 	timeline    *timeline
 	history     *history
+	zones       zones
+	disputes    disputes
+	// domain is the cluster's, once a lookup has shown it.
+	domain string
+	// heardPods is set once a lookup has come from anything but the node itself.
+	heardPods bool
 
 	// measurements are windows that someone is going to ask for, oldest first.
 	measurements []record.Window
@@ -65,7 +72,7 @@ type lookupKey struct {
 func New(node string, now time.Time) *Store {
 	s := &Store{
 		node: node, live: true, start: now, total: summary.New(summary.AgentLimits),
-		timeline: newTimeline(liveTimeline), history: newHistory(), waiting: map[lookupKey]*analyze.Lookup{},
+		timeline: newTimeline(liveTimeline), history: newHistory(), disputes: disputes{seed: maphash.MakeSeed()}, waiting: map[lookupKey]*analyze.Lookup{},
 	}
 	s.tallies.tiers = tallyTiers
 	s.tallies.merge = func(names int, parts ...*summary.Summary) *summary.Summary {
@@ -82,7 +89,7 @@ func New(node string, now time.Time) *Store {
 
 // NewRecorded returns the store of a capture file, or of a trace.
 func NewRecorded(node string) *Store {
-	return &Store{node: node, total: summary.New(summary.ReportLimits), timeline: newTimeline(recordedTimeline)}
+	return &Store{node: node, total: summary.New(summary.ReportLimits), timeline: newTimeline(recordedTimeline), disputes: disputes{seed: maphash.MakeSeed()}}
 }
 
 // write calls count with each summary that holds a time. The caller holds s.mu.
@@ -108,10 +115,13 @@ func (s *Store) AddLookup(l *analyze.Lookup, client *workload.Client) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.write(l.Start, func(t *summary.Summary) { t.Add(l, client) })
-	s.timeline.addLookup(l, client)
+	if s.timeline.addLookup(l, client); s.domain == "" {
+		_, s.domain = l.Settings.ClusterDomain()
+	}
 	if !s.live {
 		return 0
 	}
+	s.heardPods = s.heardPods || client.Workload != workload.Host
 	if len(s.waiting) > 0 {
 		delete(s.waiting, lookupKey{l.Client, l.Start.UnixNano()})
 	}
@@ -144,6 +154,37 @@ func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.write(q.Sent, func(t *summary.Summary) { t.AddForwarded(q, server) })
+	flow := upstreamFlow(q)
+	s.timeline.add(q.Sent, nil, record.Route{
+		Leg: record.UpstreamLeg, Asked: q.Upstream, Server: q.Server, Forwarder: q.Forwarder,
+		External: summary.IsExternal(q.Name, s.domain), Zone: s.zones.of(q.Name, q.Sent, flow.Lookups > 0),
+	}, flow)
+}
+
+// AddServed notes a query that came to a server on the node.
+func (s *Store) AddServed(q *analyze.ServedQuery) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	external := q.Forwarded || summary.IsExternal(q.Name, s.domain)
+	s.timeline.add(q.Arrived, nil, record.Route{Leg: record.ServerLeg, Asked: q.Server, Server: q.Server, External: external}, serverFlow(q, external))
+}
+
+// AddFailedConnection notes one of a client or, if that is nil, of a server that forwards.
+func (s *Store) AddFailedConnection(c *analyze.FailedConnection, client *workload.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	route := record.Route{Asked: c.Asked, Server: c.Server}
+	if client == nil {
+		route.Leg, route.Forwarder, route.External = record.UpstreamLeg, c.Forwarder, true
+	}
+	s.timeline.add(c.Sent, client, route, connectionFlow(c))
+}
+
+// AddResponse compares a response with those of other servers.
+func (s *Store) AddResponse(r *analyze.Response) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.disputes.add(r)
 }
 
 // AddOrphan counts a lookup whose client was not known while pods could not be watched.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -41,7 +42,7 @@ const (
 // had no trouble are pooled, so pods that come and go take no room.
 type timeline struct {
 	series[*slice]
-	// troubled holds the time of each client's latest loss.
+	// troubled holds the time of each client's latest trouble.
 	troubled map[workload.ClientKey]time.Time
 	// latest and tidied serve as the clock of a recording.
 	latest, tidied time.Time
@@ -82,7 +83,7 @@ func (t *timeline) addLookup(l *analyze.Lookup, client *workload.Client) {
 	)
 	for i := range l.Steps {
 		step := &l.Steps[i]
-		external := isExternal(step.Name, domain)
+		external := summary.IsExternal(step.Name, domain)
 		for j := range step.Queries {
 			q := &step.Queries[j]
 			at := start.Add(q.Offset)
@@ -91,18 +92,30 @@ func (t *timeline) addLookup(l *analyze.Lookup, client *workload.Client) {
 				end = record.InstantOf(b.end)
 			}
 			if p == nil || p.Server != q.Server || p.Asked != q.Asked || p.External != external {
-				p = b.tallies.path(client, q.Asked, q.Server, external)
+				p = b.tallies.path(client, record.Route{Asked: q.Asked, Server: q.Server, External: external})
 			}
-			flow := flowOf(step, q, at)
+			flow := clientFlow(step, q, at, external)
 			if flow.Lost > 0 && !slices.ContainsFunc(lostWith, func(o *analyze.Query) bool { return o.Server == q.Server }) {
 				flow.Lookups, lostWith = 1, append(lostWith, q)
-				t.noteTrouble(client, at.Time())
 			}
-			b.tallies.count(p, client, &flow)
-			t.evicted, b.tallies.evicted = t.evicted+b.tallies.evicted, 0
+			t.count(b.tallies, p, client, &flow, at)
 		}
 	}
 	t.advance(l.Start)
+}
+
+// add counts one query, of a client if that is not nil.
+func (t *timeline) add(at time.Time, client *workload.Client, route record.Route, flow record.Flow) {
+	s := t.at(at).tallies
+	t.count(s, s.path(client, route), client, &flow, record.InstantOf(at))
+	t.advance(at)
+}
+
+func (t *timeline) count(s *slice, p *record.Path, client *workload.Client, flow *record.Flow, at record.Instant) {
+	if s.count(p, client, flow); client != nil && flow.Troubled() && p.Troubled() {
+		t.noteTrouble(client, at.Time())
+	}
+	t.evicted, s.evicted = t.evicted+s.evicted, 0
 }
 
 func (t *timeline) noteTrouble(client *workload.Client, at time.Time) {
@@ -139,7 +152,7 @@ func (t *timeline) age(now time.Time) {
 	maps.DeleteFunc(t.troubled, func(_ workload.ClientKey, at time.Time) bool { return now.Sub(at) > 2*troubleMemory })
 
 	// Where a fault begins and ends, answers and losses have to stay apart, or an outage would later read as a lossy path.
-	troubled := func(i int) bool { return i >= 0 && i < len(t.buckets) && t.buckets[i].tallies.troubled() }
+	troubled := func(i int) bool { return i >= 0 && i < len(t.buckets) && t.buckets[i].tallies.troubled }
 	t.coarsen(now, func(i int) bool {
 		inside := troubled(i-2) && troubled(i-1) && troubled(i) && troubled(i+1)
 		return (troubled(i-1) || troubled(i)) && !inside
@@ -155,7 +168,7 @@ func publish(buckets []bucket[*slice], q Question, now time.Time) (timeline []re
 	buckets = slices.DeleteFunc(buckets, func(b bucket[*slice]) bool { return !q.Window.Overlaps(b.start, b.end) })
 	for _, b := range buckets {
 		for _, p := range b.tallies.Paths {
-			if p.Client != nil && p.Lost > 0 && troubled[p.Client.Key] == 0 {
+			if p.Client != nil && p.Troubled() && troubled[p.Client.Key] == 0 {
 				troubled[p.Client.Key] = len(troubled) + 1
 			}
 		}
@@ -163,7 +176,7 @@ func publish(buckets []bucket[*slice], q Question, now time.Time) (timeline []re
 
 	// Quiet times that are long past say only that all was well, which one slice can.
 	quiet := func(i int) bool {
-		return i >= 0 && !buckets[i].tallies.troubled() && q.Window.IsZero() && now.Sub(buckets[i].end) > troubleMemory
+		return i >= 0 && !buckets[i].tallies.troubled && q.Window.IsZero() && now.Sub(buckets[i].end) > troubleMemory
 	}
 	var out *slice
 	for i, b := range buckets {
@@ -178,7 +191,11 @@ func publish(buckets []bucket[*slice], q Question, now time.Time) (timeline []re
 	}
 	for i := range timeline {
 		for j := range timeline[i].Paths {
-			if p := &timeline[i].Paths[j]; p.Client != nil {
+			p := &timeline[i].Paths[j]
+			if p.Zone != "" && !q.Scope.IsAll() {
+				p.Zone = record.Conceal(p.Zone)
+			}
+			if p.Client != nil {
 				if p.Number = troubled[p.Client.Key]; !q.Scope.Has(p.Client.Workload) {
 					p.Client = nil
 				}

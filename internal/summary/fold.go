@@ -160,3 +160,11 @@ func IsComplete(name string) bool {
 	return icann && (strings.Count(name, ".") >= 2 || suffix == "com" || suffix == "net" || suffix == "org") ||
 		!icann && strings.Contains(suffix, ".") // under a provider's domain, such as s3.amazonaws.com
 }
+
+// IsExternal reports whether cluster DNS has to forward a name, given the cluster's domain if that is known.
+func IsExternal(name, domain string) bool {
+	if domain == "" {
+		return !strings.Contains(name, ".svc.") && !strings.HasSuffix(name, ".local")
+	}
+	return !strings.HasSuffix(name, domain)
+}

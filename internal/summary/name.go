@@ -47,7 +47,9 @@ type Name struct {
 
 	// Suffix is the search suffix at which it, or an earlier one, ended.
 	Suffix string `json:",omitempty"`
-	Result analyze.Result
+	// Dangling is as in [analyze.Lookup].
+	Dangling string `json:",omitempty"`
+	Result   analyze.Result
 	// Types is the number of record types asked for at each step.
 	Types  uint8
 	TTL    uint32
@@ -95,7 +97,7 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *Sightings) 
 	if l.Cached && n.Lookups > 1 {
 		n.Last = later(n.Last, l.Start) // its last step says nothing about the answer
 	} else if !l.Start.Before(n.Last) {
-		n.Last, n.client, n.Suffix = l.Start, client.Key, cmp.Or(l.Suffix(), n.Suffix)
+		n.Last, n.client, n.Suffix, n.Dangling = l.Start, client.Key, cmp.Or(l.Suffix(), n.Suffix), l.Dangling
 		n.Result, n.TTL, n.Answer, n.Asked, n.Types = final.Result, l.Answer.TTL, l.Answer.Addr, final.Queries[0].Asked, 1
 		for i := range final.Queries {
 			if final.Queries[i].Type != final.Queries[0].Type {
@@ -112,7 +114,7 @@ func (n *Name) merge(o *Name) {
 	addAll(n.Signs[:], o.Signs[:])
 	n.First, n.LastWasted = earlier(n.First, o.First), later(n.LastWasted, o.LastWasted)
 	if n.Suffix = cmp.Or(n.Suffix, o.Suffix); !o.Last.Before(n.Last) {
-		n.Last, n.client, n.Suffix = o.Last, o.client, cmp.Or(o.Suffix, n.Suffix)
+		n.Last, n.client, n.Suffix, n.Dangling = o.Last, o.client, cmp.Or(o.Suffix, n.Suffix), o.Dangling
 		n.Result, n.Types, n.TTL, n.Answer, n.Asked = o.Result, o.Types, o.TTL, o.Answer, o.Asked
 	}
 }

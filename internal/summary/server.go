@@ -2,6 +2,7 @@ package summary
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -22,8 +23,36 @@ func (s *Server) add(result analyze.Result, latency time.Duration) {
 	}
 }
 
-func (s *Server) merge(o *Server) {
-	s.Last = later(s.Last, o.Last)
-	addAll(s.Results[:], o.Results[:])
-	s.Latencies.Merge(&o.Latencies)
+// Servers includes one with the zero address for those beyond a limit.
+type Servers []*Server
+
+// get returns the tallies of an address. A cluster has few servers, and the busy ones come first, so it needs no index.
+func (all *Servers) get(addr netip.Addr, limit int) *Server {
+	if i := slices.IndexFunc(*all, func(s *Server) bool { return s.Addr == addr }); i >= 0 {
+		return (*all)[i]
+	}
+	if len(*all) >= limit && addr.IsValid() {
+		return all.get(netip.Addr{}, limit)
+	}
+	*all = append(*all, &Server{Addr: addr})
+	return (*all)[len(*all)-1]
+}
+
+func (all *Servers) merge(others Servers, limit int) {
+	for _, o := range others {
+		s := all.get(o.Addr, limit)
+		s.Last = later(s.Last, o.Last)
+		addAll(s.Results[:], o.Results[:])
+		s.Latencies.Merge(&o.Latencies)
+	}
+}
+
+// makeRoom moves those that have been idle longest into the overflow row, until a quarter of the limit is free.
+func (all *Servers) makeRoom(limit int) {
+	if keep := limit * 3 / 4; len(*all) > keep {
+		slices.SortFunc(*all, func(a, b *Server) int { return b.Last.Compare(a.Last) })
+		idle := slices.Clone((*all)[keep:])
+		*all = slices.Delete(*all, keep, len(*all))
+		all.merge(idle, 0)
+	}
 }

@@ -41,9 +41,21 @@ const (
 	Curable
 	// AtStart: the pod had only just started.
 	AtStart
+	// Slow: it waited on DNS for [SlowWait] or more.
+	Slow
+	// Misaddressed and Unassembled: a response met that fate of package analyze.
+	Misaddressed
+	Unassembled
+	// Garbled: after the suffixes, it sent no valid name.
+	Garbled
+	// Direct: it searched at an address that is no Service's, and not on its node.
+	Direct
 
 	numSigns
 )
+
+// SlowWait is ten times what a healthy lookup of an outside name takes, and is felt by a user.
+const SlowWait = 400 * time.Millisecond
 
 // Signs counts lookups by what they showed.
 type Signs [numSigns]uint32
@@ -94,16 +106,24 @@ func (s *Signs) note(l *analyze.Lookup, client *workload.Client, seen *Sightings
 	mark(Curable, l.Outcome != analyze.Resolved && l.Forecast(1).MayResolve)
 	mark(AtStart, !client.Started.IsZero() && l.Start.Sub(client.Started) < startUp)
 
-	var timedOut, noTCP, pairLoss bool
+	mark(Slow, l.Duration >= SlowWait && l.Waited() >= SlowWait)
+	mark(Garbled, l.Garbled)
+	first := &l.Steps[0].Queries[0]
+	mark(Direct, !bareFirst && first.Passed && first.Asked == first.Server && first.Result == analyze.NXDomain)
+
+	var misaddressed, unassembled, timedOut, noTCP, pairLoss bool
 	for i := range l.Steps {
 		step := &l.Steps[i]
-		timedOut = timedOut || step.Result == analyze.Timeout
+		timedOut = timedOut || step.Result == analyze.Timeout || step.Queries[0].Fate.Bounced()
 		for j := range step.Queries {
 			q := &step.Queries[j]
+			misaddressed, unassembled = misaddressed || q.Fate == analyze.Misaddressed, unassembled || q.Fate == analyze.Unassembled
 			noTCP = noTCP || q.Truncated && l.Outcome != analyze.Unknown && !answeredOverTCP(step)
 			pairLoss = pairLoss || q.Result == analyze.Timeout && j < 2 && lostFromPair(step, j)
 		}
 	}
+	mark(Misaddressed, misaddressed)
+	mark(Unassembled, unassembled)
 	mark(TimedOut, timedOut)
 	mark(NoTCP, noTCP)
 	mark(PairLoss, pairLoss)

@@ -7,7 +7,6 @@ package summary
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -31,8 +30,9 @@ type Summary struct {
 	Capture    Capture
 	Forwarded  Results
 	Workloads  []*Workload
-	// Servers includes one with the zero address for those beyond the limit.
-	Servers []*Server
+	// Servers are those that clients asked, and Upstreams those that servers did.
+	Servers   Servers
+	Upstreams Servers `json:",omitempty"`
 	// Displaced holds the workloads of which some lookups were counted as (other).
 	Displaced Displaced `json:",omitempty"`
 	// Orphans counts the lookups that went to (unknown) while pods could not be watched.
@@ -40,7 +40,6 @@ type Summary struct {
 
 	limits    Limits
 	workloads map[workload.Ref]*Workload
-	servers   map[netip.Addr]*Server
 	names     int
 	folder    folder
 }
@@ -67,7 +66,7 @@ func addAll[T uint64 | uint32 | int64](to, from []T) {
 
 // New returns an empty summary.
 func New(limits Limits) *Summary {
-	return &Summary{limits: limits, workloads: map[workload.Ref]*Workload{}, servers: map[netip.Addr]*Server{}}
+	return &Summary{limits: limits, workloads: map[workload.Ref]*Workload{}}
 }
 
 // Add counts a lookup.
@@ -83,7 +82,7 @@ func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
 		for j := range l.Steps[i].Queries {
 			q := &l.Steps[i].Queries[j]
 			if server == nil || server.Addr != q.Server {
-				server = s.server(q.Server)
+				server = s.Servers.get(q.Server, s.limits.Servers)
 				server.Last = l.Start
 			}
 			server.add(q.Result, q.Latency)
@@ -101,9 +100,8 @@ func (s *Summary) Merge(o *Summary) {
 		s.names += s.workload(w.Ref).merge(w)
 		s.prune()
 	}
-	for _, server := range o.Servers {
-		s.server(server.Addr).merge(server)
-	}
+	s.Servers.merge(o.Servers, s.limits.Servers)
+	s.Upstreams.merge(o.Upstreams, s.limits.Servers)
 	s.Displaced.merge(o.Displaced)
 	s.Orphans += o.Orphans
 }
@@ -147,6 +145,9 @@ func (s *Summary) Suffixed() *Summary {
 // AddForwarded counts a query that a server sent upstream.
 func (s *Summary) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client) {
 	s.Forwarded[q.Result]++
+	upstream := s.Upstreams.get(q.Server, s.limits.Servers)
+	upstream.add(q.Result, q.Latency)
+	upstream.Last = q.Sent
 	if server.Pod != "" {
 		w := s.workload(server.Workload)
 		w.Forwarded++
@@ -193,17 +194,8 @@ func (s *Summary) MakeRoom() {
 		}
 		s.prune()
 	}
-	if excess := len(s.Servers) - s.limits.Servers*3/4; excess > 0 {
-		slices.SortFunc(s.Servers, func(a, b *Server) int { return a.Last.Compare(b.Last) })
-		idle := slices.Clone(s.Servers[:excess])
-		s.Servers = slices.Delete(s.Servers, 0, excess)
-		for _, server := range idle {
-			delete(s.servers, server.Addr)
-		}
-		for _, server := range idle {
-			s.server(netip.Addr{}).merge(server)
-		}
-	}
+	s.Servers.makeRoom(s.limits.Servers)
+	s.Upstreams.makeRoom(s.limits.Servers)
 }
 
 // Rate sets each workload's waste per second of the period, so that nodes
@@ -219,7 +211,7 @@ func (s *Summary) Workload(ref workload.Ref) *Workload { return s.workloads[ref]
 
 // Valid reports whether a summary that was decoded is fit to be merged.
 func (s *Summary) Valid() bool {
-	return s != nil && !slices.Contains(s.Servers, nil) &&
+	return s != nil && !slices.Contains(s.Servers, nil) && !slices.Contains(s.Upstreams, nil) &&
 		!slices.ContainsFunc(s.Workloads, func(w *Workload) bool { return w == nil || slices.Contains(w.Names, nil) })
 }
 
@@ -235,18 +227,6 @@ func (s *Summary) workload(ref workload.Ref) *Workload {
 		s.workloads[ref], s.Workloads = w, append(s.Workloads, w)
 	}
 	return w
-}
-
-func (s *Summary) server(addr netip.Addr) *Server {
-	server := s.servers[addr]
-	if server == nil {
-		if len(s.Servers) >= s.limits.Servers && addr.IsValid() {
-			return s.server(netip.Addr{})
-		}
-		server = &Server{Addr: addr}
-		s.servers[addr], s.Servers = server, append(s.Servers, server)
-	}
-	return server
 }
 
 // earlier and later ignore a zero time.

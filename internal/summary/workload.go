@@ -45,6 +45,7 @@ type Workload struct {
 	Forwarded uint64 `json:",omitempty"`
 	// Latencies holds the durations of the lookups whose outcome is known.
 	Latencies Latencies
+	Waits     Waits `json:",omitzero"`
 	// WasteRate is set by [Summary.Rate].
 	WasteRate float64
 
@@ -76,6 +77,7 @@ func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
 		w.Partial++
 	} else {
 		w.Walks.add(l)
+		w.Waits.add(l)
 	}
 	if !l.Partial || w.Partial == w.Lookups {
 		w.noteSettings(&l.Settings, l.Start)
@@ -98,6 +100,7 @@ func (w *Workload) merge(o *Workload) int {
 	w.Add(o.Counts)
 	addAll(w.Outcomes[:], o.Outcomes[:])
 	w.Walks.merge(&o.Walks)
+	w.Waits.merge(&o.Waits)
 	w.Seen.merge(&o.Seen)
 	w.Latencies.Merge(&o.Latencies)
 	w.Forwarded += o.Forwarded

@@ -34,6 +34,15 @@ type Packet struct {
 	IPID       uint16
 	Interface  uint32
 	PacketType byte
+	// Fragment says that more fragments follow, in IPv4.
+	Fragment bool
+	// quoted, if set, makes it an ICMP port unreachable about that packet.
+	quoted *Packet
+}
+
+// Rejection returns the ICMP error with which some address turns an IPv4 packet away.
+func (p Packet) Rejection(by netip.Addr) Packet {
+	return Packet{At: p.At + 50*time.Microsecond, Src: netip.AddrPortFrom(by, 0), Dst: p.Src, Interface: p.Interface, PacketType: Out, quoted: &p}
 }
 
 // Serialize puts layers together.
@@ -52,11 +61,19 @@ func (p Packet) IP() []byte {
 		tcp.SrcPort, tcp.DstPort = layers.TCPPort(p.Src.Port()), layers.TCPPort(p.Dst.Port())
 		protocol, transport = layers.IPProtocolTCP, &tcp
 	}
+	if p.quoted != nil {
+		code := layers.CreateICMPv4TypeCode(layers.ICMPv4TypeDestinationUnreachable, layers.ICMPv4CodePort)
+		protocol, transport, p.Payload = layers.IPProtocolICMPv4, &layers.ICMPv4{TypeCode: code}, p.quoted.IP()
+	}
+	var flags layers.IPv4Flag
+	if p.Fragment {
+		flags = layers.IPv4MoreFragments
+	}
 	src, dst := p.Src.Addr().AsSlice(), p.Dst.Addr().AsSlice()
 	if p.Src.Addr().Is6() {
 		return Serialize(&layers.IPv6{Version: 6, SrcIP: src, DstIP: dst, HopLimit: 64 - p.Hops, NextHeader: protocol}, transport, gopacket.Payload(p.Payload))
 	}
-	return Serialize(&layers.IPv4{Version: 4, SrcIP: src, DstIP: dst, TTL: 64 - p.Hops, Id: p.IPID, Protocol: protocol}, transport, gopacket.Payload(p.Payload))
+	return Serialize(&layers.IPv4{Version: 4, SrcIP: src, DstIP: dst, TTL: 64 - p.Hops, Id: p.IPID, Flags: flags, Protocol: protocol}, transport, gopacket.Payload(p.Payload))
 }
 
 // Cooked returns the packet as tcpdump -i any writes it.

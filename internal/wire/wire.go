@@ -105,8 +105,9 @@ type Status struct {
 	// Capture holds the node's counts since the trace began.
 	Capture summary.Capture
 	// Lost is the number of lookups left out since the last status, because the client was slow.
-	Lost      uint64 `json:",omitempty"`
-	WatchDown bool   `json:",omitempty"`
+	Lost uint64 `json:",omitempty"`
+	// These are as in [record.Snapshot].
+	WatchDown, OnlyRemote bool `json:",omitempty"`
 }
 
 // A VersionError says that the two ends have no protocol in common.

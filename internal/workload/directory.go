@@ -64,7 +64,8 @@ type tenancy struct {
 	addrs        []netip.Addr
 	// finished is when its containers ended, and deleted when it left the API.
 	finished, deleted time.Time
-	terminating       bool
+	// claimed is as in [Pod].
+	terminating, claimed bool
 }
 
 func (t *tenancy) running() bool { return t.finished.IsZero() && t.deleted.IsZero() }
@@ -108,8 +109,8 @@ func (d *Directory) Identify(addr netip.Addr, host bool, at time.Time) analyze.I
 	d.mu.Lock()
 	defer d.mu.Unlock()
 
-	client, sure := d.tenant(addr, at)
-	pending := false
+	client, sure := d.tenant(addr, host, at)
+	pending, guest := false, client != nil
 	switch {
 	case d.addresses != nil:
 		client = d.address(addr)
@@ -121,15 +122,16 @@ func (d *Directory) Identify(addr netip.Addr, host bool, at time.Time) analyze.I
 	default:
 		client, pending = d.unknown, d.expecting && (d.awaited > 0 || d.now().Sub(at) < publishDelay)
 	}
-	return analyze.Identity{Owner: client, Settings: client.settings, Pending: pending}
+	return analyze.Identity{Owner: client, Settings: client.settings, Pending: pending, Guest: guest}
 }
 
 // tenant returns the pod that had addr at some time, if any, and whether no later pod could have had it.
-func (d *Directory) tenant(addr netip.Addr, at time.Time) (client *owner, sure bool) {
+func (d *Directory) tenant(addr netip.Addr, host bool, at time.Time) (client *owner, sure bool) {
 	var latest *tenancy
 	for _, t := range d.tenants[addr] {
 		switch started := t.started; {
 		case at.Before(started) && (latest != nil || at.Before(started.Add(-d.skew))):
+		case t.claimed && (host || latest != nil && latest.running() && !latest.terminating):
 		case at.Before(t.finished):
 			return t.owner, true
 		case !t.finished.IsZero() && at.Sub(t.finished) > time.Second+d.skew: // the API rounds down
@@ -202,14 +204,14 @@ func (d *Directory) put(pod *Pod) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 
-	t := &tenancy{started: pod.Started, addrs: pod.Addrs, finished: pod.Finished, terminating: pod.Terminating}
+	t := &tenancy{started: pod.Started, addrs: pod.Addrs, finished: pod.Finished, terminating: pod.Terminating, claimed: pod.Claimed}
 	if old := d.pods[pod.Key]; old == nil {
 		t.owner = newOwner(&pod.Client, d.settingsOf(pod))
 	} else {
 		d.unlist(pod.Key)
 		t.owner, t.unattributed = old.owner, old.unattributed // a pod's DNS settings cannot change
 		if len(t.addrs) == 0 {
-			t.addrs = old.addrs // a pod may lose its address before we have counted its lookups
+			t.addrs, t.claimed = old.addrs, old.claimed // a pod may lose its address before we have counted its lookups
 		}
 		if !reflect.DeepEqual(t.client.Load(), &pod.Client) {
 			t.client.Store(&pod.Client)

@@ -93,7 +93,7 @@ func TestAPodThatJoinsAMeshLater(t *testing.T) {
 	d.put(NewPod(pod))
 	pod.Annotations = map[string]string{"ambient.istio.io/redirection": "enabled"}
 	d.put(NewPod(pod))
-	client, _ := d.tenant(address, noon)
+	client, _ := d.tenant(address, false, noon)
 	equal(t, "meshed", true, OwnerOf(client).Mesh)
 }
 
@@ -119,4 +119,22 @@ func TestLookupsBeforeAnAddressWasPublished(t *testing.T) {
 	d.put(NewPod(newPod("successor", noon, other)))
 	running := d.Running()
 	equal(t, "unattributed", []time.Time{noon.Add(time.Second), {}}, []time.Time{running[0].Unattributed, running[1].Unattributed})
+}
+
+func TestAddressesFromAnnotations(t *testing.T) {
+	for key, value := range map[string]string{
+		"cni.projectcalico.org/podIPs":      "10.0.0.7/32,fd00::7/128",
+		"ovn.kubernetes.io/ip_address":      "10.0.0.7,fd00::7",
+		"k8s.ovn.org/pod-networks":          `{"default": {"ip_addresses": ["10.0.0.7/23", "fd00::7/64"]}, "other": {"ip_addresses": ["10.5.0.1/24"]}}`,
+		"k8s.v1.cni.cncf.io/network-status": `[{"name": "sriov", "ips": ["10.5.0.1"]}, {"name": "main", "ips": ["10.0.0.7", "fd00::7"], "default": true}]`,
+	} {
+		d, pod := NewDirectory(Defaults{}), newPod("early", noon)
+		pod.Annotations = map[string]string{key: value}
+		equal(t, key, "[10.0.0.7 fd00::7]", fmt.Sprint(NewPod(pod).Addrs))
+		d.put(NewPod(pod))
+		equal(t, "the client", "early", who(d, address, noon))
+		equal(t, "the node's own address", true, d.Identify(address, true, noon).Owner == d.host)
+		d.put(NewPod(newPod("owner", noon.Add(-time.Hour), address)))
+		equal(t, "a running pod's address", "owner", who(d, address, noon))
+	}
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 	"net/netip"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -23,12 +24,13 @@ type Service struct {
 	ClusterIPs      []netip.Addr
 	Headless        bool
 	ExternalName    string
+	Created         time.Time
 }
 
 // NewService describes a Service.
 func NewService(s *corev1.Service) *Service {
 	service := &Service{
-		Namespace: s.Namespace, Name: s.Name, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone,
+		Namespace: s.Namespace, Name: s.Name, Created: s.CreationTimestamp.Time, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone,
 		ClusterIPs: parseAddrs(append([]string{s.Spec.ClusterIP}, s.Spec.ClusterIPs...)),
 	}
 	if s.Spec.Type == corev1.ServiceTypeExternalName {

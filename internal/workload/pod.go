@@ -3,6 +3,7 @@ package workload
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,9 +12,11 @@ import (
 // A Pod is what dnsprobe uses of one, at about a twentieth of its size.
 type Pod struct {
 	Client
-	Node        string
-	HostIP      netip.Addr
-	Addrs       []netip.Addr
+	Node   string
+	HostIP netip.Addr
+	Addrs  []netip.Addr
+	// Claimed is set if Addrs are from an annotation, which the pod's owner could have written.
+	Claimed     bool
 	HostNetwork bool
 	DNSPolicy   corev1.DNSPolicy
 	DNSConfig   *corev1.PodDNSConfig
@@ -32,6 +35,10 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Created: pod.CreationTimestamp.Time, Terminating: pod.DeletionTimestamp != nil,
 	}
 	p.Workload, p.Controller = owners(pod)
+	if len(p.Addrs) == 0 {
+		p.Addrs = annotatedAddrs(pod.Annotations)
+		p.Claimed = len(p.Addrs) > 0
+	}
 	p.HostIP, _ = netip.ParseAddr(pod.Status.HostIP)
 	if pod.Status.StartTime != nil {
 		p.Started = pod.Status.StartTime.Time
@@ -53,10 +60,16 @@ func keyOf(pod *corev1.Pod) ClientKey {
 // meshed recognises the meshes whose proxies can answer DNS: Istio, Kuma and Consul.
 func meshed(pod *corev1.Pod) bool {
 	isProxy := func(c corev1.Container) bool {
-		return c.Name == "istio-proxy" || c.Name == "kuma-sidecar" || c.Name == "consul-dataplane"
+		return c.Name == "istio-proxy" && slices.ContainsFunc(c.Env, capturesDNS) || c.Name == "kuma-sidecar" || c.Name == "consul-dataplane"
 	}
 	return pod.Annotations["ambient.istio.io/redirection"] == "enabled" ||
 		slices.ContainsFunc(pod.Spec.Containers, isProxy) || slices.ContainsFunc(pod.Spec.InitContainers, isProxy)
+}
+
+// capturesDNS recognises the setting without which Istio's sidecar leaves DNS alone. One whose value comes from elsewhere may be on.
+func capturesDNS(v corev1.EnvVar) bool {
+	on, _ := strconv.ParseBool(v.Value)
+	return v.Name == "ISTIO_META_DNS_CAPTURE" && (on || v.ValueFrom != nil)
 }
 
 // finishTime returns when the last container of a finished pod ended, to the second below.

@@ -5,7 +5,7 @@
 //     response. Queries from other nodes, and those that a server forwards, are
 //     set aside.
 //  2. A client's queries are linked into calls, each with a walk for every record
-//     type. An open call is filed under the questions that it may ask next..
+//     type. An open call is filed under the questions that it may ask next.
 //  3. When a call falls quiet, a model of real resolvers explains it as one
 //     lookup or, rarely, as several. Where no model fits, the call teaches the
 //     analyzer the client's search list.
@@ -35,6 +35,12 @@ type Config struct {
 	Forwarded func(Result)
 	// ForwardedQuery receives the same queries in full. Each is valid only during the call.
 	ForwardedQuery func(*ForwardedQuery)
+	// Served receives each query that came to a server on the node, Response each response
+	// as it is first seen, and FailedConnection each TCP connection that did not open.
+	// Their arguments are valid only during the call. The last needs [capture.Config.Signals].
+	Served           func(*ServedQuery)
+	Response         func(*Response)
+	FailedConnection func(*FailedConnection)
 	// Identify says who used an address at some time. If host is set, the
 	// packets came from the node's own network namespace.
 	Identify func(addr netip.Addr, host bool, at time.Time) Identity
@@ -63,6 +69,8 @@ type Identity struct {
 	// Pending asks the analyzer to hold the client's lookups and ask again,
 	// which it does for up to 30 seconds.
 	Pending bool
+	// Guest reports that the address is a pod's. Unless the input is recorded, that pod has to be on this node.
+	Guest bool
 }
 
 // Stats counts what an [Analyzer] did besides reporting lookups.
@@ -73,6 +81,8 @@ type Stats struct {
 	Remote uint64 `json:"remote_queries"`
 	// Unsolicited counts the responses that matched no open query.
 	Unsolicited uint64 `json:"unsolicited"`
+	// Rejected counts the queries that drew an ICMP error.
+	Rejected uint64 `json:"rejected"`
 	// Unanswered counts the queries that were still open when the input ended.
 	Unanswered uint64 `json:"unanswered_at_end"`
 	// EvictedLookups counts the lookups and forwarded queries closed early to
@@ -118,9 +128,10 @@ type Analyzer struct {
 		until           instant
 	}
 
-	exchanges index[exchange] // every query that a message may still belong to
-	passing   []*exchange     // those that are part of no lookup, oldest first
-	roles     roles
+	exchanges  index[exchange] // every query that a message may still belong to
+	passing    []*exchange     // those that are part of no lookup, oldest first
+	roles      roles
+	handshakes handshakes
 	// observe, if set, takes every query in place of the later stages.
 	observe func(*exchange)
 
@@ -139,6 +150,8 @@ type Analyzer struct {
 	merged         []mergedStep
 	lookup         Lookup
 	forwarded      ForwardedQuery
+	served         ServedQuery
+	response       Response
 }
 
 // New returns an analyzer that has seen nothing.
@@ -148,6 +161,7 @@ func New(cfg Config) *Analyzer {
 	}
 	a := &Analyzer{cfg: cfg, blindUntil: never, lastLoss: never, roles: newRoles(), clients: map[netip.Addr]*client{}}
 	a.hasher.seed, a.leniency = maphash.MakeSeed(), forPauses
+	a.handshakes.bySeq = map[uint32]*handshake{}
 	a.fitIndexes()
 	return a
 }
@@ -163,6 +177,8 @@ func (a *Analyzer) Add(m *capture.Message) {
 		a.sweep(a.affordable())
 	}
 	switch {
+	case m.Signal != capture.NoSignal:
+		a.addSignal(m, at)
 	case m.Response:
 		a.addResponse(m, at)
 	case m.Name != "" && !m.Dst.Addr().IsMulticast():
@@ -209,7 +225,7 @@ func (a *Analyzer) setClock(at instant) {
 	case at < a.now-maxDisorder:
 		a.cutAll()
 		for _, cl := range a.clients {
-			cl.seen, cl.shedAt, cl.pausedAt = at, never, never
+			cl.seen, cl.shedAt, cl.pausedAt, cl.garbledAt = at, never, never, never
 		}
 		a.now, a.nextSweep, a.nextForget, a.load.until = at, at, at, at
 		a.blindUntil, a.lastLoss, a.answers.sets = never, never, nil

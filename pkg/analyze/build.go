@@ -3,6 +3,8 @@ package analyze
 import (
 	"cmp"
 	"slices"
+
+	"github.com/miekg/dns"
 )
 
 // build fills the analyzer's one Lookup from some steps, of which a reading explains the search.
@@ -42,7 +44,23 @@ func (a *Analyzer) build(c *call, steps []mergedStep, r reading, v view) *Lookup
 		}
 	}
 	l.Answer = best.answer
+	if l.Outcome == NotFound || l.Outcome == Failed {
+		l.Dangling = danglingAlias(steps)
+	}
 	return l
+}
+
+// danglingAlias returns the target of the first alias that led to no address, or "".
+func danglingAlias(steps []mergedStep) string {
+	for _, s := range steps {
+		for _, q := range s.step {
+			// NODATA for AAAA says only that the target has no IPv6 address.
+			if q.answer.Canonical != "" && (q.result == NXDomain || q.result == ServFail || q.result == NoData && q.typ == dns.TypeA) {
+				return q.answer.Canonical
+			}
+		}
+	}
+	return ""
 }
 
 // buildStep describes a step. If unproven, its silence may be the capture's fault.
@@ -53,10 +71,14 @@ func (a *Analyzer) buildStep(out *Step, c *call, s *mergedStep, start instant, u
 		query := &out.Queries[i]
 		query.Type, query.Asked, query.Server, query.Port = q.typ, q.asked, q.server, q.client.Port()
 		query.TCP, query.Truncated, query.Result, query.Offset, query.Latency = q.tcp, q.truncated, q.result, q.query.at-start, 0
+		query.Fate, query.Passed = q.fate, !q.ended
 		switch {
 		case q.answered():
 			query.Latency = max(0, q.response.at-q.query.at)
-			continue
+			if ignored := q.fate.Bounced() && s.timeout() > 0 && !s.heedsICMP(); !ignored {
+				continue
+			}
+		case q.fate.Undelivered():
 		case unproven && (q.query.at <= a.blindUntil || s.latest(q.typ) == q):
 			query.Result = Unseen
 		}

@@ -43,6 +43,10 @@ type habits struct {
 	caches bool
 	// walksPastAnswer is set once the walk for one address family has gone on after the other's answer.
 	walksPastAnswer bool
+	// overcomes is a doubt about a response's delivery that has proved needless.
+	overcomes Fate
+	// garbledAt is when it last sent a query with no valid name.
+	garbledAt instant
 	// pausedAt is when a walk last went on after more than [stepGap].
 	pausedAt instant
 }
@@ -80,7 +84,7 @@ func (a *Analyzer) identify(c *call) {
 }
 
 func (a *Analyzer) newClient(owner any, given *Settings) *client {
-	return &client{shared: &a.shared, owner: owner, given: given, shedAt: never, inference: newInference(given), habits: habits{pausedAt: never}}
+	return &client{shared: &a.shared, owner: owner, given: given, shedAt: never, inference: newInference(given), habits: habits{pausedAt: never, garbledAt: never}}
 }
 
 // worthKeeping reports whether forgetting the client would lose something that traffic had to show.

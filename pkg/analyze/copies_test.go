@@ -3,6 +3,7 @@ package analyze_test
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -105,6 +106,21 @@ func TestCopiesAndRoles(t *testing.T) {
 			Q 2 out 0 2 node up
 			R 2 in 0 3 up node
 			R 2 in 1 4 dns pod`, []string{"1>4 answer", "2>5 answer"}, 0},
+		"a proxy that asks the same server": {`
+			Q 5 in 0 1 pod dns
+			Q 2 out 0 2 node dns
+			R 2 in 1 3 dns node
+			R 5 out 0 4 dns pod`, []string{"1>4 answer"}, 1},
+		"routed before its first copy": {`
+			Q 2 out 1 1 pod dns
+			R 2 in 1 2 dns pod`, []string{"1>4 answer"}, 0},
+		"two of the node's processes ask its cache": {`
+			Q 1 out 0 1 node cache
+			Q 1 in 0 1 node cache
+			Q 1 out 0 2 nat cache
+			Q 1 in 0 2 nat cache
+			R 1 out 0 3 cache node
+			R 1 out 0 4 cache nat`, []string{"2>6 answer", "2>6 answer"}, 0},
 		"loopback": {`
 			Q 1 out 0 1 node cache
 			Q 1 in 0 1 node cache
@@ -126,6 +142,18 @@ func TestCopiesAndRoles(t *testing.T) {
 				testkit.Equal(t, "unsolicited", 0, r.Stats().Unsolicited)
 			})
 		}
+	}
+}
+
+func TestAPodIsKnownWhereverItsQueryFirstShows(t *testing.T) {
+	for _, script := range []string{"Q 2 out 0 1 pod dns\nR 2 in 1 2 dns pod", "Q 2 in 1 1 pod dns\nR 2 out 1 2 dns pod"} {
+		var hosts []bool
+		r := newRecorder(analyze.Config{Identify: func(_ netip.Addr, host bool, _ time.Time) analyze.Identity {
+			hosts = append(hosts, host)
+			return analyze.Identity{Guest: true}
+		}}).add(sightings(script, false))
+		r.Flush()
+		testkit.Equal(t, script, "1 false", fmt.Sprint(len(r.lookups), slices.Contains(hosts, true)))
 	}
 }
 

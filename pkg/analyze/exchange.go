@@ -31,9 +31,13 @@ type exchange struct {
 	// forwarded is set if a server sent it on behalf of a client.
 	forwarded bool
 	// ended is set while its latest copy is an arrival, so that the server may be on this node.
-	ended     bool
-	truncated bool
-	result    Result // Timeout until a response comes
+	ended bool
+	// servedHere is set if its server is known to be on this node.
+	servedHere bool
+	truncated  bool
+	result     Result // Timeout until a response comes
+	// doubt is the fate that its response may have had, going by the latest copy.
+	fate, doubt Fate
 
 	query, response sighting // the first copy of each
 
@@ -42,6 +46,14 @@ type exchange struct {
 	// asked is its destination, and server the same after translation.
 	asked, server netip.Addr
 	answer        capture.Answer
+
+	// forwarder is the address at which the sender of a forwarded query is asked.
+	forwarder netip.Addr
+	// cause is the query for which this one was forwarded, if that was sent at causeSent and is still live.
+	cause     *exchange
+	causeSent instant
+	// upstream is when a server on the node first forwarded this query, and last had a response to that.
+	upstream struct{ began, ended instant }
 }
 
 // A sighting is where and when one copy of a message was seen.
@@ -76,6 +88,9 @@ func (s *sighting) copiedBy(next *sighting) bool {
 }
 
 func (q *exchange) answered() bool { return q.result != Timeout }
+
+// open reports whether a response can still be its own.
+func (q *exchange) open() bool { return q.result == Timeout && q.fate == Ordinary }
 
 func (q *exchange) asks(m *capture.Message) bool {
 	return q.id == m.ID && q.typ == m.Type && q.tcp == m.TCP && q.name == m.Name
@@ -115,7 +130,7 @@ func (a *Analyzer) addQuery(m *capture.Message, at instant) {
 	q.ended, q.result, q.query = isArrival(m), Timeout, seen
 	q.client, q.asked, q.server = m.Src, m.Dst.Addr(), m.Dst.Addr()
 	a.exchanges.insert(&q.entry, q, key)
-	a.roles.classify(q, m)
+	a.roles.classify(q, a.originOf(m), a.isGuest)
 
 	switch {
 	case a.observe != nil:
@@ -174,10 +189,11 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 	for e := a.exchanges.scan(key, newestFirst); e.next(); {
 		switch q := e.value; {
 		case !q.asks(m) || !q.isFrom(m.Dst):
-		case q.answered() && q.response.copiedBy(&seen):
+		case !q.open() && q.response.copiedBy(&seen):
 			a.stats.Duplicates++
+			q.weighDelivery(m)
 			return
-		case q.answered():
+		case !q.open():
 			repeated = true
 		case match == nil || !match.wentTo(m.Src.Addr()) && q.wentTo(m.Src.Addr()):
 			match = q
@@ -185,13 +201,15 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 	}
 	if m.Name == "" {
 		// Some servers leave the question out of a refusal.
-		match = a.roles.find(func(q *exchange) bool { return q.id == m.ID && !q.answered() && q.isFrom(m.Dst) })
+		match = a.roles.find(never, func(q *exchange) bool { return q.id == m.ID && q.open() && q.isFrom(m.Dst) })
 	}
 	switch {
 	case match != nil:
 		match.receive(m, seen)
 		a.roles.answered(match)
-		a.noteResponse(match)
+		if a.noteResponse(match); a.cfg.Response != nil {
+			a.reportResponse(match)
+		}
 	case repeated:
 		a.stats.Duplicates++
 	default:
@@ -203,8 +221,16 @@ func (q *exchange) wentTo(addr netip.Addr) bool { return addr == q.server || add
 
 func (q *exchange) receive(m *capture.Message, seen sighting) {
 	q.response, q.answer, q.truncated, q.result = seen, m.Answer, m.Truncated, resultOf(m)
-	// Where BPF redirects the query, only the response shows who took it.
-	if from := m.Src.Addr(); from != q.asked {
+	q.noteServer(m.Src.Addr())
+	q.weighDelivery(m)
+	if p := q.cause; p != nil && p.live() && p.query.at == q.causeSent {
+		p.upstream.ended = seen.at
+	}
+}
+
+// noteServer takes the address from which a reply came. Where BPF redirects the query, only that shows who took it.
+func (q *exchange) noteServer(from netip.Addr) {
+	if from != q.asked {
 		q.server = from
 	}
 }
@@ -229,6 +255,9 @@ func resultOf(m *capture.Message) Result {
 }
 
 func (a *Analyzer) release(q *exchange) {
+	if q.servedHere && a.cfg.Served != nil {
+		a.reportServed(q)
+	}
 	a.exchanges.remove(&q.entry)
 	a.spareExchanges.put(q)
 }

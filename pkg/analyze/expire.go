@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -55,6 +56,7 @@ func (a *Analyzer) sweep(l leniency) {
 		}
 		return over
 	})
+	a.endHandshakes(a.now-defaultTimeout, true)
 	a.fitIndexes()
 	if a.now >= a.nextForget {
 		a.nextForget = a.now + servingWindow
@@ -76,6 +78,7 @@ func (a *Analyzer) review(c *call, l leniency) instant {
 	if c.identity.Pending {
 		a.identify(c)
 	}
+	a.settleDoubts(c)
 	due := c.touched + c.patience(l)
 	if c.identity.Pending {
 		due = max(due, c.first.query.at+maxHold)
@@ -92,7 +95,7 @@ func (a *Analyzer) review(c *call, l leniency) instant {
 		}
 	}
 	switch {
-	case l == forLostAnswers:
+	case l == forLostAnswers && !slices.ContainsFunc(c.walks, (*walk).inDoubt):
 		return due
 	case !waiting:
 		return min(due, a.now+pairWindow) // another step may bring the end forward
@@ -122,6 +125,9 @@ func (a *Analyzer) finish(c *call, cut bool) {
 	}
 	if a.cfg.Lookup != nil {
 		a.explain(c, cut, a.cfg.Lookup)
+	}
+	if !cut {
+		c.learnDelivery()
 	}
 	a.unfile(c)
 	for _, w := range c.walks {
@@ -165,6 +171,8 @@ func (a *Analyzer) cutAll() {
 		a.finishPassing(q, true)
 	}
 	a.passing = nil
+	a.endHandshakes(a.now-forwardTimeout, true)
+	a.endHandshakes(math.MaxInt64, false)
 }
 
 // pass keeps a query that is part of no lookup until its copies and its response have gone by.

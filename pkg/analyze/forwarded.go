@@ -10,16 +10,19 @@ import (
 // A ForwardedQuery is one that a server or cache on the node sent upstream.
 type ForwardedQuery struct {
 	Sent time.Time
-	// From is the server that sent it, and Owner that address's [Identity.Owner].
-	From  netip.Addr
-	Owner any `json:"-"`
-	// Upstream is the address that it was sent to, before any translation.
-	Upstream netip.Addr
+	// Forwarder is the address at which the server that sent it is asked. Owner is its [Identity.Owner], unless it runs on the node itself.
+	Forwarder netip.Addr
+	Owner     any `json:"-"`
+	// Upstream is the address that it was sent to. Server is the same after Service translation.
+	Upstream, Server netip.Addr
 
 	Name   string
 	Type   uint16
 	TCP    bool
 	Result Result
+	Fate   Fate
+	// Probe is set for a server's own checks of its upstreams, which no client waits for.
+	Probe bool
 	// Latency is zero without a response.
 	Latency time.Duration
 	Answer  capture.Answer
@@ -28,7 +31,7 @@ type ForwardedQuery struct {
 // reportForwarded tells of a forwarded query that has ended. If cut, its response may yet come.
 func (a *Analyzer) reportForwarded(q *exchange, cut bool) {
 	result := q.result
-	if !q.answered() && (cut || q.query.at <= a.blindUntil) {
+	if !q.answered() && (cut && a.now-q.query.at < forwardTimeout || q.query.at <= a.blindUntil) {
 		result = Unseen
 	}
 	if a.cfg.Forwarded != nil {
@@ -39,14 +42,14 @@ func (a *Analyzer) reportForwarded(q *exchange, cut bool) {
 	}
 	f := &a.forwarded
 	*f = ForwardedQuery{
-		Sent: timeOf(q.query.at), From: q.client.Addr(), Upstream: q.asked,
-		Name: q.name, Type: q.typ, TCP: q.tcp, Result: result, Answer: q.answer,
+		Sent: timeOf(q.query.at), Forwarder: q.forwarder, Upstream: q.asked, Server: q.server,
+		Name: q.name, Type: q.typ, TCP: q.tcp, Result: result, Fate: q.fate, Probe: isHealthProbe(q) || isLoopProbe(q), Answer: q.answer,
 	}
 	if q.answered() {
 		f.Latency = max(0, q.response.at-q.query.at)
 	}
-	if a.cfg.Identify != nil {
-		f.Owner = a.cfg.Identify(f.From, q.host, f.Sent).Owner
+	if a.cfg.Identify != nil && !q.host {
+		f.Owner = a.cfg.Identify(q.client.Addr(), false, f.Sent).Owner
 	}
 	a.cfg.ForwardedQuery(f)
 }

@@ -107,6 +107,12 @@ func (in *inference) learn(c *call, steps []mergedStep, whole bool) {
 	if len(t.suffixes) == 0 || t.bareFirst && t.bareLast {
 		return // two lookups
 	}
+	// So are db and db.prod, from a client that does not search, unless ndots is 0 or prod can be its first suffix.
+	_, domain := splitClusterSuffix(t.suffixes[0])
+	notKubelets := len(in.search) == 0 && c.client.given.Namespace != "" && len(t.suffixes) == 1 && domain == ""
+	if notKubelets || t.bareFirst && dots(t.stem) == 0 && in.ndotsGiven && in.ndots > 0 {
+		return
+	}
 	if whole {
 		in.learnSearch(t)
 	}

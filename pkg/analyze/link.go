@@ -75,6 +75,9 @@ func (a *Analyzer) link(q, namesake *exchange) {
 	if c := namesake.walk.call; c.guess != nil && !c.guess.isEcho {
 		a.takeBack(c)
 	}
+	if namesake.doubt != Ordinary && namesake.result.Conclusive() && !namesake.truncated && q.query.at-namesake.response.at >= minRetry {
+		a.undeliver(namesake)
+	}
 	a.noteRetry(q, namesake)
 	namesake.walk.add(q, namesake)
 	a.fileQuery(q.walk)

@@ -34,6 +34,10 @@ type Lookup struct {
 	Answer capture.Answer
 	// StoppedEarly reports that the client gave up at a search suffix, and never asked for Name itself.
 	StoppedEarly bool
+	// Garbled reports that the client's last query had no valid name, so that no server could answer it.
+	Garbled bool
+	// Dangling is set if a step was an alias for a name that was denied. It is that name.
+	Dangling string
 	// Cached reports that the client had its answer from an earlier lookup, so that no step shows it.
 	Cached bool
 	// Partial reports that the client is on another node, so that steps may be missing.
@@ -63,6 +67,9 @@ type Query struct {
 	Port           uint16
 	TCP, Truncated bool
 	Result         Result
+	Fate           Fate
+	// Passed reports that its last copy was not seen coming into the node, but going on. Where BPF redirects packets, few are.
+	Passed bool
 	// Offset is from the start of the lookup. Latency is zero without a response.
 	Offset, Latency time.Duration
 }
@@ -181,6 +188,26 @@ func (l *Lookup) Suffix() string {
 func (l *Lookup) Missing() bool {
 	passedOver := func(s Step) bool { return s.Result == NoData && s.count(dns.TypeAAAA) == len(s.Queries) }
 	return l.Outcome == NotFound && !l.StoppedEarly && !slices.ContainsFunc(l.Steps, passedOver)
+}
+
+// Waited returns how long the client waited for responses. Unlike Duration, that leaves out its own pauses.
+func (l *Lookup) Waited() (total time.Duration) {
+	for i := range l.Steps {
+		total += l.Steps[i].Waited()
+	}
+	return min(total, l.Duration) // steps can overlap
+}
+
+// Waited is [Lookup.Waited] for one step.
+func (s *Step) Waited() (longest time.Duration) {
+	for i := range s.Queries {
+		q := &s.Queries[i]
+		if !q.Result.Conclusive() {
+			return s.Duration
+		}
+		longest = max(longest, q.Latency)
+	}
+	return longest
 }
 
 // NXDomains returns the number of queries that were answered NXDOMAIN.

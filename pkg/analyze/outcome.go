@@ -22,6 +22,9 @@ func (c *call) judge(l *Lookup, steps []mergedStep, r reading, v view) {
 			return
 		}
 	case v.byHand:
+	case c.endsGarbled(l.Name, steps):
+		l.Outcome, l.Garbled = Failed, true
+		return
 	case c.explainByEarlierAnswer(l, steps, r), !c.provesDenial(l.Name, steps, r, v):
 		return
 	}
@@ -32,7 +35,14 @@ func (c *call) judge(l *Lookup, steps []mergedStep, r reading, v view) {
 	}
 	askedBare := slices.ContainsFunc(steps, func(s mergedStep) bool { return s.name() == l.Name })
 	neverAsksBare := c.atOnce || !r.finished && last.Conclusive()
-	l.StoppedEarly = !askedBare && !neverAsksBare && last != Timeout
+	l.StoppedEarly = !askedBare && !neverAsksBare && last != Timeout && !steps[len(steps)-1].newest().fate.Bounced()
+}
+
+// endsGarbled reports whether a walk went through its suffixes, and then sent no valid name in place of the bare one.
+func (c *call) endsGarbled(name string, steps []mergedStep) bool {
+	last := steps[len(steps)-1]
+	suffix, _ := cutStem(last.name(), name)
+	return len(steps) > 1 && steps[0].name() != name && suffix != "" && c.client.garbledAt >= last.sent() && c.client.suffixAfter(name, suffix) == ""
 }
 
 func withoutA(steps []mergedStep) bool {

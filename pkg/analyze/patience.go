@@ -63,6 +63,8 @@ func (w *walk) patience(l leniency) time.Duration {
 	switch result := s.result(); {
 	case l == forLostAnswers:
 		return max(w.backedOffTimeout(), w.patience(forPauses))
+	case l > forUsual && w.inDoubt():
+		return w.backedOffTimeout()
 	case w.waiting():
 		return w.patienceForTimeout()
 	case !result.Conclusive():
@@ -100,6 +102,10 @@ func (w *walk) patienceAfterError() time.Duration {
 	// then waits out half its timeout as if for silence. Erlang waits too.
 	attempts := s.count(func(q *exchange) bool { return q.asked == s[0].asked })
 	likeGlibc := attempts == defaultAttempts && s.timeout() == 0
+	// Whether a client heeds ICMP depends on its socket, and on the error.
+	if s.newest().fate.Bounced() && (attempts < defaultAttempts || s.timeout() > 0) {
+		return w.backedOffTimeout()
+	}
 	if !s[0].edns && !likeGlibc {
 		return max(defaultTimeout, w.call.client.timeout())/2 + stepGap
 	}

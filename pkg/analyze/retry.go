@@ -35,7 +35,7 @@ func (a *Analyzer) retransmits(q, previous *exchange) bool {
 	if age < minTimeout || end-start >= maxTries || end < len(w.queries) && !w.call.atOnce {
 		return false
 	}
-	if q.client == previous.client {
+	if q.client == previous.client || previous.doubt != Ordinary {
 		return true
 	}
 	// From another socket, the ID may match by chance, if the client asks for this name often.

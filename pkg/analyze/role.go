@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 
 const (
 	maxPeers = 4096
+	// maxUpstreams is what CoreDNS allows for one zone, twice over.
+	maxUpstreams = 30
 	// servingWindow is how long after a query a server may still be working on it.
 	servingWindow = 10 * time.Second
 	// peerLifetime is how long an idle client or server is remembered.
@@ -45,6 +48,10 @@ type server struct {
 	addr     netip.Addr
 	asked    instant
 	answered bool
+	// local is set once it has forwarded a query, or had one from another node.
+	local bool
+	// upstreams are the addresses to which it has been seen to pass a question on.
+	upstreams []netip.Addr
 }
 
 func newRoles() roles {
@@ -54,17 +61,36 @@ func newRoles() roles {
 	}
 }
 
-// classify sets the role of a new query, of which m is the first copy.
-func (r *roles) classify(q *exchange, m *capture.Message) {
+// originOf places a query by its first copy.
+func (a *Analyzer) originOf(m *capture.Message) capture.Origin {
 	origin := m.Origin
 	if origin == capture.Unplaced {
-		origin = r.guessOrigin(m)
+		origin = a.roles.guessOrigin(m)
 	}
+	// On networks that we have misread, a pod's packets seem to come from outside.
+	if origin == capture.FromOutside && !a.cfg.Recorded && a.isGuest(m.Src.Addr()) {
+		return capture.FromGuest
+	}
+	return origin
+}
+
+func (a *Analyzer) isGuest(addr netip.Addr) bool {
+	return a.cfg.Identify != nil && a.cfg.Identify(addr, false, timeOf(a.now)).Guest
+}
+
+// classify sets the role of a new query.
+func (r *roles) classify(q *exchange, origin capture.Origin, isGuest func(netip.Addr) bool) {
 	q.host, q.remote = origin == capture.FromHost, origin == capture.FromOutside
 	if q.host {
+		// A query that leaves from a pod's address is a transparent proxy's, or else that pod's, redirected past its interface.
 		q.forwarded = r.hostForwards(q)
-	} else {
+		q.host = q.forwarded || !isGuest(q.client.Addr())
+	}
+	if !q.host {
 		q.forwarded = r.serverForwards(q)
+	}
+	if q.forwarded && !q.forwarder.IsValid() {
+		q.forwarder = q.client.Addr()
 	}
 	r.asked(q)
 	r.recent[r.count%uint(len(r.recent))], r.names[r.count%uint(len(r.names))] = q, byte(q.nameHash)
@@ -78,6 +104,8 @@ func (r *roles) guessOrigin(m *capture.Message) capture.Origin {
 	switch {
 	case m.Src.Addr().IsLoopback(), m.Point.Direction == capture.Outgoing && !routed:
 		return capture.FromHost
+	case m.Point.Direction == capture.Outgoing && hops(m.HopLimit) == 1:
+		return capture.FromGuest // under netkit, BPF routes it before it shows
 	case routed:
 		if iface != 0 && m.Point.Direction == capture.Incoming && len(r.uplinks) < maxPeers {
 			r.uplinks[iface] = true
@@ -97,50 +125,82 @@ func hops(hopLimit uint8) int {
 	return int(-hopLimit % 64)
 }
 
-// serverForwards reports whether the query's sender is a server at work. All
-// that such a server asks is counted as forwarded, because rewrites, CNAME
-// chains and autopath change the question on the way.
+// serverForwards reports whether the query's sender is a server at work, and not a
+// pod that happens to answer DNS. Rewrites, CNAME chains, autopath and retries break the tie
+// to a client's question, so a known upstream or an unanswered client is enough.
 func (r *roles) serverForwards(q *exchange) bool {
-	if isLoopProbe(q) {
+	from := q.client.Addr()
+	if isLoopProbe(q) || isHealthProbe(q) && !q.edns { // dig's has EDNS
 		return true
 	}
-	from := q.client.Addr()
 	if from == r.client || from == q.asked {
 		return false
 	}
-	switch s := r.servers[from]; {
-	case s == nil:
+	s := r.servers[from]
+	if s == nil {
 		r.client = from
 		return false
-	case s.answered:
-		return q.query.at-s.asked < servingWindow || isHealthProbe(q)
 	}
-	return r.findNamesake(q, func(p *exchange) bool { return p.server == from }) != nil
+	if cause := r.findCause(q, func(p *exchange) bool { return p.server == from }); cause != nil {
+		if !slices.Contains(s.upstreams, q.asked) && len(s.upstreams) < maxUpstreams {
+			s.upstreams = append(s.upstreams, q.asked)
+		}
+		r.tie(q, cause)
+		return true
+	}
+	atWork := q.query.at-s.asked < servingWindow
+	return atWork && slices.Contains(s.upstreams, q.asked) || s.answered && (isHealthProbe(q) || atWork && r.beingServedBy(from, false, q.query.at) != nil)
 }
 
-// hostForwards reports whether a cache on the node sent the query. The node's
-// own processes use the same address, so here the question has to match one
-// that the cache has just been asked.
+// hostForwards reports whether a cache or a proxy on the node sent the query. The node's own
+// processes use the same address, so here the question has to match one that has just come in.
 func (r *roles) hostForwards(q *exchange) bool {
 	if isLoopProbe(q) || isHealthProbe(q) && len(r.relayed) > 0 {
 		return true
 	}
 	prompts := func(p *exchange) bool {
-		return p.name == q.name && p.ended && !p.forwarded && p.server != q.asked && p.client != q.client &&
-			(!p.answered() || q.query.at-p.response.at < copyWindow) // a cache may answer, then refresh
-	}
-	if p := r.relayed[q.name]; p != nil && p.live() && prompts(p) {
-		return true
+		if p.server == q.asked { // a proxy asks the very server that the pod meant
+			return p.ended && !p.host && !p.answered() && p.upstream.began == 0
+		}
+		return p.ended && (p.client != q.client || !p.host) && p.mayPrompt(q)
 	}
 	// A process that gives up on a silent cache and asks another server does so later than this.
-	p := r.findNamesake(q, func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
+	p := r.findCause(q, func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
 	if p != nil {
 		if len(r.relayed) >= maxPeers {
 			clear(r.relayed)
 		}
 		r.relayed[q.name] = p
+	} else if p = r.relayed[q.name]; p == nil || !p.live() || p.name != q.name || !prompts(p) {
+		return false
 	}
-	return p != nil
+	r.tie(q, p)
+	return true
+}
+
+// mayPrompt reports whether its server can still be at work on the query when it sends another. A cache may answer, then refresh.
+func (q *exchange) mayPrompt(next *exchange) bool {
+	return !q.answered() || next.query.at-q.response.at < copyWindow
+}
+
+// tie notes that q was forwarded because of another query.
+func (r *roles) tie(q, cause *exchange) {
+	q.cause, q.causeSent, q.forwarder = cause, cause.query.at, cause.server
+	if cause.upstream.began == 0 {
+		cause.upstream.began = q.query.at
+	}
+	// The address that a proxy stands in for is not this node's.
+	if cause.server != q.asked && !q.remote {
+		cause.servedHere, r.server(cause.server).local = true, true
+	}
+}
+
+// beingServedBy returns a query that awaits the response of a pod with some address or, if host, of the node.
+func (r *roles) beingServedBy(addr netip.Addr, host bool, now instant) *exchange {
+	if !host && r.servers[addr] == nil {
+		return nil
+	}
+	return r.find(now-defaultTimeout, func(p *exchange) bool { return p.open() && (host && p.ended || !host && p.server == addr) })
 }
 
 // isHealthProbe recognises the check that CoreDNS's forward plugin sends upstream.
@@ -151,31 +211,41 @@ func isLoopProbe(q *exchange) bool {
 	return q.typ == dns.TypeHINFO && strings.Trim(q.name, "0123456789") == "."
 }
 
-// find returns the newest recent query that satisfies match, or nil.
-func (r *roles) find(match func(*exchange) bool) *exchange {
+// find returns the newest recent query since some time that satisfies match, or nil.
+func (r *roles) find(since instant, match func(*exchange) bool) *exchange {
 	for i := range min(r.count, uint(len(r.recent))) {
-		if q := r.recent[(r.count-1-i)%uint(len(r.recent))]; q.live() && match(q) {
+		if q := r.recent[(r.count-1-i)%uint(len(r.recent))]; q.live() && q.query.at >= since && match(q) {
 			return q
 		}
 	}
 	return nil
 }
 
-// findNamesake returns a recent query for q's name that satisfies match, or nil.
-func (r *roles) findNamesake(q *exchange, match func(*exchange) bool) *exchange {
+// findCause returns a recent query for q's name that satisfies match and may have prompted it, or nil.
+// It prefers one of q's type that has prompted no other.
+func (r *roles) findCause(q *exchange, match func(*exchange) bool) (cause *exchange) {
 	for slot := 0; ; slot++ {
 		skip := bytes.IndexByte(r.names[slot:], byte(q.nameHash))
 		if skip < 0 {
-			return nil
+			return cause
 		}
 		slot += skip
-		if p := r.recent[slot]; p != nil && p != q && p.live() && p.name == q.name && match(p) {
+		switch p := r.recent[slot]; {
+		case p == nil || p == q || !p.live() || p.name != q.name || !p.mayPrompt(q) || !match(p):
+		case p.typ == q.typ && p.upstream.began == 0 && !p.answered():
 			return p
+		case cause == nil || p.typ == q.typ:
+			cause = p
 		}
 	}
 }
 
-func (r *roles) asked(q *exchange) { r.server(q.server).asked = q.query.at }
+// asked notes a copy of a query.
+func (r *roles) asked(q *exchange) {
+	s := r.server(q.server)
+	s.asked, s.local = q.query.at, s.local || q.remote && q.server == q.asked
+	q.servedHere = s.local
+}
 
 func (r *roles) answered(q *exchange) {
 	s := r.server(q.server)

@@ -109,3 +109,13 @@ func (s step) timeout() (longest time.Duration) {
 	}
 	return longest
 }
+
+// heedsICMP reports whether the client has acted on an ICMP error at once. musl waits out its timeout.
+func (s step) heedsICMP() bool {
+	for i := 1; i < len(s); i++ {
+		if previous := s[:i].latest(s[i].typ); previous != nil && previous.fate.Bounced() {
+			return s[i].query.at-previous.response.at < minRetry
+		}
+	}
+	return true
+}

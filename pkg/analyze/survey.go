@@ -38,6 +38,8 @@ func NewSurvey() *Survey {
 		distance := hops(q.query.hopLimit)
 		if q.host {
 			distance = -1
+		} else if !q.remote {
+			distance = 0 // though BPF may have routed it before its first copy
 		}
 		s.note(q, q.client, distance)
 		if q.masked.IsValid() {
@@ -49,7 +51,7 @@ func NewSurvey() *Survey {
 
 // Add takes the recording's next message.
 func (s *Survey) Add(m *capture.Message) {
-	if !m.Response {
+	if !m.Response && m.Signal == capture.NoSignal {
 		s.analyzer.Add(m)
 	}
 }

@@ -16,6 +16,8 @@ const (
 	minRetry = 200 * time.Millisecond
 	// maxTries is the most that a client which changes its ID was seen to ask one server: Bun's four.
 	maxTries = 4
+	// forwardTimeout is how long CoreDNS's forward plugin waits for an upstream, before it tries again or another.
+	forwardTimeout = 2 * time.Second
 	// erlangTimeout is the first wait of inet_res, a third of its res_timeout of 2 s. Each later one doubles.
 	erlangTimeout = 2 * time.Second / 3
 	// erlangServFailDelay is the servfail_retry_timeout of inet_res.

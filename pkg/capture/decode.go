@@ -20,8 +20,9 @@ const (
 
 // A decoder finds the messages in one frame after another, without allocating.
 type decoder struct {
-	ports []uint16
-	stats Stats
+	ports   []uint16
+	signals bool
+	stats   Stats
 	// message is filled in layer by layer. It is the frame's last, if count is not zero.
 	message Message
 	// earlier holds the frame's other messages, which only TCP can have.
@@ -42,9 +43,10 @@ type decoder struct {
 	geneve layers.Geneve
 }
 
-func newDecoder(ports []uint16) *decoder {
+func newDecoder(ports []uint16, signals bool) *decoder {
 	return &decoder{
 		ports:     ports,
+		signals:   signals,
 		streams:   table[streamKey, stream]{limit: maxStreams, lifetime: streamLifetime},
 		datagrams: table[datagramKey, datagram]{limit: maxDatagrams, lifetime: datagramLifetime},
 	}
@@ -72,7 +74,7 @@ func (d *decoder) decode(f *frame) {
 	d.stats.Packets++
 	d.count, d.tunnels = 0, 0
 	d.earlier = d.earlier[:0]
-	d.message.Time, d.message.Point = f.time, f.point
+	d.message.Time, d.message.Point, d.message.Fragmented = f.time, f.point, false
 	if packet := d.decodeLink(f.link, f.data); !d.decodeUsual(packet) {
 		d.decodeIP(packet)
 	}
@@ -182,7 +184,10 @@ func (d *decoder) decodeTransport(p *packet) {
 		if d.isDNS(p.data) && d.parse(&d.tcp, p.data) {
 			d.address(p, uint16(d.tcp.SrcPort), uint16(d.tcp.DstPort))
 			d.decodeSegment(p.skip(len(d.tcp.Contents)))
+			d.decodeHandshake()
 		}
+	case layers.IPProtocolICMPv4, layers.IPProtocolICMPv6:
+		d.decodeICMP(p)
 	case layers.IPProtocolIPv4, layers.IPProtocolIPv6:
 		if d.enterTunnel() {
 			d.decodeIP(p.data)

@@ -13,6 +13,8 @@ const (
 	questionTailLen = 4  // type and class
 	recordHeaderLen = 10 // type, class, TTL and data length
 	pointerBits     = 0xc0
+	// These are in the header's third byte.
+	responseBit, truncatedBit = 0x80, 0x02
 
 	// headLen is as much of a message as reassembly keeps: the header, the
 	// longest question, and room for the first records.
@@ -30,6 +32,9 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) {
 		d.require(partial)
 		return
 	}
+	if !d.require(countsFit(data, partial)) {
+		return
+	}
 	be := binary.BigEndian
 	end, name, typ := headerLen, "", uint16(0)
 	if be.Uint16(data[4:]) > 0 {
@@ -39,6 +44,9 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) {
 			typ = be.Uint16(data[end-questionTailLen:])
 		}
 		if !d.require(name != "" || partial && !whole) {
+			if data[2]&responseBit == 0 && !d.message.TCP {
+				d.signal(Garbled)
+			}
 			return
 		}
 	}
@@ -46,7 +54,8 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) {
 	d.count++
 	m := &d.message
 	m.ID, m.Name, m.Type, m.Answer = be.Uint16(data), name, typ, Answer{}
-	m.Response, m.Truncated, m.Rcode = data[2]&0x80 != 0, data[2]&0x02 != 0, data[3]&0x0f
+	m.Response, m.Truncated, m.Rcode = data[2]&responseBit != 0, data[2]&truncatedBit != 0, data[3]&0x0f
+	m.Signal, m.From = NoSignal, netip.Addr{}
 	m.EDNS = be.Uint16(data[10:]) > 0
 	if !m.Response {
 		d.stats.Queries++
@@ -57,6 +66,20 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) {
 		d.stats.NXDomain++
 	}
 	readAnswer(m, data, end)
+}
+
+// countsFit reports whether a message has room for the records that its header
+// announces. Random bytes can pass for a name, but all but never for this.
+func countsFit(data []byte, partial bool) bool {
+	const leastQuestion, leastRecord = 1 + questionTailLen, 1 + recordHeaderLen
+	be := binary.BigEndian
+	questions := int(be.Uint16(data[4:]))
+	// Some servers cut a truncated response off, and leave its counts.
+	if questions <= 1 && (partial || data[2]&(responseBit|truncatedBit) == responseBit|truncatedBit) {
+		return true
+	}
+	records := int(be.Uint16(data[6:])) + int(be.Uint16(data[8:])) + int(be.Uint16(data[10:]))
+	return headerLen+questions*leastQuestion+records*leastRecord <= len(data)
 }
 
 // questionEnd returns the offset after the first question, and whether data reaches it.

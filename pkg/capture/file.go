@@ -21,7 +21,7 @@ var ErrTruncated = errors.New("the capture ends in the middle of a packet")
 const (
 	readBufferSize = 32 << 10
 
-	howToCapture = "record one with: tcpdump -i any -w dns.pcap port 53"
+	howToCapture = "record one with: tcpdump -i any -w dns.pcap port 53 or icmp or icmp6"
 )
 
 // Read returns a source of the messages in a pcap or pcapng capture, which may
@@ -35,7 +35,7 @@ func Read(r io.Reader, cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{frames: frames, decoder: newDecoder(ports)}, nil
+	return &Source{frames: frames, decoder: newDecoder(ports, cfg.Signals)}, nil
 }
 
 // Continue goes on with the next file of a capture that was rotated, after the

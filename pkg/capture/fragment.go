@@ -29,6 +29,7 @@ type datagram struct {
 // nearly always in the first fragment. Waiting for the rest would turn large
 // answers into timeouts, since a filter on ports passes no other fragment.
 func (d *decoder) decodeFragment(p *packet, id uint32, offset int) {
+	d.message.Fragmented = true
 	if offset == 0 && (p.protocol != layers.IPProtocolUDP || holdsQuestion(p.data) || len(p.data) < p.size) {
 		d.decodeTransport(p)
 		return

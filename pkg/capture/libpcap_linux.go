@@ -44,11 +44,13 @@ func openLive(ports []uint16) (frameReader, error) {
 	return &libpcap{handle: handle}, nil
 }
 
-// filterExpression passes the ports, and first IPv6 fragments on them, which "port" does not.
+// filterExpression passes the ports, and what "port" does not: first IPv6 fragments on them, and ICMP errors that quote them.
 func filterExpression(ports []uint16) string {
 	var terms []string
 	for _, port := range ports {
-		terms = append(terms, fmt.Sprintf("port %[1]d or (ip6[6] = 44 and ip6[42:2] & 0xfff8 = 0 and (ip6[48:2] = %[1]d or ip6[50:2] = %[1]d))", port))
+		terms = append(terms, fmt.Sprintf("port %[1]d or (ip6[6] = 44 and ip6[42:2] & 0xfff8 = 0 and (ip6[48:2] = %[1]d or ip6[50:2] = %[1]d))", port),
+			fmt.Sprintf("((icmp[0] = 3 or icmp[0] = 11) and (icmp[28:2] = %[1]d or icmp[30:2] = %[1]d))", port),
+			fmt.Sprintf("(ip6[6] = 58 and ip6[40] <= 3 and (ip6[88:2] = %[1]d or ip6[90:2] = %[1]d))", port))
 	}
 	return strings.Join(terms, " or ")
 }

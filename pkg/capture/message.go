@@ -37,6 +37,12 @@ type Message struct {
 	Type uint16
 
 	Answer Answer
+	// Fragmented reports that this was the first of several IP fragments.
+	Fragmented bool
+
+	// Signal is set if this is no DNS message, and From may be then.
+	Signal Signal
+	From   netip.Addr
 }
 
 // Answer is the little of a response's records that diagnosis needs.

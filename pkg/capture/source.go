@@ -28,6 +28,8 @@ const (
 type Config struct {
 	// Ports are the DNS ports, 32 at most. The default is 53.
 	Ports []uint16
+	// Signals asks for each [Signal] as well as the messages.
+	Signals bool
 }
 
 func (c Config) ports() ([]uint16, error) {

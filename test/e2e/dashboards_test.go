@@ -109,6 +109,7 @@ func TestDashboards(t *testing.T) {
 			panels[p.Title] = p.Targets[0].Expr
 			for _, target := range p.Targets {
 				query(fill(target.Expr, ".*"))
+				query(fill(strings.ReplaceAll(target.Expr, ":dnsprobe_", ":not_installed_"), ".*"))
 				evaluated++
 			}
 		}

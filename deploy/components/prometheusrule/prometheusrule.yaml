@@ -24,12 +24,31 @@ spec:
           expr: sum by (server, result) (rate(dnsprobe_server_queries_total[5m]))
         - record: name:dnsprobe_missing_nxdomain:rate5m
           expr: sum by (name) (rate(dnsprobe_hotspot_nxdomain_total{cause="missing", name!="(other)"}[5m])) > 0
+        - record: upstream_result:dnsprobe_upstream_queries:rate5m
+          expr: sum by (upstream, result) (rate(dnsprobe_upstream_queries_total[5m]))
+
+        # An agent sees one node. A server that is silent for it, and answers all of another node's queries, is not at fault.
+        - record: node_server:dnsprobe_cut_off:info
+          expr: |
+            max by (node, server) (dnsprobe_finding{id="server-silent", severity!="info", server!~"169[.]254[.].*"})
+            and on (server) (
+              sum by (node, server) (rate(dnsprobe_server_queries_total{result!~"timeout|refused"}[2m])) >= 20 / 120
+              unless sum by (node, server) (rate(dnsprobe_server_queries_total{result=~"timeout|refused"}[2m])) > 0
+            )
+        # The faults on some hop that clients feel now, with how many nodes see each.
+        - record: id_server:dnsprobe_fault:nodes
+          expr: |
+            count by (id, server) (
+              dnsprobe_finding{id=~"forwarding-loop|no-dns-endpoints|server-overloaded|path-loss|rollout-loss", severity!="info"}
+              or dnsprobe_finding{id=~"upstream-.*|replies-undelivered", severity="critical"}
+              or (dnsprobe_finding{id="server-silent", severity!="info"} unless on (node, server) node_server:dnsprobe_cut_off:info)
+              or label_replace(node_server:dnsprobe_cut_off:info, "id", "path-loss", "", "")
+            )
+            and on () sum(server_result:dnsprobe_server_queries:rate5m{result=~"timeout|refused|servfail"}) * 300 >= 20
 
         # What each alert is about. A series exists only while its condition holds.
         - record: server:dnsprobe_silent:nodes
-          expr: |
-            count by (server) (dnsprobe_finding{id="server-silent", severity!="info"})
-            and on () sum(server_result:dnsprobe_server_queries:rate5m{result=~"timeout|refused"}) * 300 >= 20
+          expr: sum by (server) (id_server:dnsprobe_fault:nodes{id="server-silent"})
         - record: workload:dnsprobe_failing:ratio_rate5m
           expr: |
             (sum without (outcome) (workload_outcome:dnsprobe_lookups:rate5m{outcome="failed"}) >= 20 / 300)
@@ -55,8 +74,96 @@ spec:
 
     - name: dnsprobe.alerts
       rules:
+        # A fault on one hop shows on those before it, so each of these is quiet while one that can cause it holds.
+        - alert: DnsprobeForwardingLoop
+          expr: count(id_server:dnsprobe_fault:nodes{id="forwarding-loop"})
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: 'Cluster DNS forwards to itself, at{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"forwarding-loop\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
+            finding: forwarding-loop
+            runbook: docs/alerts.md#dnsprobeforwardingloop
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeforwardingloop
+
+        - alert: DnsprobeNoEndpoints
+          expr: count(id_server:dnsprobe_fault:nodes{id="no-dns-endpoints"})
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: 'The DNS Service has no ready endpoint:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"no-dns-endpoints\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
+            finding: no-dns-endpoints
+            runbook: docs/alerts.md#dnsprobenoendpoints
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenoendpoints
+
+        - alert: DnsprobeUpstreamFailing
+          expr: |
+            count(id_server:dnsprobe_fault:nodes{id=~"upstream-.*"})
+            unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|no-dns-endpoints"}
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: 'Upstreams lose, limit or delay forwarded queries:{{ range query "topk(5, sum by (upstream) (upstream_result:dnsprobe_upstream_queries:rate5m) and on (upstream) label_replace(id_server:dnsprobe_fault:nodes{id=~\"upstream-.*\"}, \"upstream\", \"$1\", \"server\", \"(.*)\"))" | sortByLabel "upstream" }} {{ .Labels.upstream }}{{ end }}'
+            finding: upstream-failing
+            runbook: docs/alerts.md#dnsprobeupstreamfailing
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeupstreamfailing
+
+        - alert: DnsprobeServerOverloaded
+          expr: |
+            count(id_server:dnsprobe_fault:nodes{id="server-overloaded"})
+            unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|upstream-.*"}
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: 'DNS servers refuse or delay queries:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"server-overloaded\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
+            finding: server-overloaded
+            runbook: docs/alerts.md#dnsprobeserveroverloaded
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserveroverloaded
+
+        - alert: DnsprobePathLoss
+          expr: |
+            count(id_server:dnsprobe_fault:nodes{id="path-loss"})
+            unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|no-dns-endpoints|upstream-.*|server-overloaded|server-silent"}
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: 'Healthy DNS servers, and queries are lost on the way from{{ range query "topk(5, max by (node) (node_server:dnsprobe_cut_off:info or dnsprobe_finding{id=\"path-loss\"}))" | sortByLabel "node" }} {{ .Labels.node }}{{ end }}'
+            finding: path-loss
+            runbook: docs/alerts.md#dnsprobepathloss
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobepathloss
+
+        - alert: DnsprobeRepliesUndelivered
+          expr: count(id_server:dnsprobe_fault:nodes{id="replies-undelivered"})
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: 'Pods reject replies that come from the wrong address, on{{ range query "topk(5, max by (node) (dnsprobe_finding{id=\"replies-undelivered\", severity=\"critical\"}))" | sortByLabel "node" }} {{ .Labels.node }}{{ end }}'
+            finding: replies-undelivered
+            runbook: docs/alerts.md#dnsproberepliesundelivered
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberepliesundelivered
+
+        - alert: DnsprobeRolloutLoss
+          expr: |
+            count(id_server:dnsprobe_fault:nodes{id="rollout-loss"})
+            unless on () id_server:dnsprobe_fault:nodes{id=~"no-dns-endpoints|server-silent"}
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: 'Queries were lost as DNS replicas left:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"rollout-loss\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
+            finding: rollout-loss
+            runbook: docs/alerts.md#dnsproberolloutloss
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberolloutloss
+
         - alert: DnsprobeServerSilent
-          expr: count(server:dnsprobe_silent:nodes)
+          expr: |
+            count(server:dnsprobe_silent:nodes)
+            unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|no-dns-endpoints|upstream-.*|server-overloaded"}
           for: 2m
           labels:
             severity: critical
@@ -64,6 +171,7 @@ spec:
             summary: 'DNS servers do not answer:{{ range query "topk(5, server:dnsprobe_silent:nodes)" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
             finding: server-silent
             runbook: docs/alerts.md#dnsprobeserversilent
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
 
         - alert: DnsprobeLookupsFailing
           expr: |
@@ -71,7 +179,7 @@ spec:
               workload:dnsprobe_failing:ratio_rate5m and on () count(workload:dnsprobe_failing:ratio_rate5m) <= 3
               or label_replace(count(workload:dnsprobe_failing:ratio_rate5m) > 3, "scope", "cluster", "", "")
             )
-            unless on () server:dnsprobe_silent:nodes
+            unless on () id_server:dnsprobe_fault:nodes
           for: 5m
           labels:
             severity: critical
@@ -79,6 +187,7 @@ spec:
             summary: 'Lookups end in timeouts or errors for {{ if $labels.scope }}{{ $value }} workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}'
             finding: dns-blocked
             runbook: docs/alerts.md#dnsprobelookupsfailing
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
 
         - alert: DnsprobeWildcardCapture
           expr: |
@@ -93,6 +202,7 @@ spec:
             summary: 'A wildcard under a search suffix answers for other names; workloads affected: {{ $value }}'
             finding: wildcard-capture
             runbook: docs/alerts.md#dnsprobewildcardcapture
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobewildcardcapture
 
         - alert: DnsprobeNewMissingName
           expr: |
@@ -105,6 +215,7 @@ spec:
             summary: 'Missing, and not so the day before: {{ if $labels.scope }}{{ $value }} names{{ else }}{{ $labels.name }}{{ end }}'
             finding: name-not-found
             runbook: docs/alerts.md#dnsprobenewmissingname
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenewmissingname
 
         - alert: DnsprobeSustainedWaste
           expr: |
@@ -117,6 +228,7 @@ spec:
             summary: 'Most queries are wasted on the search list by {{ if $labels.scope }}{{ $value }} workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}'
             finding: search-amplification
             runbook: docs/alerts.md#dnsprobesustainedwaste
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobesustainedwaste
 
         - alert: DnsprobeAgentBlind
           expr: |
@@ -128,6 +240,7 @@ spec:
           annotations:
             summary: 'dnsprobe drops packets, or cannot watch pods, on {{ if $labels.scope }}{{ $value }} nodes{{ else }}{{ $labels.node }}{{ end }}'
             runbook: docs/alerts.md#dnsprobeagentblind
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
 
         - alert: DnsprobeAgentAbsent
           expr: |
@@ -139,3 +252,4 @@ spec:
           annotations:
             summary: 'No metrics from the dnsprobe agent on {{ if $labels.scope }}many nodes, or on any{{ else }}{{ $labels.node }}{{ end }}'
             runbook: docs/alerts.md#dnsprobeagentabsent
+            runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent

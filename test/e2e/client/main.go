@@ -4,6 +4,7 @@
 //	client burst COUNT FORMAT            so many calls at once, for names such as v%d.example.com
 //	client flood SERVER RATE SECONDS     queries for ever-new names, from one socket
 //	client steady RATE SECONDS NAME...   so many lookups a second, in turn
+//	client crowd RATE SECONDS FORMAT...  the same, each without waiting for the last; %d counts them
 //	client serve                         answer NXDOMAIN to everything, as cheaply as can be
 package main
 
@@ -15,6 +16,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -47,6 +49,12 @@ func run(ctx context.Context, args []string) error {
 	case len(args) > 3 && args[0] == "steady":
 		return pace(args[1], args[2], func(i int) error {
 			_, _ = resolver.LookupHost(ctx, args[3+i%len(args[3:])]) // some names are meant to fail
+			return nil
+		})
+	case len(args) > 3 && args[0] == "crowd":
+		return pace(args[1], args[2], func(i int) error {
+			name := strings.ReplaceAll(args[3+i%len(args[3:])], "%d", strconv.Itoa(i))
+			go func() { _, _ = resolver.LookupHost(ctx, name) }()
 			return nil
 		})
 	case len(args) == 1 && args[0] == "serve":

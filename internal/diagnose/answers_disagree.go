@@ -1,0 +1,176 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// answersDisagree finds the names about which servers differ for longer than any cache explains.
+func answersDisagree(e *evidence, set *record.Set) (findings []Finding) {
+	const maxNames = 3
+	seen := map[string]bool{}
+	for _, d := range joinDisputes(set) {
+		name := e.hops.names.reveal(d.Name)
+		// Replicas that pass on what their upstreams say come after those.
+		if name == "" || seen[name] {
+			continue
+		}
+		if a, b := e.opponents(name, d); a != nil {
+			seen[name], e.disputed[name] = true, a.Said.Union(b.Said)
+			findings = append(findings, e.disagreement(name, d, a, b).asOf(set.Total.End))
+		}
+	}
+	for _, f := range e.staleServices(set) {
+		if !seen[f.Subject] {
+			findings = append(findings, f)
+		}
+	}
+	slices.SortFunc(findings, Compare)
+	if len(findings) > maxNames {
+		findings[maxNames-1].Evidence += fmt.Sprintf(" The same holds for %s.", phrase.Count(len(findings)-maxNames, "more name"))
+	}
+	return findings[:min(len(findings), maxNames)]
+}
+
+// joinDisputes merges what the nodes heard about each name, with the upstreams' first.
+func joinDisputes(set *record.Set) []*record.Dispute {
+	joined := map[string]*record.Dispute{}
+	for _, node := range set.Nodes {
+		for _, d := range node.Disputes {
+			key := fmt.Sprint(!d.Upstream, d.Settled, d.Name)
+			all := cmp.Or(joined[key], &record.Dispute{Name: d.Name, Upstream: d.Upstream, Settled: d.Settled})
+			joined[key], all.TTL = all, max(all.TTL, d.TTL)
+			for _, o := range d.Opinions {
+				i := slices.IndexFunc(all.Opinions, func(known record.Opinion) bool { return known.Server == o.Server && known.Claim == o.Claim })
+				if i < 0 {
+					all.Opinions = append(all.Opinions, o)
+					continue
+				}
+				known := &all.Opinions[i]
+				known.Count, known.Said, known.Changed = known.Count+o.Count, known.Said.Union(o.Said), known.Changed || o.Changed
+				if known.Expires = max(known.Expires, o.Expires); o.Asked != o.Server {
+					known.Asked = o.Asked
+				}
+			}
+		}
+	}
+	var disputes []*record.Dispute
+	for _, key := range slices.Sorted(maps.Keys(joined)) {
+		disputes = append(disputes, joined[key])
+	}
+	return disputes
+}
+
+// opponents returns two servers that have each stuck to an answer of their own. If either is known to be wrong, it comes first.
+func (e *evidence) opponents(name string, d *record.Dispute) (wrong, right *record.Opinion) {
+	service := e.cluster.serviceNamed(name)
+	for i := range d.Opinions {
+		for j := range d.Opinions {
+			a, b := &d.Opinions[i], &d.Opinions[j]
+			peers := d.Upstream || a.Asked == b.Asked || e.clusterDNS[a.Asked] && e.clusterDNS[b.Asked]
+			switch {
+			case a.Claim == b.Claim || !peers || min(a.Count, b.Count) < noticeable || !a.Said.Overlaps(b.Said):
+			case service != nil && service.Headless && !a.Denied && !b.Denied:
+			case service != nil && slices.Contains(service.ClusterIPs, b.Addr) && fetched(d, a).Sub(record.InstantOf(service.Created)) >= time.Second && !service.Created.IsZero():
+				return a, b
+			case reaffirmed(d, a, b) && reaffirmed(d, b, a) && (wrong == nil || a.Denied):
+				wrong, right = a, b
+			}
+		}
+	}
+	return wrong, right
+}
+
+// fetched returns when a server last got its answer from the source, and not from its cache.
+func fetched(d *record.Dispute, o *record.Opinion) record.Instant { return o.Expires.Add(-d.TTL) }
+
+// reaffirmed reports whether a server has had its answer afresh since another began to differ.
+// After a change that was seen, it also gets the whole TTL, in case its cache does not count down.
+func reaffirmed(d *record.Dispute, o, other *record.Opinion) bool {
+	const propagation = 2 * time.Second
+	return fetched(d, o).Sub(other.Said.First) > propagation && (!other.Changed || o.Said.Last.Sub(other.Said.First) > d.TTL+propagation)
+}
+
+func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opinion) Finding {
+	says := func(o *record.Opinion) string {
+		claim := "answered it"
+		if o.Denied {
+			claim = "denied it"
+		} else if o.Addr.IsValid() {
+			claim = "gave " + o.Addr.String()
+		}
+		return fmt.Sprintf("%s %s %d times", e.cluster.describe(o.Server), claim, o.Count)
+	}
+	f := Finding{
+		ID: "answers-disagree", Severity: Warning, Subject: name, Server: a.Server.String(), Affected: orNone(e.hops.names.asking(name)),
+		weight: a.Count, seen: a.Said,
+		Evidence: fmt.Sprintf("Servers disagree about %s, and no cache explains it: %s, while %s.", name, says(a), says(b)),
+		Fix:      "Restart the replica that is wrong, and check its connection to the API server, or its upstreams if the name is an outside one.",
+		Risk:     "Restart only that one: the others hold the right view. Changing the name or its Service cures nothing.",
+	}
+	if service := e.cluster.serviceNamed(name); service != nil && slices.Contains(service.ClusterIPs, b.Addr) {
+		f.Evidence += fmt.Sprintf(" The Service's address is %s, so the first is out of date.", b.Addr)
+		f.Fix = fmt.Sprintf("Restart %s, and check its connection to the API server.", e.cluster.describe(a.Server))
+	}
+	if d.Upstream {
+		f.Evidence = "Upstreams" + strings.TrimPrefix(f.Evidence, "Servers")
+		f.Fix = fmt.Sprintf("Forward %s only to the upstream that serves it, in a server block of its own.", cmp.Or(summary.Domain(name), name))
+		f.Risk = "The order of upstreams is no cure: a denial is an answer, so the next one is not tried."
+	}
+	if d.Settled {
+		f.heal(" One of them has changed its answer since.")
+	}
+	return f
+}
+
+// staleServices finds the Services whose name gives an address that is none of theirs, although all servers agree.
+func (e *evidence) staleServices(set *record.Set) []Finding {
+	// No cache in CoreDNS or NodeLocal DNSCache holds a Service's record for longer.
+	const longestCache = time.Minute
+	found := map[*workload.Service]*Finding{}
+	for _, w := range set.Recent.Workloads {
+		for _, n := range w.Names {
+			if n.Outcome != analyze.Resolved || n.Lookups < noticeable || !n.Answer.Is4() || n.Folded {
+				continue
+			}
+			name := strings.TrimSuffix(n.Name+"."+n.Suffix, ".")
+			service := e.cluster.serviceNamed(name)
+			// A rewrite can lead to another Service, or to a pod.
+			if service == nil || !slices.ContainsFunc(service.ClusterIPs, netip.Addr.Is4) || !e.cluster.isStale(n.Answer) || n.Last.Sub(service.Created) < longestCache {
+				continue
+			}
+			f := cmp.Or(found[service], &Finding{
+				ID: "answers-disagree", Severity: Warning, Subject: name,
+				Evidence: fmt.Sprintf("%s resolves to %s, but the Service's address is %s: consistent with servers that have lost sight of the API server.", name, n.Answer, service.ClusterIPs[0]),
+				Fix:      "Check the DNS pods' logs for errors from the API server, and for a rewrite or hosts entry for this name.",
+				Risk:     "A replica that is restarted while the API server is out of its reach answers no cluster name at all.",
+			})
+			found[service], f.Affected, f.seen, f.weight = f, append(f.Affected, w.Ref), f.seen.Union(spanOf(n)), f.weight+n.Lookups
+		}
+	}
+	var findings []Finding
+	for _, f := range found {
+		findings = append(findings, f.asOf(set.Total.End))
+	}
+	return findings
+}
+
+// inDispute reports whether servers disagreed about one of the names that a workload's lookups of n ask.
+func (s *subject) inDispute(n *summary.Name) bool {
+	return len(s.disputed) > 0 && slices.ContainsFunc(asker{s.Workload, n}.expansions(), func(name string) bool {
+		return s.disputed[name].Widen(steady).Overlaps(spanOf(n))
+	})
+}
+
+func orNone(refs []workload.Ref) []workload.Ref { return append([]workload.Ref{}, refs...) }

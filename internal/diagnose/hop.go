@@ -1,0 +1,197 @@
+package diagnose
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// hops is the way that queries take, as all nodes saw it together.
+//
+// A fault on one hop shows on all that come before it: a dead upstream looks like
+// a silent replica, which looks like a blocked pod. So the rules go from the far
+// end to the near one, and each takes the trouble that it explains out of the views.
+type hops struct {
+	cluster *cluster
+	views   []*view
+	// names finds the real name for one that an agent has concealed, if a workload in the set has asked for it.
+	names  *nameIndex
+	causes []*cause
+	// silences are what the rules leave unexplained of the clients' losses.
+	silences []*silence
+}
+
+// A view is one node's traffic, by leg.
+type view struct {
+	*record.Node
+	name                       string
+	clients, served, forwarded traffic
+}
+
+// A cause is a finding about a hop.
+type cause struct {
+	Finding
+	// explains reports whether it accounts for a path's trouble, given that the times agree. It may be nil.
+	explains func(*record.Path) bool
+	// zone, if set, holds all the names that it harms.
+	zone string
+}
+
+// hopRules run in this order.
+var hopRules = []func(*hops) []*cause{
+	forwardingLoop, upstreamFailing, upstreamSlow, serverOverloaded, noDNSEndpoints, rolloutLoss,
+	(*hops).findSilences, unseenUpstream, pathLoss, serverSilent,
+}
+
+func judgeHops(set *record.Set, c *cluster, names *nameIndex) *hops {
+	h := &hops{cluster: c, names: names}
+	for _, node := range set.Nodes {
+		legs := groupBy(trafficOf(node), func(p *record.Path) record.Leg { return p.Leg })
+		v := &view{Node: node, clients: legs[record.ClientLeg], served: legs[record.ServerLeg], forwarded: legs[record.UpstreamLeg]}
+		// That a response was not delivered is known for sure, and has a finding of its own.
+		v.clients = v.clients.acquit(func(p *record.Path) bool { return p.Undelivered*2 > p.Lost })
+		v.name, h.views = c.nodeOf(v), append(h.views, v)
+	}
+	for _, rule := range hopRules {
+		for _, found := range rule(h) {
+			h.accept(found)
+		}
+	}
+	return h
+}
+
+// accept adds a cause, and lists as its victims the clients whose trouble it explains.
+func (h *hops) accept(c *cause) {
+	h.causes = append(h.causes, c)
+	if c.explains == nil {
+		return
+	}
+	// A client's query comes before those that are forwarded for it, and its retry after.
+	during := c.seen.Widen(6 * time.Second)
+	explained := func(p *record.Path) bool {
+		if !troubleOf(p).Overlaps(during) || !c.explains(p) {
+			return false
+		}
+		if p.Client != nil {
+			c.Affected = append(c.Affected, p.Client.Workload)
+		}
+		return true
+	}
+	for _, v := range h.views {
+		v.clients, v.served, v.forwarded = v.clients.acquit(explained), v.served.acquit(explained), v.forwarded.acquit(explained)
+	}
+	slices.SortFunc(c.Affected, workload.Ref.Compare)
+	c.Affected = slices.Compact(c.Affected)
+}
+
+// troubleOf returns when a path's queries were lost, late or failed.
+func troubleOf(p *record.Path) record.Span {
+	switch {
+	case !p.Troubled():
+		return record.Span{}
+	case p.Failed > 0:
+		return p.Losses.Union(p.Answers)
+	}
+	return p.Losses.Union(p.Delays)
+}
+
+// harming returns the causes that a workload suffered from at some time in a span.
+func (h *hops) harming(ref workload.Ref, span record.Span) []*cause {
+	return slices.DeleteFunc(slices.Clone(h.causes), func(c *cause) bool {
+		return !c.seen.Widen(steady).Overlaps(span) || !slices.Contains(c.Affected, ref)
+	})
+}
+
+// faultsBy sorts sightings by some address, and then into faults.
+func faultsBy(sightings []*silence, key func(*silence) netip.Addr) (faults [][]*silence) {
+	groups := map[netip.Addr][]*silence{}
+	for _, s := range sightings {
+		groups[key(s)] = append(groups[key(s)], s)
+	}
+	for _, addr := range slices.SortedFunc(maps.Keys(groups), netip.Addr.Compare) {
+		faults = append(faults, together(groups[addr])...)
+	}
+	return faults
+}
+
+func byServer(s *silence) netip.Addr { return s.server }
+
+// A tally is what the sightings of one fault have together.
+type tally struct {
+	record.Flow
+	paths traffic
+}
+
+func tallyOf(sightings []*silence) (t tally) {
+	for _, s := range sightings {
+		t.Add(&s.Flow)
+		t.Answered, t.paths = t.Answered+s.answered, append(t.paths, s.paths...)
+	}
+	return t
+}
+
+func nodeNames(sightings []*silence) (names []string) {
+	for _, s := range sightings {
+		names = append(names, s.view.name)
+	}
+	return sortedSet(names)
+}
+
+// describeAll lists some addresses, each with what it is.
+func (h *hops) describeAll(addrs []netip.Addr) string {
+	var texts []string
+	for _, addr := range addrs {
+		texts = append(texts, h.cluster.describe(addr))
+	}
+	return phrase.List(texts)
+}
+
+// about names a finding's one address.
+func (f Finding) about(addr netip.Addr) Finding {
+	f.Subject, f.Server = cmp.Or(f.Subject, addr.String()), addr.String()
+	return f
+}
+
+// together sorts silences into those of one fault, as several nodes or pods saw it. It keeps the latest few.
+func together(silences []*silence) (faults [][]*silence) {
+	const maxFaults = 4
+	slices.SortStableFunc(silences, func(a, b *silence) int { return cmp.Compare(a.Losses.First, b.Losses.First) })
+	var reach record.Instant
+	for _, s := range silences {
+		if len(faults) == 0 || s.Losses.First > reach {
+			faults = append(faults, nil)
+		}
+		faults[len(faults)-1] = append(faults[len(faults)-1], s)
+		reach = max(reach, min(s.until, s.Losses.Last.Add(record.RecentPeriod)))
+	}
+	return faults[max(0, len(faults)-maxFaults):]
+}
+
+// conclude completes the finding for one fault.
+func (f Finding) conclude(views []*silence) Finding {
+	healed := true
+	latest := views[0]
+	f.Affected = []workload.Ref{}
+	for _, v := range views {
+		f.seen, f.weight, healed = f.seen.Union(v.Losses), f.weight+v.Lost, healed && v.healed()
+		if v.Losses.Last > latest.Losses.Last {
+			latest = v
+		}
+		for _, p := range v.paths {
+			if p.Client != nil {
+				f.Affected = append(f.Affected, p.Client.Workload)
+			}
+		}
+	}
+	slices.SortFunc(f.Affected, workload.Ref.Compare)
+	if f.Affected = slices.Compact(f.Affected); healed {
+		f.heal(" It has stopped since.")
+	}
+	return f.asOf(latest.view.End)
+}

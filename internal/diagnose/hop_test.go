@@ -1,0 +1,267 @@
+package diagnose_test
+
+import (
+	"flag"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// An incident is a story about a world. It wants the findings above info, with ! for a critical one.
+type incident struct {
+	name  string
+	play  func(*world)
+	want  string
+	words string
+}
+
+// when gives the usual traffic a fault.
+func when(match func(*trip) bool, fault func(*trip)) func(*world) {
+	return func(w *world) {
+		w.usual(func(t *trip) {
+			if match(t) {
+				fault(t)
+			}
+		})
+	}
+}
+
+func always(*trip) bool                { return true }
+func outside(t *trip) bool             { return t.upstream.IsValid() }
+func stopAt(s stop) func(*trip)        { return func(t *trip) { t.stop = s } }
+func replying(r kit.Reply) func(*trip) { return func(t *trip) { t.reply = r } }
+
+// limit has the upstream answer so many queries a second from each node.
+func limit(perSecond int) func(*trip) {
+	used := map[[2]int]int{}
+	return func(t *trip) {
+		if key := [2]int{t.replica, int(t.at.Seconds())}; outside(t) {
+			if used[key]++; used[key] > perSecond {
+				t.stop = droppedByUpstream
+			}
+		}
+	}
+}
+
+// leaving has the west replica stop after ten seconds, and the nodes learn of that some time later.
+func leaving(delay time.Duration) func(*world) {
+	return func(w *world) {
+		w.objects.Endpoints[0].Items = w.objects.Endpoints[0].Items[:1]
+		w.usual(func(t *trip) {
+			if t.at > 10*time.Second+delay {
+				t.replica = east
+			} else if t.at > 10*time.Second && t.replica == west {
+				t.stop = droppedByReplica
+			}
+		})
+	}
+}
+
+// incidents holds, for each finding about a hop, what triggers it and then its healthy look-alikes.
+var incidents = map[diagnose.ID][]incident{
+	"upstream-failing": {
+		{"dead", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "The upstream 192.168.0.53 did not answer"},
+		{"errors for everything", when(outside, replying(kit.ServFail)), "upstream-failing!", "gave SERVFAIL"},
+		{"TCP is closed", when(outside, stopAt(upstreamNotConnecting)), "upstream-failing!", "Open TCP port 53 from east and west"},
+		{"a stub zone's server is gone", func(w *world) {
+			w.usual(func(t *trip) {
+				if strings.HasSuffix(t.name, ".org") {
+					t.upstream, t.stop = netip.MustParseAddr("10.96.200.200"), droppedByUpstream
+				}
+			})
+		}, "upstream-failing", "all under example.org"},
+		{"one domain is broken", when(func(t *trip) bool { return strings.HasSuffix(t.name, ".org") }, replying(kit.ServFail)), "upstream-failing", "that zone's own servers"},
+		{"beside a dead replica", func(w *world) {
+			w.usual(func(t *trip) {
+				if t.replica == west {
+					t.stop = droppedByReplica
+				} else if outside(t) {
+					t.stop = droppedByUpstream
+				}
+			})
+		}, "server-silent! upstream-failing!", "10.244.1.2 (pod kube-system/dns-b on west) did not answer"},
+		{"it has recovered", when(func(t *trip) bool { return outside(t) && t.at < 10*time.Second }, stopAt(droppedByUpstream)), "", "It has stopped since"},
+		{"the odd loss", func(w *world) {
+			when(func(t *trip) bool { return outside(t) && w.chance(0.02) }, stopAt(droppedByUpstream))(w)
+		}, "", ""},
+	},
+	"upstream-slow": {
+		{"700 ms", when(outside, func(t *trip) { t.upstreamDelay = 700 * time.Millisecond }), "upstream-slow", "192.168.0.53 took 705ms"},
+		{"some names take a while", func(w *world) {
+			when(func(t *trip) bool { return outside(t) && w.chance(0.1) }, func(t *trip) { t.upstreamDelay = 700 * time.Millisecond })(w)
+		}, "", ""},
+		{"far away", when(outside, func(t *trip) { t.upstreamDelay = 150 * time.Millisecond }), "", ""},
+	},
+	"upstream-rate-limit": {
+		{"over it", func(w *world) {
+			w.fault = limit(20)
+			w.ask("n#.example.com", 20, 0, 15*time.Second)
+			w.ask("n#.example.org", 15, 0, 15*time.Second)
+		}, "upstream-rate-limit!", "about 20 queries a second"},
+		{"under it", func(w *world) { w.fault = limit(60); w.ask("n#.example.com", 35, 0, 15*time.Second) }, "", ""},
+		{"random loss is no limit", func(w *world) {
+			w.fault = func(t *trip) {
+				if w.chance(0.4) {
+					t.stop = droppedByUpstream
+				}
+			}
+			w.ask("n#.example.com", 20, 0, 15*time.Second)
+			w.ask("n#.example.org", 15, 0, 15*time.Second)
+		}, "upstream-failing!", ""},
+	},
+	"forwarding-loop": {
+		{"to its own Service", when(outside, func(t *trip) { t.upstream, t.reply = kit.Service, kit.Refused }), "forwarding-loop!", "its own address, 10.96.0.10"},
+		{"a replica's own lookups", when(outside, func(t *trip) { t.upstream = kit.Service }), "", ""},
+	},
+	"server-overloaded": {
+		{"a cap on forwarding", func(w *world) {
+			when(func(t *trip) bool { return outside(t) && w.chance(0.5) }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.Refused })(w)
+		}, "server-overloaded!", "max_concurrent"},
+		{"no CPU", when(func(t *trip) bool { return t.replica == west }, func(t *trip) { t.serverDelay = 90 * time.Millisecond }), "server-overloaded", "dns-b on west) took 90"},
+		{"one burst", when(func(t *trip) bool { return t.at < 3*time.Second }, func(t *trip) { t.serverDelay = 90 * time.Millisecond }), "", ""},
+		{"a policy against one name", func(w *world) {
+			when(func(t *trip) bool { return t.name == "ads.test" }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.Refused })(w)
+			w.ask("ads.test", 1, 0, 30*time.Second)
+		}, "name-not-found name-not-found", "ended in refused"},
+	},
+	"no-dns-endpoints": {
+		{"rejected from the start", when(always, stopAt(barredOnNode)), "no-dns-endpoints!", "as kube-proxy does"},
+		{"dropped, or a capture without ICMP", func(w *world) {
+			w.objects.Endpoints[0].Items = nil
+			when(always, stopAt(droppedOnNode))(w)
+		}, "no-dns-endpoints!", "The Service has no ready endpoint"},
+		{"both replicas are silent", when(always, stopAt(droppedByReplica)), "server-silent! server-silent!", ""},
+		{"one node's rules are stale", when(func(t *trip) bool { return t.from == west }, stopAt(barredOnNode)), "path-loss!", "pods on west"},
+	},
+	"path-loss": {
+		{"between the nodes", when(func(t *trip) bool { return t.from != t.replica }, stopAt(droppedBetweenNodes)), "path-loss!", "network between east and west"},
+		{"one way, and not all", func(w *world) {
+			when(func(t *trip) bool { return t.from == east && t.replica == west && w.chance(0.6) }, stopAt(droppedBetweenNodes))(w)
+		}, "path-loss!", "while it answered all from west"},
+		{"a full connection table", func(w *world) {
+			when(func(t *trip) bool { return t.from == west && w.chance(0.4) }, stopAt(droppedOnNode))(w)
+		}, "path-loss!", "pods on west entered that node and went no further"},
+		{"a replica that loses everyone's", func(w *world) {
+			when(func(t *trip) bool { return t.replica == west && w.chance(0.6) }, stopAt(droppedByReplica))(w)
+		}, "server-silent", "10.244.1.2"},
+		{"the odd loss", func(w *world) {
+			when(func(t *trip) bool { return t.from != t.replica && w.chance(0.02) }, stopAt(droppedBetweenNodes))(w)
+		}, "", ""},
+	},
+	"rollout-loss": {
+		{"no lameduck", leaving(3 * time.Second), "rollout-loss", "10.244.1.2 went unanswered just after its last answer"},
+		{"with it", leaving(0), "", ""},
+		{"a node that never learns", leaving(time.Hour), "server-silent!", "no longer an endpoint"},
+	},
+	"replies-undelivered": {
+		{"from the replica's address", when(func(t *trip) bool { return t.from == east && t.replica == east }, func(t *trip) { t.wrongSource = true }), "replies-undelivered!", "from 10.244.0.2"},
+		{"fragments", func(w *world) {
+			when(func(t *trip) bool { return t.from == east && strings.HasPrefix(t.name, "peers") }, func(t *trip) { t.fragmented = true })(w)
+			w.ask("peers.shop.svc.cozy.local", 1, 0, 10*time.Second)
+		}, "replies-undelivered", "In 10 lookups of peers"},
+		{"fragments that arrive", func(w *world) {
+			w.usual(func(*trip) {})
+			for i := range w.packets[east] {
+				w.packets[east][i].Fragment = w.packets[east][i].Src.Port() == 53
+			}
+		}, "", ""},
+	},
+	"answers-disagree": {
+		{"a replica denies a Service", when(func(t *trip) bool { return t.replica == west && t.name == cart }, replying(kit.NXDomain)), "answers-disagree", "Restart 10.244.1.2"},
+		{"it has an old address", when(func(t *trip) bool { return t.replica == west && t.name == cart }, replying(kit.Reply{Addr: "10.96.6.6"})), "answers-disagree", "gave 10.96.6.6"},
+		{"both have", when(func(t *trip) bool { return t.name == cart }, replying(kit.Reply{Addr: "10.96.6.6"})), "answers-disagree", "but the Service's address is 10.96.1.1"},
+		{"upstreams", func(w *world) {
+			w.fault = func(t *trip) {
+				if w.chance(0.5) {
+					t.upstream, t.reply = upstreams[1], kit.NXDomain
+				}
+			}
+			w.ask("wiki.example.com", 2, 0, 20*time.Second)
+		}, "answers-disagree", "192.168.0.54 denied it"},
+		{"a change within its TTL", func(w *world) {
+			w.objects.Services[2].Created = kit.Epoch.Add(5 * time.Second)
+			w.usual(func(t *trip) {
+				// The west replica cached the old address at the start, for 25 seconds.
+				if t.name == cart && (t.at < 5*time.Second || t.replica == west && t.at < 25*time.Second) {
+					t.reply = kit.Reply{Addr: "10.96.6.6", TTL: 25 - uint32(t.at.Seconds())}
+				}
+			})
+		}, "", ""},
+		{"a CDN", func(w *world) {
+			w.fault = func(t *trip) { t.upstream, t.reply.Addr = upstreams[t.replica], fmt.Sprint("192.0.2.", t.replica) }
+			w.ask("www.example.com", 2, 0, 20*time.Second)
+		}, "", ""},
+		{"a headless Service", func(w *world) {
+			w.fault = func(t *trip) { t.reply.Addr = fmt.Sprint("10.244.3.", t.replica) }
+			w.ask("peers.shop.svc.cozy.local", 2, 0, 20*time.Second)
+		}, "", ""},
+	},
+	"lookups-failing": {
+		{"many names, and no one cause", func(w *world) {
+			when(func(t *trip) bool { return strings.HasSuffix(t.name, ".org") }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.ServFail })(w)
+		}, "lookups-failing lookups-failing", "30 of 181 lookups"},
+		{"a few", when(func(t *trip) bool { return outside(t) && t.at < 2*time.Second }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.ServFail }), "", ""},
+	},
+	"slow-lookups": {
+		{"an upstream that cannot be seen", when(outside, func(t *trip) { t.upstream, t.serverDelay = netip.Addr{}, 700*time.Millisecond }), "slow-lookups slow-lookups", "in the servers"},
+		{"all is well", when(always, func(*trip) {}), "", ""},
+	},
+}
+
+func TestIncidents(t *testing.T) {
+	for id, cases := range incidents {
+		for _, c := range cases {
+			t.Run(string(id)+"/"+c.name, func(t *testing.T) {
+				for seed := range uint64(*seeds) {
+					w := newWorld(seed)
+					c.play(w)
+					all := kit.Findings(w.diagnose(t))
+					var got []string
+					for _, f := range kit.Serious(all) {
+						got = append(got, string(f.ID)+map[diagnose.Severity]string{diagnose.Critical: "!"}[f.Severity])
+					}
+					if slices.Sort(got); strings.Join(got, " ") != c.want || !strings.Contains(fmt.Sprint(all), c.words) {
+						t.Fatalf("seed %d: want %q with %q, got %q: %+v", seed, c.want, c.words, got, kit.Serious(all))
+					}
+				}
+			})
+		}
+	}
+}
+
+var seeds = flag.Int("seeds", 5, "how many worlds each incident is played in")
+
+func TestTheTimeIsDividedBetweenTheHops(t *testing.T) {
+	w := newWorld(1)
+	w.usual(func(t *trip) {
+		if t.serverDelay = 10 * time.Millisecond; outside(t) {
+			t.upstreamDelay = 95 * time.Millisecond
+		}
+	})
+	// web made 181 lookups, 90 of them for outside names.
+	d := w.diagnose(t).Waits[workload.Ref{Namespace: "shop", Kind: "Pod", Name: "web"}]
+	round := func(d time.Duration) time.Duration { return d.Round(200 * time.Millisecond) }
+	kit.Equal(t, "the division", diagnose.Division{Server: 1800 * time.Millisecond, Upstream: 9 * time.Second}, diagnose.Division{
+		Path: round(d.Path), Server: round(d.Server), Upstream: round(d.Upstream), Lost: d.Lost, Undivided: d.Undivided,
+	})
+}
+
+func TestANodeWithoutAReplicaDoesNotBlameOne(t *testing.T) {
+	w := newWorld(1)
+	w.usual(func(t *trip) {
+		if t.replica = west; outside(t) && w.chance(0.6) {
+			t.stop = droppedByReplica // as it looks from afar while the upstream loses some
+		}
+	})
+	serious := kit.Serious(kit.Findings(w.diagnose(t, east)))
+	if len(serious) != 1 || serious[0].ID != "upstream-failing" || !strings.Contains(serious[0].Evidence, "not in view") {
+		t.Errorf("got %+v", serious)
+	}
+}

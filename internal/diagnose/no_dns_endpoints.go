@@ -1,0 +1,66 @@
+package diagnose
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+)
+
+// noDNSEndpoints finds a Service's address at which nothing is answered or even translated, and kube-proxy or the objects say why.
+func noDNSEndpoints(h *hops) (found []*cause) {
+	var sightings []*silence
+	for _, v := range h.views {
+		for addr, t := range groupBy(v.clients, askedOf) {
+			for _, e := range t.outages() {
+				untranslated := e.paths.where(func(p *record.Path) bool { return p.Server == addr }).total()
+				if untranslated.Lost*2 > e.Lost && !h.servedElsewhere(addr, e) {
+					sightings = append(sightings, &silence{episode: e, view: v, server: addr})
+				}
+			}
+		}
+	}
+
+	for _, fault := range faultsBy(sightings, byServer) {
+		addr, sum := fault[0].server, tallyOf(fault)
+		f := Finding{
+			ID: "no-dns-endpoints", Severity: Critical,
+			Evidence: fmt.Sprintf("Nothing is answered at %s: %s from %s went to no replica.",
+				h.cluster.describe(addr), phrase.Count(sum.Lost, "query"), phrase.List(nodeNames(fault))),
+			Fix:  "Check that the DNS pods are ready, and that the Service's selector matches them: kubectl -n kube-system get pods,endpointslices -l k8s-app=kube-dns.",
+			Risk: "Replacing a replica or deleting connection-tracking entries changes nothing while the Service selects no ready pod.",
+		}.about(addr).conclude(fault)
+
+		// Objects are of one moment, which may be after the fault.
+		ready, known := h.cluster.readyEndpoints(addr)
+		rejected := sum.Stuck*2 > sum.Lost && (sum.Barred > 0 || sum.Rejected > 0 && h.isService(addr))
+		switch {
+		case known && ready == 0 && (rejected || !f.healed):
+			f.Evidence += " The Service has no ready endpoint."
+		case rejected && (!known || f.healed || len(f.Affected) != 1):
+			f.Evidence += " The nodes rejected them with ICMP, as kube-proxy does for a Service with no ready endpoint."
+		default:
+			continue
+		}
+		found = append(found, &cause{Finding: f, explains: func(p *record.Path) bool { return p.Asked == addr }})
+	}
+	return found
+}
+
+// servedElsewhere reports whether any node had answers through a Service all through an episode.
+func (h *hops) servedElsewhere(service netip.Addr, e *episode) bool {
+	return slices.ContainsFunc(h.views, func(v *view) bool {
+		answered, lost := v.clients.where(func(p *record.Path) bool { return p.Asked == service && p.Server != service }).within(e.core())
+		_, untranslated := v.clients.where(func(p *record.Path) bool { return p.Server == service }).within(e.Losses.Widen(steady))
+		return answered >= minLostLookups && lost+untranslated == 0
+	})
+}
+
+// isService reports whether the objects or a translation show an address to be a Service's.
+func (h *hops) isService(addr netip.Addr) bool {
+	return h.cluster.byAddr[addr] != nil || slices.ContainsFunc(h.views, func(v *view) bool {
+		return slices.ContainsFunc(v.clients, func(p *record.Path) bool { return p.Asked == addr && p.Server != addr })
+	})
+}

@@ -1,0 +1,43 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+)
+
+func repliesUndelivered(s *subject) (findings []Finding) {
+	if names, lookups := s.showing(summary.Misaddressed); lookups >= noticeable {
+		findings = append(findings, Finding{
+			ID: "replies-undelivered", Severity: Critical, Subject: "source", weight: lookups, seen: s.sighted(summary.Misaddressed),
+			Evidence: fmt.Sprintf("In %s, queries went to %s but the replies reached the pod from %s, so it rejected them. "+
+				"That is consistent with a bridge that passes replies on without translating them back.", phrase.Count(lookups, "lookup"), names[0].Asked, s.wrongSources()),
+			Fix:  "On the pod's node, load br_netfilter and set net.bridge.bridge-nf-call-iptables=1, and ip6tables for IPv6.",
+			Risk: "masquerade-all also hides it, but takes the client's address from every Service and policy.",
+		})
+	}
+	if names, lookups := s.showing(summary.Unassembled); lookups >= noticeable {
+		findings = append(findings, Finding{
+			ID: "replies-undelivered", Severity: Warning, Subject: "fragments", weight: lookups, seen: s.sighted(summary.Unassembled),
+			Evidence: fmt.Sprintf("In %s of %s, the answer came in IP fragments and the client asked again after its timeout: consistent with later fragments being dropped.",
+				phrase.Count(lookups, "lookup"), listNames(names)),
+			Fix:  "Cap the EDNS size at 1232, with the bufsize plugin or in the client, so that large answers go over TCP.",
+			Risk: "A larger buffer makes it worse. TCP has to be open to cluster DNS first.",
+		})
+	}
+	return findings
+}
+
+// wrongSources lists the servers whose replies a workload did not take.
+func (s *subject) wrongSources() string {
+	var rejected traffic
+	for _, v := range s.hops.views {
+		rejected = append(rejected, trafficOf(v.Node).where(func(p *record.Path) bool {
+			return p.Undelivered > 0 && p.Server != p.Asked && p.Client != nil && p.Client.Workload == s.Ref
+		})...)
+	}
+	return cmp.Or(s.hops.describeAll(rejected.addresses(serverOf)), "another address")
+}

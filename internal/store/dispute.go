@@ -1,0 +1,136 @@
+package store
+
+import (
+	"cmp"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+const (
+	// watchedNames is how many names' answers are compared. A new name takes the place of another, unless that is disputed.
+	watchedNames = 1024
+	maxOpinions  = 8
+	maxDisputes  = 64
+	// leastSaid is how often a server must have repeated itself for its change of mind to be worth remembering.
+	leastSaid = 3
+)
+
+// disputes compares what servers say about the names that some server knows.
+type disputes struct {
+	seed    maphash.Seed
+	watched [watchedNames]record.Dispute
+	// settled holds the latest that have ended, oldest first.
+	settled []record.Dispute
+}
+
+func (ds *disputes) add(r *analyze.Response) {
+	// Replicas are compared on A alone, which halves the work. An upstream is asked too seldom for that.
+	upstream := r.Forwarder.IsValid()
+	if !r.Result.Conclusive() || r.Type != dns.TypeA && (r.Type != dns.TypeAAAA || !upstream) {
+		return
+	}
+	slot := maphash.String(ds.seed, r.Name)
+	if upstream {
+		slot++
+	}
+	d, at := &ds.watched[slot%watchedNames], record.InstantOf(r.At)
+	claim := record.Claim{Denied: r.Result == analyze.NXDomain}
+	if d.Name != r.Name || d.Upstream != upstream {
+		if claim.Denied && !upstream || isDisputed(d) && at.Sub(saidOf(d).Last) < record.RecentPeriod {
+			return // most denials are steps of a search
+		}
+		ds.settle(d)
+		*d = record.Dispute{Name: r.Name, Upstream: upstream, Opinions: d.Opinions[:0]}
+	}
+	if !upstream && r.Answer.Alias == "" && strings.Contains(r.Name, ".svc.") {
+		claim.Addr = r.Answer.Addr
+	}
+
+	i := slices.IndexFunc(d.Opinions, func(o record.Opinion) bool { return o.Server == r.Server })
+	switch fresh := (record.Opinion{Asked: r.Asked, Server: r.Server, Claim: claim}); {
+	case i < 0:
+		if len(d.Opinions) == maxOpinions {
+			d.Opinions = slices.Delete(d.Opinions, 0, 1) // most likely a replica that is gone
+		}
+		i, d.Opinions = len(d.Opinions), append(d.Opinions, fresh)
+	case d.Opinions[i].Claim != claim:
+		if d.Opinions[i].Count >= leastSaid {
+			ds.settle(d)
+		}
+		fresh.Changed = true
+		d.Opinions[i] = fresh
+	}
+	o, ttl := &d.Opinions[i], time.Duration(r.Answer.TTL)*time.Second
+	if o.Count++; r.Asked != r.Server {
+		o.Asked = r.Asked // another node's queries do not show the Service
+	}
+	o.Said, d.TTL = o.Said.Union(record.Span{First: at, Last: at}), max(d.TTL, ttl)
+	// A cache counts down in whole seconds, so the same entry seems to expire up to one later.
+	if expires := at.Add(ttl); expires.Sub(o.Expires) > 1500*time.Millisecond || expires < o.Expires {
+		o.Expires = expires
+	}
+}
+
+func isDisputed(d *record.Dispute) bool {
+	return slices.ContainsFunc(d.Opinions, func(o record.Opinion) bool {
+		return o.Claim != d.Opinions[0].Claim
+	})
+}
+
+func saidOf(d *record.Dispute) (said record.Span) {
+	for _, o := range d.Opinions {
+		said = said.Union(o.Said)
+	}
+	return said
+}
+
+// settle keeps a dispute that is about to end, if it has outlasted every cache.
+func (ds *disputes) settle(d *record.Dispute) {
+	if !isDisputed(d) {
+		return
+	}
+	began := slices.MaxFunc(d.Opinions, func(a, b record.Opinion) int { return int(a.Said.First - b.Said.First) }).Said.First
+	if saidOf(d).Last.Sub(began) > 2*d.TTL {
+		ended := *d
+		ended.Opinions, ended.Settled = slices.Clone(d.Opinions), true
+		ds.settled = append(ds.settled[max(0, len(ds.settled)+1-maxDisputes):], ended)
+	}
+}
+
+// all returns copies of the disputes.
+func (ds *disputes) all() []record.Dispute {
+	found := slices.Clone(ds.settled)
+	for i := range ds.watched {
+		if d := ds.watched[i]; isDisputed(&d) {
+			d.Opinions = slices.Clone(d.Opinions)
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// publishDisputes returns the disputes in a question's window that were heard most.
+func publishDisputes(all []record.Dispute, q Question) []record.Dispute {
+	all = slices.DeleteFunc(all, func(d record.Dispute) bool {
+		said := saidOf(&d)
+		return !q.Window.Overlaps(said.First.Time(), said.Last.Time())
+	})
+	heard := func(d *record.Dispute) int {
+		return int(slices.MinFunc(d.Opinions, func(a, b record.Opinion) int { return int(a.Count) - int(b.Count) }).Count)
+	}
+	slices.SortFunc(all, func(a, b record.Dispute) int { return cmp.Or(heard(&b)-heard(&a), strings.Compare(a.Name, b.Name)) })
+	all = all[:min(len(all), maxDisputes)]
+	if !q.Scope.IsAll() {
+		for i := range all {
+			all[i].Name = record.Conceal(all[i].Name)
+		}
+	}
+	return all
+}
