@@ -107,7 +107,7 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	source, err := capture.Listen(capture.Config{Ports: in.ports, Signals: true})
+	source, err := capture.Listen(capture.Config{Ports: in.ports, Signals: true, Records: true})
 	switch {
 	case errors.Is(err, os.ErrPermission):
 		return errors.New("capture needs CAP_NET_RAW: add NET_RAW to the container's securityContext.capabilities.add, or outside Kubernetes run with sudo")

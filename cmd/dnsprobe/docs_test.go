@@ -38,7 +38,7 @@ func TestShownOutputIsReal(t *testing.T) {
 		for _, block := range findAll("(?s)```console\n\\$ (?:go run ./cmd/)?dnsprobe (.*?)\n(.*?)```", strings.ReplaceAll(page, " \\\n", " ")) {
 			shown++
 			pattern := regexp.MustCompile(`(?m)^ *\\\.\\\.\\\.\n`).ReplaceAllString(regexp.QuoteMeta(block[2]), `(?:.*\n)*`)
-			if got := kit.Must(execute(t, block[1])); !regexp.MustCompile(`\A` + pattern + `\z`).MatchString(got) {
+			if got := kit.Must(execute(t, strings.ReplaceAll(block[1], "'", ""))); !regexp.MustCompile(`\A` + pattern + `\z`).MatchString(got) {
 				t.Errorf("%s: dnsprobe %s prints:\n%s", path, block[1], got)
 			}
 		}
@@ -54,7 +54,7 @@ func TestShownCommandsExist(t *testing.T) {
 	}
 	makefile := string(kit.Must(os.ReadFile("Makefile")))
 	for source, text := range texts {
-		for _, line := range findAll("(?m)(?:^ *|[`/]|\\| |sudo )dnsprobe ((?:agent|trace|report|version)\\b[^`#|>\n\\\\]*)", text) {
+		for _, line := range findAll("(?m)(?:^ *|[`/]|\\| |sudo )dnsprobe ((?:agent|trace|report|callers|version)\\b[^`#|>\n\\\\]*)", text) {
 			cmd, args, err := commands().Find(strings.Fields(line[1]))
 			if err == nil {
 				cmd.InitDefaultHelpFlag()
@@ -81,9 +81,11 @@ func TestEveryFlagAndFieldIsDocumented(t *testing.T) {
 			}
 		})
 	}
-	for _, field := range findAll(`"(\w+)":`, kit.Must(execute(t, "report -o json "+example))+kit.Must(execute(t, "trace -o json -n apps "+example))) {
-		if !strings.Contains(page, "`"+field[1]+"`") {
-			t.Fatalf("the JSON field %s is not documented", field[1])
+	for _, command := range []string{"report", "trace", "callers api.example.com"} {
+		for _, field := range findAll(`"(\w+)":`, kit.Must(execute(t, command+" -o json "+example))) {
+			if !strings.Contains(page, "`"+field[1]+"`") {
+				t.Fatalf("the JSON field %s is not documented", field[1])
+			}
 		}
 	}
 }

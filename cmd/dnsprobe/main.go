@@ -68,7 +68,7 @@ func newRootCommand(s streams, program string) *cobra.Command {
 	root.SetOut(s.out)
 	root.SetErr(s.err)
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newVersionCommand(s), newRelayCommand(s))
+	root.AddCommand(newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newVersionCommand(s), newRelayCommand(s))
 	for _, cmd := range append(root.Commands(), root) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, " dnsprobe ", " "+name+" ")
 	}

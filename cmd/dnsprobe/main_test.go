@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"net"
@@ -17,6 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/dnsprobe/dnsprobe/internal/render"
+	"github.com/dnsprobe/dnsprobe/internal/report"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
@@ -24,6 +26,11 @@ const (
 	root    = "../.."
 	example = "-r examples/cluster/node1.pcap -r examples/cluster/node2.pcap --objects examples/cluster/objects.json"
 )
+
+// recorded returns the flags that read one of the other examples.
+func recorded(name string) string {
+	return "-r examples/" + name + "/*.pcap.gz --objects examples/" + name + "/objects.json"
+}
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
@@ -62,6 +69,12 @@ func TestGoldenFiles(t *testing.T) {
 	t.Chdir(root)
 	for name, line := range map[string]string{
 		"report.txt":      "report " + example,
+		"verbose.txt":     "report -v " + example,
+		"healthy.txt":     "report " + recorded("healthy"),
+		"outage.txt":      "report " + recorded("outage"),
+		"two-faults.txt":  "report " + recorded("two-faults"),
+		"two-faults.md":   "report -o markdown " + recorded("two-faults"),
+		"callers.txt":     "callers svc/source-controller -n flux " + example,
 		"report.json":     "report -o json " + example,
 		"one-node.txt":    "report -r examples/cluster/node1.pcap",
 		"trace.txt":       "trace -n apps deploy/dashboard " + example,
@@ -70,6 +83,36 @@ func TestGoldenFiles(t *testing.T) {
 		"server-down.txt": "report -r internal/recording/testdata/failover/capture.pcap.gz",
 	} {
 		checkGolden(t, name, kit.Must(execute(t, line)))
+	}
+}
+
+func TestAReportIsShortAndRepeatsNoAdvice(t *testing.T) {
+	t.Chdir(root)
+	for _, input := range []string{example, recorded("healthy"), recorded("outage"), recorded("two-faults")} {
+		text := kit.Must(execute(t, "report "+input))
+		verdict, _, _ := strings.Cut(text, "\n\n")
+		if strings.Count(text, "\n") > 60 || strings.Count(verdict, "\n") >= 5 || regexp.MustCompile(`.{101}`).MatchString(text) {
+			t.Errorf("more than 60 lines, five of verdict or 100 columns:\n%s", text)
+		}
+		said := map[string]bool{}
+		for _, advice := range findAll(`(?m)^    (Fix|Risk) .*(\n {10}.*)*`, kit.Must(execute(t, "report -v "+input))) {
+			kit.Equal(t, "said before: "+advice[0], false, said[advice[0]])
+			said[advice[0]] = true
+		}
+	}
+}
+
+func TestPrintedTargetsCanBePasted(t *testing.T) {
+	t.Chdir(root)
+	printed := map[string]bool{}
+	for _, target := range findAll(`[a-z-]+/(?:pod|svc|job|deployment|[a-z]+set)/[a-z0-9-]+`, kit.Must(execute(t, "report -v "+example))+kit.Must(execute(t, "trace "+example))) {
+		printed[target[0]] = true
+	}
+	kit.Equal(t, "a workload and a pod", true, printed["flux/daemonset/notifier"] && printed["apps/pod/dashboard-84d7c446f8-r7c9z"])
+	for target := range printed {
+		if text := kit.Must(execute(t, "trace -o json "+target+" "+example)); text == "" {
+			t.Errorf("%s has no lookups", target)
+		}
 	}
 }
 
@@ -96,4 +139,25 @@ func TestABusyPort(t *testing.T) {
 	defer listener.Close()
 	_, err := execute(t, "agent -r "+root+"/examples/cluster/node1.pcap --listen "+listener.Addr().String())
 	kit.Equal(t, "error", listener.Addr().String()+" is already in use; stop what listens there, or choose another port with --listen", fmt.Sprint(err))
+}
+
+func TestAHugeAnswerIsBounded(t *testing.T) {
+	node := kit.NewNode(1, kit.Zone(map[string]kit.Reply{"big.test": {Alias: "cdn.test", Addr: "192.0.2.1", TTL: 7}}))
+	pod := node.Pod("10.244.0.5", "shop", kit.Glibc)
+	pod.Types = []uint16{dns.TypeA}
+	pod.Lookup("big.test.")
+	for i, p := range node.Packets {
+		var m dns.Msg
+		if kit.Equal(t, "error", nil, m.Unpack(p.Payload)); m.Response {
+			for n := range 199 {
+				m.Answer = append(m.Answer, kit.Must(dns.NewRR(fmt.Sprint("cdn.test. 7 A 198.51.100.", n))))
+			}
+			node.Packets[i].Payload = kit.Must(m.Pack())
+		}
+	}
+	input := written(t, node)
+	var l report.Lookup
+	kit.Equal(t, "error", nil, json.Unmarshal([]byte(kit.Must(execute(t, "trace -o json "+input))), &l))
+	kit.Equal(t, "the answer", "16 [cdn.test] 7 184", fmt.Sprint(len(l.Answer.Addresses), l.Answer.Aliases, l.Answer.TTL, l.Answer.Omitted))
+	kit.Equal(t, "in text", "    answer  cdn.test → 192.0.2.1 198.51.100.0 198.51.100.1 198.51.100.2 and 196 more, for 7s", findAll(`(?m)^    answer.*`, kit.Must(execute(t, "trace "+input)))[0][0])
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,14 +19,13 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/pipeline"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
-// A query is what trace and report have in common: a target, in files or on a cluster.
+// A query is what trace, report and callers have in common: a target, in files or on a cluster.
 type query struct {
 	streams
 	inputFlags
@@ -34,6 +34,7 @@ type query struct {
 	selector       string
 	agentNamespace string
 	output         string
+	formats        []string
 	duration       time.Duration
 	bounds         record.Bounds
 
@@ -41,12 +42,15 @@ type query struct {
 	input  input
 	target workload.Target
 	client *cluster.Client
+	// usualNamespace is the kubeconfig's.
+	usualNamespace string
 }
 
-func (q *query) register(cmd *cobra.Command) {
+func (q *query) register(cmd *cobra.Command, formats ...string) {
+	q.formats = formats
 	q.inputFlags.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&q.output, "output", "o", "text", "`text|json`")
+	flags.StringVarP(&q.output, "output", "o", "text", "`"+strings.Join(formats, "|")+"`")
 	flags.BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "look in all namespaces")
 	flags.StringVarP(&q.selector, "selector", "l", "", "select pods by label, like app=web")
 	flags.StringVar(&q.agentNamespace, "agent-namespace", "", "where dnsprobe is installed (found by default)")
@@ -64,7 +68,7 @@ func (q *query) register(cmd *cobra.Command) {
 	flags.AddFlagSet(kube)
 
 	cmd.Args, cmd.ValidArgsFunction = cobra.ArbitraryArgs, q.completePods
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (q *query) json() bool { return q.output == "json" }
@@ -74,14 +78,17 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 	if err := atMost(1)(cmd, args); err != nil {
 		return err
 	}
-	if q.output != "text" && q.output != "json" {
-		return usageError(cmd, fmt.Errorf("-o takes text or json, not %q", q.output))
+	if !slices.Contains(q.formats, q.output) {
+		return usageError(cmd, fmt.Errorf("-o takes %s, not %q", strings.Join(q.formats, " or "), q.output))
 	}
 	if q.duration < 0 {
 		return usageError(cmd, errors.New("--duration cannot be negative"))
 	}
 	if q.target, err = workload.ParseTarget(strings.Join(args, ""), q.selector); err != nil {
 		return err
+	}
+	if given := *q.kube.Namespace; given != "" && q.target.Namespace != "" && given != q.target.Namespace && !q.target.Reserved() {
+		return usageError(cmd, fmt.Errorf("the target is in namespace %s, but -n says %s", q.target.Namespace, given))
 	}
 	if !q.recorded() && slices.ContainsFunc([]string{".pcap", ".pcapng", ".pcap.gz"}, func(ext string) bool { return strings.HasSuffix(q.target.Name, ext) }) {
 		return fmt.Errorf("to read a capture, give it with -r: %s -r %s", cmd.CommandPath(), args[0])
@@ -95,7 +102,10 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 				q.status.Noticef("warning: without -r, --%s has no effect here; set it on the agents", name)
 			}
 		}
-		return q.connect()
+		if err := q.connect(); err != nil {
+			return err
+		}
+		return q.resolveTarget(cmd.Context())
 	}
 
 	if cmd.Flags().Changed("duration") {
@@ -105,13 +115,45 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 		return usageError(cmd, errors.New("node/NAME is for a cluster; with -r, give only that node's capture"))
 	}
 	if !q.allNamespaces {
-		q.target.Namespace = *q.kube.Namespace
+		q.target.Namespace = cmp.Or(q.target.Namespace, *q.kube.Namespace)
 	}
 	_, notAnAddress := netip.ParseAddr(q.target.Name)
 	if q.input.objects == nil && (q.target.Namespace != "" || q.selector != "" || q.target.Name != "" && notAnAddress != nil) {
 		return errors.New("a capture names no pods; give --objects too, or select a client by its address")
 	}
-	return nil
+	return q.resolveTarget(cmd.Context())
+}
+
+// resolveTarget checks the target's namespace, and turns a Service into its pods.
+func (q *query) resolveTarget(ctx context.Context) error {
+	switch namespace := q.target.Namespace; {
+	case namespace == "" || q.target.Reserved() || q.target.Kind == workload.KindNode:
+	case q.client == nil && !q.input.objects.HasNamespace(namespace):
+		return fmt.Errorf("namespace %s: not found in --objects; check the name, or save them with -A", namespace)
+	case q.client != nil && q.bounds.IsZero(): // one that was deleted can still have a history
+		if err := q.client.CheckNamespace(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	if q.target.Kind != workload.KindService {
+		return nil
+	}
+	service, err := q.service(ctx, q.target.Namespace, q.target.Name)
+	switch {
+	case err != nil:
+		return err
+	case service == nil:
+		return fmt.Errorf("%s: not found; check the name with kubectl get, and give the namespace with -n", q.target)
+	}
+	q.target, err = service.Pods()
+	return err
+}
+
+func (q *query) service(ctx context.Context, namespace, name string) (*workload.Service, error) {
+	if q.client != nil {
+		return q.client.Service(ctx, namespace, name)
+	}
+	return q.input.objects.Service(namespace, name)
 }
 
 func (q *query) connect() error {
@@ -128,8 +170,11 @@ func (q *query) connect() error {
 		return errors.New("the kubeconfig has no current context; choose one with --context")
 	}
 	config, err := loader.ClientConfig()
-	if err == nil && !q.allNamespaces {
-		q.target.Namespace, _, err = loader.Namespace()
+	if err == nil {
+		q.usualNamespace, _, err = loader.Namespace()
+	}
+	if !q.allNamespaces {
+		q.target.Namespace = cmp.Or(q.target.Namespace, q.usualNamespace)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use the kubeconfig (%w); check --context", err)
@@ -148,19 +193,17 @@ func (q *query) completePods(cmd *cobra.Command, args []string, prefix string) (
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
 }
 
-// read analyses the files, and passes the target's lookups to each if that is not nil.
+// read analyses the files, with what cfg adds to the flags.
 // It may return a set with an error, if a file was good only in part.
-func (q *query) read(ctx context.Context, each func(record.Lookup), idle func()) (*record.Set, error) {
+func (q *query) read(ctx context.Context, cfg recording.Config) (*record.Set, error) {
 	match, err := q.target.Matcher()
 	if err != nil {
 		return nil, err
 	}
-	cfg := recording.Config{
-		Paths: q.paths, Stdin: q.in, Ports: q.input.ports, Directory: q.input.directory(workload.NewAddressDirectory),
-		Match: match, Bounds: q.bounds, Sinks: pipeline.Sinks{Lookup: each}, Idle: idle,
-	}
+	cfg.Paths, cfg.Stdin, cfg.Ports = q.paths, q.in, q.input.ports
+	cfg.Directory, cfg.Match, cfg.Bounds = q.input.directory(workload.NewAddressDirectory), match, q.bounds
 	// On one terminal, a trace's entries are progress enough.
-	if each == nil || !render.IsTerminal(q.out) {
+	if cfg.Lookup == nil || !render.IsTerminal(q.out) {
 		cfg.Progress = func(done, total int64) { q.status.Progress("Reading", done>>20, total>>20, "MiB") }
 	}
 	set, nodes, err := recording.Read(ctx, cfg)
@@ -177,18 +220,29 @@ func (q *query) read(ctx context.Context, each func(record.Lookup), idle func())
 	return set, review(nodes, q.status.Noticef)
 }
 
-// diagnose judges a set.
-func (q *query) diagnose(ctx context.Context, set *record.Set) diagnose.Diagnosis {
+// objects returns those that findings about a set can use, or nil.
+func (q *query) objects(ctx context.Context, set *record.Set) *workload.Objects {
+	if q.client == nil {
+		return q.input.objects
+	}
+	ctx = context.WithoutCancel(ctx) // Ctrl-C is how a trace ends
+	objects := q.client.Objects(ctx, q.target.Namespace)
+	if set.Total.Workload(workload.Host) != nil {
+		q.client.AddHostNetworkPods(ctx, objects)
+	}
+	return objects
+}
+
+func judge(set *record.Set, objects *workload.Objects) diagnose.Diagnosis {
 	set.Total.CompleteSearchLists()
 	set.Recent.CompleteSearchLists()
-	objects := q.input.objects
-	if q.client != nil {
-		ctx = context.WithoutCancel(ctx) // Ctrl-C is how a trace ends
-		if objects = q.client.Objects(ctx, q.target.Namespace); set.Total.Workload(workload.Host) != nil {
-			q.client.AddHostNetworkPods(ctx, objects)
-		}
-	}
 	return diagnose.Diagnose(set, objects)
+}
+
+func writeJSON(w io.Writer, document any) error {
+	encoder := newEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
 }
 
 func newEncoder(w io.Writer) *json.Encoder {

@@ -6,16 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/dnsprobe/dnsprobe/internal/cluster"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/page"
 	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/redact"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -23,17 +23,16 @@ import (
 )
 
 type reportCommand struct {
-	query
-	patch       bool
-	nodeTimeout time.Duration
+	gatherer
+	patch, verbose, redact bool
 }
 
 func newReportCommand(s streams) *cobra.Command {
-	c := &reportCommand{query: query{streams: s}}
+	c := &reportCommand{gatherer: gatherer{query: query{streams: s}}}
 	cmd := &cobra.Command{
 		Use:   "report [TYPE/NAME]",
-		Short: "Rank workloads by waste, explain, and say what to change",
-		Long: `Rank workloads by wasted queries, list the names that fail, and say which fix is safe.
+		Short: "Say whether DNS is at fault, at which hop, and what is safe to do",
+		Long: `Say whether DNS is at fault, at which hop, since when, and what is safe to do. Then rank workloads by waste.
 
 Counts run from each agent's start, or over the whole capture, unless --since or --until
 chooses a time. Agents remember a day. Findings that are over are listed apart.`,
@@ -41,55 +40,59 @@ chooses a time. Agents remember a day. Findings that are over are listed apart.`
   dnsprobe report -n shop                      # one namespace of a cluster
   dnsprobe report -A --duration 60s            # the next minute, everywhere
   dnsprobe report --since 03:00 --until 03:30  # what happened in the night
+  dnsprobe report -A -o html > dns.html        # a page for the ticket
   dnsprobe report deploy/web --patch > p.yaml  # the ndots that is safe, for kubectl patch --patch-file`,
 		RunE: c.run,
 	}
-	c.register(cmd)
-	cmd.Flags().DurationVar(&c.duration, "duration", 0, "measure a fresh window of this length")
-	cmd.Flags().DurationVar(&c.nodeTimeout, "node-timeout", 15*time.Second, "how long each node's agent has to answer")
+	c.register(cmd, "text", "json", "markdown", "html")
+	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show every table and finding")
+	cmd.Flags().BoolVar(&c.redact, "redact", false, "replace names and addresses with made-up ones of the same shape")
 	cmd.Flags().BoolVar(&c.patch, "patch", false, "print a patch that gives one workload the recommended ndots, and change nothing")
 	return cmd
 }
 
 func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
-	if args = c.takeCaptures(args); c.patch && len(args) == 0 {
+	switch args = c.takeCaptures(args); {
+	case !c.patch:
+	case len(args) == 0:
 		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web"))
-	}
-	if c.duration > 0 && !c.bounds.IsZero() {
-		return usageError(cmd, errors.New("--duration measures from now on; give that, or --since and --until"))
-	}
-	if c.nodeTimeout <= 0 {
-		return usageError(cmd, errors.New("--node-timeout must be positive"))
+	case c.redact || c.output == "html" || c.output == "markdown":
+		return usageError(cmd, errors.New("a patch is YAML or JSON with the real names; leave out --redact and -o"))
 	}
 	if err := c.prepare(cmd, args); err != nil {
 		return err
 	}
 	ctx := cmd.Context()
-	set, err := c.gather(ctx)
+	set, incomplete := c.gather(ctx, c.output == "html")
 	if set == nil {
-		return err
+		return incomplete
 	}
-	diagnosis := c.diagnose(ctx, set)
 	if c.patch {
-		return cmp.Or(err, c.printPatch(ctx, set, diagnosis))
+		return cmp.Or(incomplete, c.printPatch(ctx, set, judge(set, nil)))
 	}
-	r := report.New(set, diagnosis)
-	if c.json() {
-		encoder := newEncoder(c.out)
-		encoder.SetIndent("", "  ")
-		return errors.Join(err, encoder.Encode(r))
+	objects := c.objects(ctx, set)
+	if c.redact {
+		var err error
+		if set, err = redact.All(set, objects); err != nil {
+			return err
+		}
 	}
-	printer := render.New(c.out)
-	printer.Report(r)
-	return errors.Join(err, printer.Flush())
+	return errors.Join(incomplete, c.print(set, judge(set, objects)))
 }
 
-func (c *reportCommand) gather(ctx context.Context) (*record.Set, error) {
-	if c.recorded() {
-		return c.read(ctx, nil, nil)
+func (c *reportCommand) print(set *record.Set, d diagnose.Diagnosis) error {
+	r, printer := report.New(set, d), render.New(c.out)
+	switch c.output {
+	case "json":
+		return writeJSON(c.out, r)
+	case "html":
+		return page.Write(c.out, r, set, d)
+	case "markdown":
+		printer.Markdown(r, c.verbose)
+	default:
+		printer.Report(r, c.verbose)
 	}
-	defer c.status.Clear()
-	return c.client.Gather(ctx, cluster.GatherOptions{Target: c.target, Bounds: c.bounds, Duration: c.duration, Timeout: c.nodeTimeout, Progress: c.status.Progress})
+	return printer.Flush()
 }
 
 func (c *reportCommand) printPatch(ctx context.Context, set *record.Set, d diagnose.Diagnosis) error {

@@ -1,4 +1,4 @@
-// Command picture runs dnsprobe on the example, and writes its output as SVG.
+// Command picture runs dnsprobe on the examples, and writes its output as SVG.
 //
 //	go run ./hack/picture bin/dnsprobe >docs/output.svg
 package main
@@ -11,11 +11,13 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 const (
 	example = " -r examples/cluster/node1.pcap -r examples/cluster/node2.pcap --objects examples/cluster/objects.json"
+	outage  = " -r examples/outage/*.pcap.gz --objects examples/outage/objects.json"
 
 	columns, columnWidth, lineHeight, margin = 100, 8.4, 18, 16
 )
@@ -33,14 +35,7 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: picture DNSPROBE")
 	}
-	lines := run("trace -n shop deploy/checkout")[:7]
-	report := run("report")
-	lines = append(append(append(lines, "…", ""), report[:22]...), "…")
-	for i, line := range report {
-		if strings.Contains(line, "Findings, worst first") {
-			lines = append(append(lines, report[i:i+9]...), "…")
-		}
-	}
+	lines := slices.Concat(run("report", outage)[:16], []string{"…", ""}, run("trace -n shop deploy/checkout", example)[:8], []string{"…"})
 
 	fmt.Printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%d" font-family="ui-monospace, Menlo, Consolas, monospace" font-size="14" fill="#c9d1d9">`+"\n",
 		columns*columnWidth+2*margin, len(lines)*lineHeight+2*margin)
@@ -56,8 +51,8 @@ func main() {
 }
 
 // run returns a prompt and the lines of a command's output.
-func run(args string) []string {
-	cmd := exec.CommandContext(context.Background(), os.Args[1], strings.Fields(args+example)...)
+func run(args, input string) []string {
+	cmd := exec.CommandContext(context.Background(), os.Args[1], strings.Fields(args+input)...)
 	cmd.Env, cmd.Stderr = []string{"CLICOLOR_FORCE=1", "TZ=UTC"}, os.Stderr
 	out, err := cmd.Output()
 	if err != nil {

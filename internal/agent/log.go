@@ -115,7 +115,7 @@ func conceal(l *report.Lookup, privacy metrics.Privacy) *report.Lookup {
 	if !l.Partial && l.Outcome != analyze.Unknown.String() {
 		shown = cmp.Or(privacy.Apply(l.Name), shown)
 	}
-	l.Name, l.Spellings = shown, []string{shown}
+	l.Name, l.Spellings, l.Answer = shown, []string{shown}, nil
 	if l.ResolvedAs != "" {
 		l.ResolvedAs = report.Text(shown)
 	}

@@ -113,18 +113,19 @@ func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) 
 			return errors.New("the agent lost the measurement to a restart; measure again")
 		}
 		window := request.WindowAt(now)
-		return send(wire.Event{Start: a.start, Window: window, Snapshot: a.snapshot(request.Scope, window, now)})
+		return send(wire.Event{Start: a.start, Window: window, Snapshot: a.snapshot(store.Question{Scope: request.Scope, Window: window, Detail: request.Detail}, now)})
 	}
 	return fmt.Errorf("the agent needs an upgrade: it does not know the operation %q", request.Op)
 }
 
-func (a *Agent) snapshot(scope record.Scope, window record.Window, now time.Time) *record.Snapshot {
+func (a *Agent) snapshot(q store.Question, now time.Time) *record.Snapshot {
 	if set := a.recorded.Load(); set != nil {
 		total := set.Total.Clone(summary.ReportLimits)
-		total.Keep(scope.Has)
+		total.Keep(q.Scope.Has)
 		return &record.Snapshot{Node: a.cfg.Node, Total: total}
 	}
-	snapshot := a.store.Snapshot(store.Question{Scope: scope, Window: window, Running: a.cfg.Directory.Running()}, now)
+	q.Running = a.cfg.Directory.Running()
+	snapshot := a.store.Snapshot(q, now)
 	snapshot.WatchDown = a.watchDown()
 	return snapshot
 }

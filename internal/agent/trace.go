@@ -25,6 +25,7 @@ const (
 type trace struct {
 	match   func(*workload.Client) bool
 	window  record.Window
+	filter  record.Filter
 	backlog chan *record.Lookup
 	lost    atomic.Uint64
 }
@@ -68,6 +69,9 @@ func (ts *traces) publish(r record.Lookup) {
 		if !t.match(r.Client) || !t.window.Until.IsZero() && !r.Lookup.Start.Before(t.window.Until) {
 			continue
 		}
+		if !t.filter.Takes(r, r.Number == 0) {
+			continue
+		}
 		if kept == nil {
 			kept = &record.Lookup{Number: r.Number, Client: r.Client, Lookup: r.Lookup.Clone()}
 		}
@@ -90,7 +94,7 @@ func (a *Agent) trace(ctx context.Context, request *wire.Request, send sender) e
 		request.After = 0 // those were another agent's numbers
 	}
 	// Subscribing before the replay leaves no gap between them.
-	t := &trace{match: match, window: request.WindowAt(time.Now()), backlog: make(chan *record.Lookup, traceBacklog)}
+	t := &trace{match: match, filter: request.Filter, window: request.WindowAt(time.Now()), backlog: make(chan *record.Lookup, traceBacklog)}
 	if err := a.traces.add(t); err != nil {
 		return err
 	}
@@ -105,6 +109,9 @@ func (a *Agent) trace(ctx context.Context, request *wire.Request, send sender) e
 		return err
 	}
 	for l := range replay {
+		if !t.filter.Takes(*l, false) {
+			continue
+		}
 		if err := send(wire.Event{Lookup: l}); err != nil {
 			return err
 		}

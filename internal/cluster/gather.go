@@ -33,6 +33,8 @@ type GatherOptions struct {
 	// Bounds select a time in the past. Duration, if it is not zero, measures a fresh window of that length instead.
 	Bounds   record.Bounds
 	Duration time.Duration
+	// Detail asks for a [record.Detail] as well.
+	Detail bool
 	// Timeout is the time that each node has to answer.
 	Timeout time.Duration
 	// Progress is told what is being done, and how far that is.
@@ -95,9 +97,11 @@ func (c *Client) scope(ctx context.Context, target workload.Target) (nodes []str
 		return nil, scope, nil
 	case target.Kind == workload.KindNode:
 		return []string{target.Name}, scope, nil
+	case target.Reserved():
+		return nil, record.Scope{Target: target}, nil
 	}
 	// A pod is reported as its workload, whose other pods may be elsewhere.
-	neighbours, err := c.pods(ctx, workload.Target{Namespace: target.Namespace}, selection(workload.Target{Selector: target.Selector}))
+	neighbours, err := c.pods(ctx, workload.Target{Namespace: target.Namespace, Selector: target.Selector})
 	if err != nil {
 		return nil, scope, err
 	}
@@ -147,11 +151,11 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope
 	if err != nil {
 		return nil, err
 	}
-	request.Scope, request.Duration = scope, options.Duration
+	request.Scope, request.Duration, request.Detail = scope, options.Duration, options.Detail
 	g := &gathering{options, dial, agents, slices.Repeat([]wire.Request{request}, len(agents)), make([]error, len(agents))}
 	if options.Duration > 0 {
 		g.ask(ctx, "Starting", wire.Measure, func(i int, event *wire.Event) error {
-			g.requests[i] = wire.Request{Scope: scope, Window: event.Window, Start: event.Start}
+			g.requests[i] = wire.Request{Scope: scope, Window: event.Window, Start: event.Start, Detail: options.Detail}
 			return nil
 		})
 		if slices.Contains(g.errs, nil) {
@@ -184,6 +188,7 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope
 			set.AddMissing(agents[i].Node, err)
 		}
 	}
+	set.Reveal()
 	slices.SortFunc(set.Nodes, func(a, b *record.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return set, nil
 }

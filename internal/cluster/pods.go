@@ -53,26 +53,39 @@ func (c *Client) eachPod(ctx context.Context, namespace string, options metav1.L
 	})
 }
 
-// selection narrows a list of pods on the server, as far as a target allows.
-func selection(target workload.Target) metav1.ListOptions {
-	options := metav1.ListOptions{LabelSelector: target.Selector}
-	if target.Kind == workload.KindPod {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", target.Name).String()
-	}
-	return options
-}
-
-func (c *Client) pods(ctx context.Context, target workload.Target, options metav1.ListOptions) (pods []*workload.Pod, err error) {
+func (c *Client) pods(ctx context.Context, target workload.Target) (pods []*workload.Pod, err error) {
 	match, err := c.matcher(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	err = c.eachPod(ctx, target.Namespace, options, func(pod *corev1.Pod) {
+	err = c.eachPod(ctx, target.Namespace, metav1.ListOptions{LabelSelector: target.Selector}, func(pod *corev1.Pod) {
 		if info := workload.NewPod(pod); match(&info.Client) {
 			pods = append(pods, info)
 		}
 	})
 	return pods, err
+}
+
+// CheckNamespace returns an error if a namespace is known not to exist.
+func (c *Client) CheckNamespace(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if _, err := c.core.Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("namespace %s: %w; check the name with kubectl get namespaces", name, errNotFound)
+	}
+	return nil // the next request meets any other error, and has a remedy for it
+}
+
+// Service returns one, or nil if there is none.
+func (c *Client) Service(ctx context.Context, namespace, name string) (*workload.Service, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// The reader's role may list them, and not get them.
+	list, err := c.core.Services(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	if err != nil || len(list.Items) == 0 {
+		return nil, explain(err, "list", "services", namespace)
+	}
+	return workload.NewService(&list.Items[0]), nil
 }
 
 // PodNames returns the names of a namespace's pods, for completion.

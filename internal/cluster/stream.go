@@ -204,6 +204,7 @@ func (t *tracing) conclude(ctx context.Context) *record.Set {
 			set.Add(snapshots[i]).Err = s.gap
 		}
 	}
+	set.Reveal()
 	return set
 }
 
@@ -219,19 +220,27 @@ func (t *tracing) snapshot(ctx context.Context, s *stream) *record.Snapshot {
 		s.tallies.Capture.Add(s.status.Capture)
 		snapshot.WatchDown = s.status.WatchDown
 	}
-	if len(s.tallies.Workloads) == 0 {
-		return snapshot
-	}
+	s.tallies.Rate()
 
 	request := t.request
 	request.Op = wire.Summarize
-	for _, w := range s.tallies.Workloads {
-		request.Scope.Workloads = append(request.Scope.Workloads, w.Ref)
+	filtered := !request.Filter.IsZero()
+	switch {
+	case filtered:
+		request.Scope.Target = t.Target
+	case len(s.tallies.Workloads) == 0:
+		return snapshot
+	default:
+		for _, w := range s.tallies.Workloads {
+			request.Scope.Workloads = append(request.Scope.Workloads, w.Ref)
+		}
 	}
 	agent, err := t.agentOn(ctx, s.node)
 	if err == nil {
 		err = converse(ctx, t.dial, agent, request, closingTime, func(event *wire.Event) bool {
-			if known := event.Snapshot; known != nil {
+			if known := event.Snapshot; known != nil && filtered {
+				known.Node, snapshot = s.node, known // the stream had only some of the lookups
+			} else if known != nil {
 				snapshot.Timeline, snapshot.Disputes, snapshot.Outside, snapshot.Running = known.Timeline, known.Disputes, known.Outside, known.Running
 				s.tallies.Orphans = known.Total.Orphans
 			}

@@ -34,6 +34,8 @@ type TraceOptions struct {
 	// Bounds say how much history to replay first, and when to end. So does Duration, if it is not zero.
 	Bounds   record.Bounds
 	Duration time.Duration
+	// Filter lets the agents leave lookups out, if the target is a whole namespace or more.
+	Filter record.Filter
 	// Lookup receives each lookup, one at a time. An error from it ends the trace.
 	Lookup func(*record.Lookup) error
 }
@@ -76,6 +78,9 @@ func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *record.Set
 	}
 	t.replays = t.request.Window.Since.Before(t.began)
 	t.request.Op, t.request.Target = wire.Trace, options.Target
+	if t.Target.IsWide() {
+		t.request.Filter = options.Filter
+	}
 	if t.request.Target.AnyJob = t.Target.Kind == "CronJob"; t.request.Target.AnyJob {
 		if t.match, err = c.matcher(ctx, t.Target); err != nil {
 			return nil, err
@@ -96,7 +101,9 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 	var missing error
 	if t.Target.Kind == workload.KindNode {
 		t.fixed, t.request.Target = []string{t.Target.Name}, workload.Target{Kind: workload.Host.Kind, Name: workload.Host.Name}
-	} else if t.pods, err = t.Client.pods(ctx, t.Target, selection(t.Target)); err != nil {
+	} else if t.everywhere() {
+		return t.locateEverywhere(ctx)
+	} else if t.pods, err = t.Client.pods(ctx, t.Target); err != nil {
 		return err
 	} else if len(t.pods) == 0 && t.Target.Name != "" {
 		if missing = t.checkExists(ctx, t.Target); missing != nil && (!t.replays || !errors.Is(missing, errNotFound)) {
@@ -129,6 +136,20 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 	return nil
 }
 
+// everywhere reports whether the target has no pods by which to find it.
+func (t *tracing) everywhere() bool { return t.Target.Reserved() || t.Target == workload.Target{} }
+
+func (t *tracing) locateEverywhere(ctx context.Context) error {
+	agents, err := t.agents(ctx)
+	if len(agents) > maxStreams {
+		return fmt.Errorf("the cluster has %d nodes, and a trace follows %d at most; name a namespace or a node, or use dnsprobe report", len(agents), maxStreams)
+	}
+	if t.fixed = slices.Sorted(maps.Keys(agents)); err == nil {
+		t.notice("Tracing on %s.", phrase.Count(len(agents), "node"))
+	}
+	return err
+}
+
 // wanted returns the nodes that should be followed now.
 func (t *tracing) wanted() []string {
 	pods := slices.DeleteFunc(slices.Clone(t.pods), func(pod *workload.Pod) bool {
@@ -146,7 +167,7 @@ func (t *tracing) wanted() []string {
 
 func (t *tracing) run(ctx context.Context) error {
 	changes := make(chan []*workload.Pod)
-	if t.Target.Kind != workload.KindNode && !t.replayOnly {
+	if t.Target.Kind != workload.KindNode && !t.replayOnly && !t.everywhere() {
 		t.running.Go(func() { t.watchPods(ctx, t.Target, changes) })
 	}
 	var over <-chan time.Time
@@ -225,7 +246,7 @@ func (t *tracing) ended() bool {
 			return false
 		}
 	}
-	return past || t.Target.Kind == workload.KindPod
+	return past || t.Target.Kind == workload.KindPod && !t.everywhere()
 }
 
 func (t *tracing) windowOver() bool {
@@ -292,6 +313,8 @@ func (t *tracing) explainQuiet() {
 		t.notice("No lookups so far. The agent on %s has only ever seen other nodes' queries, so its pods' network may hide theirs.", phrase.List(onlyRemote))
 	case meshed >= 0:
 		t.notice("No lookups so far. %s may be idle, or its mesh proxy may be answering inside the pod, where no packet reaches the node.", t.pods[meshed].Pod)
+	case !t.request.Filter.IsZero():
+		t.notice("No lookup has matched so far.")
 	default:
 		t.notice("No lookups so far. The target may be idle, or reusing connections and cached answers; --since 10m shows earlier lookups.")
 	}

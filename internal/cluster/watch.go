@@ -19,9 +19,9 @@ func (c *Client) watchPods(ctx context.Context, target workload.Target, changes 
 	if err != nil {
 		return // the first list would have failed too
 	}
-	pods, selected := c.core.Pods(target.Namespace), selection(target)
+	pods := c.core.Pods(target.Namespace)
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
-		options.LabelSelector, options.FieldSelector = selected.LabelSelector, selected.FieldSelector
+		options.LabelSelector = target.Selector
 		return options
 	}
 	changed := make(chan struct{}, 1)

@@ -22,7 +22,8 @@ func aaaaMismatch(s *subject) []Finding {
 		return nil
 	}
 	return []Finding{{
-		ID: "aaaa-mismatch", Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.AAAAMismatch),
+		ID: "aaaa-mismatch", Hop: AtUpstream, Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.AAAAMismatch), Name: names[0].Name,
+		Summary: "AAAA queries fail for names that exist",
 		Evidence: fmt.Sprintf("In %s of %s, A was answered but AAAA got NXDOMAIN, an error or nothing. musl fails such a lookup, and others wait for it.",
 			phrase.Count(lookups, "lookup"), listNames(names)),
 		Fix:  "Make the server answer AAAA with NODATA for those names, or ask for IPv4 only in the client.",

@@ -21,7 +21,7 @@ func answersDisagree(e *evidence, set *record.Set) (findings []Finding) {
 	const maxNames = 3
 	seen := map[string]bool{}
 	for _, d := range joinDisputes(set) {
-		name := e.hops.names.reveal(d.Name)
+		name := record.Known(d.Name)
 		// Replicas that pass on what their upstreams say come after those.
 		if name == "" || seen[name] {
 			continue
@@ -113,8 +113,9 @@ func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opi
 		return fmt.Sprintf("%s %s %d times", e.cluster.describe(o.Server), claim, o.Count)
 	}
 	f := Finding{
-		ID: "answers-disagree", Severity: Warning, Subject: name, Server: a.Server.String(), Affected: orNone(e.hops.names.asking(name)),
-		weight: a.Count, seen: a.Said,
+		ID: "answers-disagree", Hop: AtServer, Severity: Warning, Subject: name, Server: a.Server.String(), Affected: asking(e.tallies, name), Name: name,
+		Summary: "servers disagree about " + name,
+		weight:  a.Count, seen: a.Said,
 		Evidence: fmt.Sprintf("Servers disagree about %s, and no cache explains it: %s, while %s.", name, says(a), says(b)),
 		Fix:      "Restart the replica that is wrong, and check its connection to the API server, or its upstreams if the name is an outside one.",
 		Risk:     "Restart only that one: the others hold the right view. Changing the name or its Service cures nothing.",
@@ -124,6 +125,7 @@ func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opi
 		f.Fix = fmt.Sprintf("Restart %s, and check its connection to the API server.", e.cluster.describe(a.Server))
 	}
 	if d.Upstream {
+		f.Hop, f.Summary = AtUpstream, "upstreams disagree about "+name
 		f.Evidence = "Upstreams" + strings.TrimPrefix(f.Evidence, "Servers")
 		f.Fix = fmt.Sprintf("Forward %s only to the upstream that serves it, in a server block of its own.", cmp.Or(summary.Domain(name), name))
 		f.Risk = "The order of upstreams is no cure: a denial is an answer, so the next one is not tried."
@@ -151,7 +153,8 @@ func (e *evidence) staleServices(set *record.Set) []Finding {
 				continue
 			}
 			f := cmp.Or(found[service], &Finding{
-				ID: "answers-disagree", Severity: Warning, Subject: name,
+				ID: "answers-disagree", Hop: AtServer, Severity: Warning, Subject: name, Name: name,
+				Summary:  name + " has an old address",
 				Evidence: fmt.Sprintf("%s resolves to %s, but the Service's address is %s: consistent with servers that have lost sight of the API server.", name, n.Answer, service.ClusterIPs[0]),
 				Fix:      "Check the DNS pods' logs for errors from the API server, and for a rewrite or hosts entry for this name.",
 				Risk:     "A replica that is restarted while the API server is out of its reach answers no cluster name at all.",
@@ -168,9 +171,22 @@ func (e *evidence) staleServices(set *record.Set) []Finding {
 
 // inDispute reports whether servers disagreed about one of the names that a workload's lookups of n ask.
 func (s *subject) inDispute(n *summary.Name) bool {
-	return len(s.disputed) > 0 && slices.ContainsFunc(asker{s.Workload, n}.expansions(), func(name string) bool {
+	return len(s.disputed) > 0 && slices.ContainsFunc(s.Expansions(n), func(name string) bool {
 		return s.disputed[name].Widen(steady).Overlaps(spanOf(n))
 	})
 }
 
-func orNone(refs []workload.Ref) []workload.Ref { return append([]workload.Ref{}, refs...) }
+// asking returns the workloads whose lookups can ask a name.
+func asking(s *summary.Summary, name string) []workload.Ref {
+	refs := []workload.Ref{}
+	for _, w := range s.Workloads {
+		asks := func(n *summary.Name) bool {
+			return strings.HasPrefix(name, n.Name) && slices.Contains(w.Expansions(n), name)
+		}
+		if slices.ContainsFunc(w.Names, asks) {
+			refs = append(refs, w.Ref)
+		}
+	}
+	slices.SortFunc(refs, workload.Ref.Compare)
+	return refs
+}

@@ -16,7 +16,7 @@ func brokenAlias(s *subject, n *summary.Name) *Finding {
 			continue
 		}
 		target := strings.TrimSuffix(service.ExternalName, ".")
-		f.Evidence = fmt.Sprintf(" %s/%s is an ExternalName Service, and its target %s does not resolve.", service.Namespace, service.Name, target)
+		f.Evidence = fmt.Sprintf(" %s/svc/%s is an ExternalName Service, and its target %s does not resolve.", service.Namespace, service.Name, target)
 		f.Fix = "Correct the Service's externalName, or create " + target + ". It has to be a full name: no search list applies to it."
 		if _, err := netip.ParseAddr(target); err == nil {
 			f.Evidence += " An address there is taken for a name."

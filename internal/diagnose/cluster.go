@@ -50,7 +50,7 @@ func indexCluster(objects *workload.Objects) *cluster {
 		c.endpoints[key] = append(c.endpoints[key], slice)
 		for _, endpoint := range slice.Items {
 			if endpoint.Pod != "" {
-				c.pods[endpoint.Addr] = &place{slice.Namespace + "/" + endpoint.Pod, endpoint.Node}
+				c.pods[endpoint.Addr] = &place{slice.Namespace + "/pod/" + endpoint.Pod, endpoint.Node}
 			}
 		}
 	}
@@ -74,7 +74,7 @@ func (c *cluster) addPod(pod *workload.Pod) {
 	case !pod.Finished.IsZero():
 	case !pod.HostNetwork:
 		for _, addr := range pod.Addrs {
-			c.pods[addr] = &place{pod.Workload.Namespace + "/" + pod.Pod, pod.Node}
+			c.pods[addr] = &place{pod.Workload.Namespace + "/pod/" + pod.Pod, pod.Node}
 		}
 	case pod.DNSPolicy != corev1.DNSClusterFirstWithHostNet && pod.DNSPolicy != corev1.DNSNone:
 		c.nodeResolving = append(c.nodeResolving, pod.Workload.String())
@@ -130,15 +130,25 @@ func (c *cluster) isStale(addr netip.Addr) bool {
 
 // describe returns an address, with what has it if that is known.
 func (c *cluster) describe(addr netip.Addr) string {
-	switch pod, service := c.pods[addr], c.byAddr[addr]; {
-	case service != nil:
-		return fmt.Sprintf("%s (Service %s/%s)", addr, service.Namespace, service.Name)
+	switch holder, pod := c.holder(addr), c.pods[addr]; {
+	case holder == "":
+		return addr.String()
 	case pod != nil && pod.node != "":
-		return fmt.Sprintf("%s (pod %s on %s)", addr, pod.pod, pod.node)
-	case pod != nil:
-		return fmt.Sprintf("%s (pod %s)", addr, pod.pod)
+		return fmt.Sprintf("%s (%s on %s)", addr, holder, pod.node)
+	default:
+		return fmt.Sprintf("%s (%s)", addr, holder)
 	}
-	return addr.String()
+}
+
+// holder returns the Service or the pod that has an address, as a target, or "".
+func (c *cluster) holder(addr netip.Addr) string {
+	if service := c.byAddr[addr]; service != nil {
+		return service.Namespace + "/svc/" + service.Name
+	}
+	if pod := c.pods[addr]; pod != nil {
+		return pod.pod
+	}
+	return ""
 }
 
 // nodeOf returns the name of the node that a view is of. A file is known by the pods in it.

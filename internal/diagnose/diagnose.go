@@ -6,6 +6,7 @@ package diagnose
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ import (
 
 // A Diagnosis holds findings, worst first, and forecasts.
 type Diagnosis struct {
+	Verdict   Verdict
 	Workloads map[workload.Ref][]Finding
 	// Servers are the findings that belong to no one workload: those about servers, upstreams and paths.
 	Servers   []Finding
@@ -28,6 +30,8 @@ type Diagnosis struct {
 	Loss, UpstreamLoss map[netip.Addr]float64
 	// Waits says where each workload's time went.
 	Waits map[workload.Ref]Division
+	// Holder returns the pod or Service that has an address, or "".
+	Holder func(netip.Addr) string
 }
 
 // A subject is one workload under examination.
@@ -44,6 +48,7 @@ type subject struct {
 // evidence is what all subjects share.
 type evidence struct {
 	cluster *cluster
+	tallies *summary.Summary
 	hops    *hops
 	timing  *timing
 	// disputed holds when servers disagreed about each name.
@@ -75,7 +80,7 @@ func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
 		cluster: indexCluster(objects), timing: newTiming(set), disputed: map[string]record.Span{},
 		namespaces: namespaces(set.Total), domain: clusterDomain(set.Total),
 	}
-	base.hops = judgeHops(set, base.cluster, &nameIndex{summary: set.Total})
+	base.hops = judgeHops(set, base.cluster)
 
 	recent := base.about(set.Recent)
 	earlier := recent
@@ -102,12 +107,20 @@ func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
 		slices.SortFunc(findings, Compare)
 		d.Workloads[w.Ref] = findings
 	}
+	d.Verdict, d.Holder = verdictOn(set, d.Findings()), base.cluster.holder
 	return d
+}
+
+// Findings returns all of them, worst first.
+func (d *Diagnosis) Findings() []Finding {
+	all := slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...)
+	slices.SortFunc(all, Compare)
+	return all
 }
 
 // about adds what one summary shows.
 func (e evidence) about(s *summary.Summary) *evidence {
-	e.wildcards = findWildcards(s)
+	e.tallies, e.wildcards = s, findWildcards(s)
 	e.clusterDNS, e.knowsCluster = clusterDNS(s)
 	e.dropping, e.oneWay = s.Capture.Dropped > 0, s.Capture.Responses == 0
 	return &e

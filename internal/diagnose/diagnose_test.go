@@ -271,7 +271,7 @@ var stories = map[diagnose.ID][]story{
 		{"one pod", func(s *scene) {
 			s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Silent)
 			s.web.Repeat(8, "cart")
-		}, "dns-blocked", "from web to 10.96.0.10 went unanswered"},
+		}, "dns-blocked", "from shop/pod/web to 10.96.0.10 went unanswered"},
 		{"refused", func(s *scene) {
 			s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Refused)
 			s.using(kit.Musl).Repeat(8, "cart")
@@ -355,7 +355,7 @@ func TestFindings(t *testing.T) {
 				s := newScene()
 				c.play(s)
 				d := s.diagnose(t)
-				all := kit.Findings(d)
+				all := d.Findings()
 				var got []string
 				for _, f := range all {
 					got = append(got, string(f.ID)+map[diagnose.Severity]string{diagnose.Info: "*"}[f.Severity])
@@ -380,7 +380,7 @@ func TestOneDirectionProvesNoLoss(t *testing.T) {
 	packets = append(packets, kit.Packet{At: 60e9, Src: packets[0].Src, Dst: packets[0].Dst, Payload: packets[0].Payload})
 
 	set := kit.Read(t, packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
-	kit.Equal(t, "findings", nil, kit.Findings(diagnose.Diagnose(set, nil)))
+	kit.Equal(t, "findings", nil, diagnose.Diagnose(set, nil).Findings())
 }
 
 func TestPodsThatAreLongGoneLeaveRoomForABlockedOne(t *testing.T) {
@@ -395,7 +395,7 @@ func TestPodsThatAreLongGoneLeaveRoomForABlockedOne(t *testing.T) {
 	s.web.Repeat(8, "cart")
 	s.neighbour.Repeat(8, "cart")
 	set := kit.Read(t, s.Packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
-	serious := kit.Serious(kit.Findings(diagnose.Diagnose(set, nil)))
+	serious := kit.Serious(diagnose.Diagnose(set, nil).Findings())
 	kit.Equal(t, "findings", "1 dns-blocked 10.244.0.5", fmt.Sprint(len(serious), " ", serious[0].ID, " ", serious[0].Affected[0].Name))
 }
 

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
@@ -26,7 +25,7 @@ func blockedPods(ref workload.Ref, pods []*silence) Finding {
 	var lost, refused, rejected uint64
 	served := 0
 	for _, p := range pods {
-		names = append(names, cmp.Or(p.paths[0].Client.Pod, ref.String()))
+		names = append(names, p.paths[0].Client.String())
 		lost, refused, rejected, served = lost+p.Lost, refused+p.Refused, rejected+p.Rejected+p.Barred, max(served, p.served)
 	}
 	fate, cause := "went unanswered", "a NetworkPolicy or firewall rule"
@@ -41,7 +40,8 @@ func blockedPods(ref workload.Ref, pods []*silence) Finding {
 		neighbours = "Meanwhile that server answered " + phrase.Count(served, "other client") + " on the same node"
 	}
 	return Finding{
-		ID: "dns-blocked", Severity: Critical, Subject: ref.String(),
+		ID: "dns-blocked", Hop: OnPath, Severity: Critical, Subject: ref.String(),
+		Summary: "a pod's queries are blocked on the way to " + pods[0].asked.String(),
 		Evidence: fmt.Sprintf("%s in a row from %s to %s %s. %s: consistent with %s.",
 			phrase.Count(lost, "query"), phrase.List(sortedSet(names)), pods[0].asked, fate, neighbours, cause),
 		Fix:  "Allow UDP and TCP to the resolver that the pod uses, on its port after Service translation. A node cache needs an ipBlock.",

@@ -38,7 +38,10 @@ func failingNames(s *subject) []Finding {
 			f = cmp.Or(brokenAlias(s, n), f)
 		}
 		f.Severity, f.Subject, f.weight, f.seen = severityOf(n.Lookups), n.Name, n.Queries, spanOf(n)
-		f.Evidence = failures(n) + f.Evidence
+		f.Name, f.Summary, f.Evidence = n.Name, n.Name+" does not resolve", failures(n)+f.Evidence
+		if n.Outcome == analyze.Failed {
+			f.Hop = Unplaced
+		}
 		if ok := s.Name(n.Name, analyze.Resolved); ok != nil && !n.Folded {
 			if f.interrupted = ok.Last.After(n.First); ok.Last.After(n.Last) {
 				f.heal(recovery(n, ok))

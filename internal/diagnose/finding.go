@@ -22,6 +22,12 @@ type Finding struct {
 	// Affected lists the workloads that suffer.
 	Affected []workload.Ref `json:"affected"`
 
+	Hop Hop `json:"hop"`
+	// Name is the one that it is mainly about, if any.
+	Name string `json:"name,omitempty"`
+
+	// Summary is the fault in a clause, for the verdict.
+	Summary  string `json:"summary"`
 	Evidence string `json:"evidence"`
 	Fix      string `json:"fix"`
 	Risk     string `json:"risk"`
@@ -35,10 +41,24 @@ type Finding struct {
 	seen   record.Span
 	// healed is set if the fault was seen to end, and interrupted if all was well at some time after it began.
 	healed, interrupted bool
+	// onlyCosts is set if no lookup goes wrong for it.
+	onlyCosts bool
 }
 
 // An ID names a kind of finding.
 type ID string
+
+// A Hop is where a fault lies.
+type Hop string
+
+// The hops. A rule that names none means [InWorkload].
+const (
+	InWorkload Hop = "workload"
+	OnPath     Hop = "path"
+	AtServer   Hop = "server"
+	AtUpstream Hop = "upstream"
+	Unplaced   Hop = "unknown"
+)
 
 // Severity says how much a finding matters.
 type Severity string
@@ -53,13 +73,15 @@ const (
 // Compare orders findings: active ones first, and then the worst.
 func Compare(a, b Finding) int {
 	rank := func(f *Finding) int {
-		rank := slices.Index([]Severity{Critical, Warning, Info}, f.Severity)
+		// A fault in DNS matters more than one in a workload's own settings, and that more than a cost.
+		kind := slices.Index([]bool{f.Hop != InWorkload && f.Hop != "", !f.onlyCosts, true}, true)
+		rank := 3*slices.Index([]Severity{Critical, Warning, Info}, f.Severity) + kind
 		if !f.Active {
-			return rank + 3
+			return rank + 9
 		}
 		return rank
 	}
-	return cmp.Or(cmp.Compare(rank(&a), rank(&b)), cmp.Compare(b.weight, a.weight), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Evidence, b.Evidence))
+	return cmp.Or(cmp.Compare(rank(&a), rank(&b)), cmp.Compare(b.weight, a.weight), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Evidence, b.Evidence), cmp.Compare(a.Subject, b.Subject))
 }
 
 // heal marks a fault as ended, and adds what shows that to its evidence.
@@ -72,6 +94,7 @@ func (f *Finding) heal(proof string) {
 // not shown of late keeps its severity, since nothing says that it was fixed.
 func (f Finding) asOf(end time.Time) Finding {
 	f.FirstSeen, f.LastSeen = record.Time(f.seen.First.Time()), record.Time(f.seen.Last.Time())
+	f.Hop = cmp.Or(f.Hop, InWorkload)
 	f.Active = !f.healed && end.Sub(f.seen.Last.Time()) < record.RecentPeriod
 	return f
 }

@@ -35,7 +35,8 @@ func forwardingLoop(h *hops) (found []*cause) {
 	for _, fault := range faultsBy(sightings, byServer) {
 		service, sum := fault[0].server, tallyOf(fault)
 		f := Finding{
-			ID: "forwarding-loop", Severity: Critical,
+			ID: "forwarding-loop", Hop: AtServer, Severity: Critical,
+			Summary: "cluster DNS forwards to itself, at " + service.String(),
 			Evidence: fmt.Sprintf("Cluster DNS forwards to its own address, %s. %s from %s went round until they were refused or timed out.",
 				h.cluster.describe(service), phrase.Count(sum.Lost, "query"), h.describeAll(sum.paths.addresses(forwarderOf))),
 			Fix: "Point the forward plugin at a resolver outside the cluster. If it reads /etc/resolv.conf, give the DNS pods " +

@@ -21,7 +21,7 @@ func headlessRecordMissing(s *subject, n *summary.Name) *Finding {
 		return nil
 	}
 	key := serviceKey{service.Namespace, service.Name}
-	about := fmt.Sprintf(" Service %s/%s", key.namespace, key.name)
+	about := fmt.Sprintf(" %s/svc/%s", key.namespace, key.name)
 
 	f := &Finding{
 		ID:   "headless-record-missing",
@@ -36,7 +36,7 @@ func headlessRecordMissing(s *subject, n *summary.Name) *Finding {
 		f.Fix = "Point the StatefulSet's serviceName at a Service with clusterIP: None."
 	case state == absent:
 		f.Evidence = fmt.Sprintf("%s exists, but the endpoint %s is absent from it.", about, host)
-		f.Fix = "Check that the pod exists, that the Service selects it, and that its serviceName or subdomain is " + key.name + "."
+		f.Fix = "Check that the pod exists and that the Service selects it. Its serviceName or subdomain must be " + key.name + "."
 	case state == notReady:
 		f.Evidence = fmt.Sprintf("%s has the endpoint %s, but it is not ready.", about, host)
 		f.Fix = "Make the pod ready. If peers must find each other first, set publishNotReadyAddresses on a Service used only for that."

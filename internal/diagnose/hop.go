@@ -20,9 +20,7 @@ import (
 type hops struct {
 	cluster *cluster
 	views   []*view
-	// names finds the real name for one that an agent has concealed, if a workload in the set has asked for it.
-	names  *nameIndex
-	causes []*cause
+	causes  []*cause
 	// silences are what the rules leave unexplained of the clients' losses.
 	silences []*silence
 }
@@ -49,8 +47,8 @@ var hopRules = []func(*hops) []*cause{
 	(*hops).findSilences, unseenUpstream, pathLoss, serverSilent,
 }
 
-func judgeHops(set *record.Set, c *cluster, names *nameIndex) *hops {
-	h := &hops{cluster: c, names: names}
+func judgeHops(set *record.Set, c *cluster) *hops {
+	h := &hops{cluster: c}
 	for _, node := range set.Nodes {
 		legs := groupBy(trafficOf(node), func(p *record.Path) record.Leg { return p.Leg })
 		v := &view{Node: node, clients: legs[record.ClientLeg], served: legs[record.ServerLeg], forwarded: legs[record.UpstreamLeg]}

@@ -86,7 +86,7 @@ var incidents = map[diagnose.ID][]incident{
 					t.stop = droppedByUpstream
 				}
 			})
-		}, "server-silent! upstream-failing!", "10.244.1.2 (pod kube-system/dns-b on west) did not answer"},
+		}, "server-silent! upstream-failing!", "10.244.1.2 (kube-system/pod/dns-b on west) did not answer"},
 		{"it has recovered", when(func(t *trip) bool { return outside(t) && t.at < 10*time.Second }, stopAt(droppedByUpstream)), "", "It has stopped since"},
 		{"the odd loss", func(w *world) {
 			when(func(t *trip) bool { return outside(t) && w.chance(0.02) }, stopAt(droppedByUpstream))(w)
@@ -137,7 +137,22 @@ var incidents = map[diagnose.ID][]incident{
 			w.objects.Endpoints[0].Items = nil
 			when(always, stopAt(droppedOnNode))(w)
 		}, "no-dns-endpoints!", "The Service has no ready endpoint"},
+		{"a few flows are still tracked", func(w *world) {
+			when(func(*trip) bool { return w.chance(0.8) }, stopAt(barredOnNode))(w)
+		}, "no-dns-endpoints!", ""},
 		{"both replicas are silent", when(always, stopAt(droppedByReplica)), "server-silent! server-silent!", ""},
+		{"one replica has a burst's retries to itself", func(w *world) {
+			w.fault = func(t *trip) {
+				if t.at > 10*time.Second && t.from == east && (t.at > 11*time.Second || t.replica == west) {
+					t.replica, t.stop = west, droppedByReplica
+				}
+			}
+			w.ask(cart, 3, 0, 5*time.Second)
+			for i := range 30 {
+				w.lookUp(east, 10*time.Second+time.Duration(i+1)*time.Millisecond, cart)
+			}
+			w.lookUp(west, 30*time.Second, cart)
+		}, "server-silent!", "10.244.1.2"},
 		{"one node's rules are stale", when(func(t *trip) bool { return t.from == west }, stopAt(barredOnNode)), "path-loss!", "pods on west"},
 	},
 	"path-loss": {
@@ -222,7 +237,7 @@ func TestIncidents(t *testing.T) {
 				for seed := range uint64(*seeds) {
 					w := newWorld(seed)
 					c.play(w)
-					all := kit.Findings(w.diagnose(t))
+					all := w.diagnose(t).Findings()
 					var got []string
 					for _, f := range kit.Serious(all) {
 						got = append(got, string(f.ID)+map[diagnose.Severity]string{diagnose.Critical: "!"}[f.Severity])
@@ -260,7 +275,7 @@ func TestANodeWithoutAReplicaDoesNotBlameOne(t *testing.T) {
 			t.stop = droppedByReplica // as it looks from afar while the upstream loses some
 		}
 	})
-	serious := kit.Serious(kit.Findings(w.diagnose(t, east)))
+	serious := kit.Serious(w.diagnose(t, east).Findings())
 	if len(serious) != 1 || serious[0].ID != "upstream-failing" || !strings.Contains(serious[0].Evidence, "not in view") {
 		t.Errorf("got %+v", serious)
 	}

@@ -21,6 +21,7 @@ func libraryProbes(s *subject) []Finding {
 	}
 	return []Finding{{
 		ID: "library-probes", Severity: Info, weight: total.Queries, seen: spanOf(names...),
+		Summary: "a library looks for records that are expected to be missing",
 		Evidence: fmt.Sprintf("gRPC looked for optional records (%s), as it does beside each address lookup. That they are missing is expected, and cost %s in %s.",
 			listNames(names), phrase.Count(total.Queries, "query"), phrase.Count(total.Lookups, "lookup")),
 		Fix:  "Turn service config and grpclb lookups off in the client; in Go, with grpc.WithDisableServiceConfig.",

@@ -38,6 +38,7 @@ func ndotsTooLowButResolved(s *subject) []Finding {
 	}
 	f := tooLow(longest, fmt.Sprintf("With ndots:%d, %s went upstream as written, and resolved in the cluster only after that (%s).",
 		s.Settings.Ndots, listNames(names), phrase.Count(total.Lookups, "lookup")))
+	f.Name, f.Summary, f.onlyCosts = longest, longest+" goes upstream before it is searched", true
 	f.Severity, f.weight, f.seen = severityOf(total.Lookups), total.Wasted, spanOf(names...)
 	return []Finding{*f}
 }

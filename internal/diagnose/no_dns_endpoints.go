@@ -9,15 +9,16 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
-// noDNSEndpoints finds a Service's address at which nothing is answered or even translated, and kube-proxy or the objects say why.
+// noDNSEndpoints finds a Service's address at which queries are not even translated, and kube-proxy or the objects say why.
 func noDNSEndpoints(h *hops) (found []*cause) {
 	var sightings []*silence
 	for _, v := range h.views {
 		for addr, t := range groupBy(v.clients, askedOf) {
-			for _, e := range t.outages() {
+			// Connection tracking can keep a few flows going, to replicas that are no endpoints any more.
+			for _, e := range t.spells(t, 2) {
 				untranslated := e.paths.where(func(p *record.Path) bool { return p.Server == addr }).total()
-				if untranslated.Lost*2 > e.Lost && !h.servedElsewhere(addr, e) {
-					sightings = append(sightings, &silence{episode: e, view: v, server: addr})
+				if untranslated.Lost*2 > e.Lost && sparesNoClient(e, t) && !h.servedElsewhere(addr, e) {
+					sightings = append(sightings, &silence{episode: e.endedBy(t.outages()), view: v, server: addr})
 				}
 			}
 		}
@@ -26,9 +27,10 @@ func noDNSEndpoints(h *hops) (found []*cause) {
 	for _, fault := range faultsBy(sightings, byServer) {
 		addr, sum := fault[0].server, tallyOf(fault)
 		f := Finding{
-			ID: "no-dns-endpoints", Severity: Critical,
-			Evidence: fmt.Sprintf("Nothing is answered at %s: %s from %s went to no replica.",
-				h.cluster.describe(addr), phrase.Count(sum.Lost, "query"), phrase.List(nodeNames(fault))),
+			ID: "no-dns-endpoints", Hop: AtServer, Severity: Critical,
+			Summary: "the DNS Service " + addr.String() + " has no ready endpoint",
+			Evidence: fmt.Sprintf("%s from %s to %s went to no replica.",
+				phrase.Count(sum.Lost, "query"), phrase.List(nodeNames(fault)), h.cluster.describe(addr)),
 			Fix:  "Check that the DNS pods are ready, and that the Service's selector matches them: kubectl -n kube-system get pods,endpointslices -l k8s-app=kube-dns.",
 			Risk: "Replacing a replica or deleting connection-tracking entries changes nothing while the Service selects no ready pod.",
 		}.about(addr).conclude(fault)
@@ -47,6 +49,11 @@ func noDNSEndpoints(h *hops) (found []*cause) {
 		found = append(found, &cause{Finding: f, explains: func(p *record.Path) bool { return p.Asked == addr }})
 	}
 	return found
+}
+
+func sparesNoClient(e *episode, t traffic) bool {
+	victims := groupBy(e.paths, clientOf)
+	return !slices.ContainsFunc(t.answeredIn(e.core()), func(p *record.Path) bool { return victims[p.Number] == nil })
 }
 
 // servedElsewhere reports whether any node had answers through a Service all through an episode.

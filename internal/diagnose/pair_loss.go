@@ -13,7 +13,8 @@ func pairLoss(s *subject) []Finding {
 		return nil
 	}
 	return []Finding{{
-		ID: "pair-loss", Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.PairLoss),
+		ID: "pair-loss", Hop: OnPath, Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.PairLoss),
+		Summary: "one of each A and AAAA pair is lost now and then",
 		Evidence: fmt.Sprintf("In %d of %s, A and AAAA left one socket together and only one was answered, until a retry after the timeout: "+
 			"consistent with the connection-tracking race. The insert_failed counter of conntrack -S would confirm it.",
 			lookups, phrase.Count(s.Lookups, "lookup")),

@@ -13,6 +13,7 @@ func partialView(s *subject) []Finding {
 	}
 	return []Finding{{
 		ID: "partial-view", Severity: Info, seen: spanOf(s.Names...),
+		Summary:  "not every step of its lookups shows",
 		Evidence: "Not every step of this workload's lookups shows here: " + strings.Join(reasons, "; ") + ".",
 		Fix:      "Usually none. For a client on another node, capture on that node too.",
 		Risk:     "Its names may look cheaper than they are, so do not lower ndots on this evidence.",

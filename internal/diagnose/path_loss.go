@@ -36,7 +36,8 @@ func pathLoss(h *hops) (found []*cause) {
 		}
 		sum, nodes := tallyOf(fault), sortedSet(nodes)
 		f := Finding{
-			ID: "path-loss", Severity: Critical, Subject: strings.Join(nodes, " "),
+			ID: "path-loss", Hop: OnPath, Severity: Critical, Subject: strings.Join(nodes, " "),
+			Summary:  "queries are lost on the way, at " + phrase.List(nodes),
 			Evidence: strings.Join(sentences[:min(len(sentences), 3)], " ") + " The replicas answer what reaches them.",
 			Fix: "On " + phrase.List(nodes) + ", look for a full connection table (conntrack -S, and nf_conntrack_count beside its maximum), " +
 				"then at kube-proxy and the firewall.",

@@ -16,6 +16,7 @@ func repeatedLookups(s *subject) []Finding {
 	worst := names[0]
 	return []Finding{{
 		ID: "repeated-lookups", Severity: Info, weight: worst.Queries, seen: s.sighted(summary.Repeated),
+		Summary: "names are looked up again within their TTL",
 		Evidence: fmt.Sprintf("One pod looks up %s again and again. For %s, %d of %s came while the last result was still good (TTL %ds): "+
 			"consistent with connections that are not reused, or retries with no back-off.",
 			listNames(names), worst.Name, worst.Signs[summary.Repeated], phrase.Count(worst.Lookups, "lookup"), worst.TTL),

@@ -12,7 +12,8 @@ import (
 func repliesUndelivered(s *subject) (findings []Finding) {
 	if names, lookups := s.showing(summary.Misaddressed); lookups >= noticeable {
 		findings = append(findings, Finding{
-			ID: "replies-undelivered", Severity: Critical, Subject: "source", weight: lookups, seen: s.sighted(summary.Misaddressed),
+			ID: "replies-undelivered", Hop: OnPath, Severity: Critical, Subject: "source", weight: lookups, seen: s.sighted(summary.Misaddressed),
+			Summary: "pods reject replies that come from the wrong address",
 			Evidence: fmt.Sprintf("In %s, queries went to %s but the replies reached the pod from %s, so it rejected them. "+
 				"That is consistent with a bridge that passes replies on without translating them back.", phrase.Count(lookups, "lookup"), names[0].Asked, s.wrongSources()),
 			Fix:  "On the pod's node, load br_netfilter and set net.bridge.bridge-nf-call-iptables=1, and ip6tables for IPv6.",
@@ -21,7 +22,8 @@ func repliesUndelivered(s *subject) (findings []Finding) {
 	}
 	if names, lookups := s.showing(summary.Unassembled); lookups >= noticeable {
 		findings = append(findings, Finding{
-			ID: "replies-undelivered", Severity: Warning, Subject: "fragments", weight: lookups, seen: s.sighted(summary.Unassembled),
+			ID: "replies-undelivered", Hop: OnPath, Severity: Warning, Subject: "fragments", weight: lookups, seen: s.sighted(summary.Unassembled), Name: names[0].Name,
+			Summary: "large answers lose their fragments",
 			Evidence: fmt.Sprintf("In %s of %s, the answer came in IP fragments and the client asked again after its timeout: consistent with later fragments being dropped.",
 				phrase.Count(lookups, "lookup"), listNames(names)),
 			Fix:  "Cap the EDNS size at 1232, with the bufsize plugin or in the client, so that large answers go over TCP.",

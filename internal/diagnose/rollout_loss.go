@@ -31,7 +31,8 @@ func rolloutLoss(h *hops) (found []*cause) {
 		service, sum := fault[0].asked, tallyOf(fault)
 		replicas := sum.paths.addresses(serverOf)
 		f := Finding{
-			ID: "rollout-loss", Severity: Warning, Subject: service.String(),
+			ID: "rollout-loss", Hop: AtServer, Severity: Warning, Subject: service.String(),
+			Summary: "queries were lost as a replica left",
 			Evidence: fmt.Sprintf("%s to %s went unanswered just after its last answer, until the nodes stopped sending there: consistent with a replica that exits before it has left the Service.",
 				phrase.Count(sum.Lost, "query"), h.describeAll(replicas)),
 			Fix:  "Add lameduck 5s to the health plugin in the Corefile, so that a replica goes on answering while it is taken out.",

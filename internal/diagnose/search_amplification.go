@@ -24,7 +24,11 @@ func searchAmplification(s *subject) []Finding {
 		f.heal(fmt.Sprintf(" With ndots:%d, those names are now asked as written.", s.Settings.Ndots))
 		f.Fix, f.Risk, f.Spellings = "None: the change is in place.", "Raising ndots again would bring the waste back.", nil
 	}
-	return append(findings, wastedSearches(s, func(n *summary.Name) bool { return !cured(n) })...)
+	// A client that loses a query goes on to the next suffix, which is no fault of its search list.
+	lasting := func(n *summary.Name) bool {
+		return !cured(n) && (uint64(n.Signs[summary.TimedOut])*2 <= n.Lookups || !s.hasCause(n))
+	}
+	return append(findings, wastedSearches(s, lasting)...)
 }
 
 // wastedSearches judges the waste of the names that resolved and satisfy match.
@@ -52,7 +56,8 @@ func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 
 	worst := names[0]
 	f := Finding{
-		ID: "search-amplification", Severity: Info, weight: total.Wasted, seen: seen,
+		ID: "search-amplification", Severity: Info, weight: total.Wasted, seen: seen, Name: worst.Name, onlyCosts: true,
+		Summary: fmt.Sprintf("%d of %d queries are wasted, most for %s", total.Wasted, total.Queries, worst.Name),
 		Evidence: fmt.Sprintf("%s that resolved wasted %d of %d queries on the search list (%d for external names, %d for cluster names), "+
 			"adding %s to each. The worst is %s, at %.3g queries a lookup where %d would do.",
 			phrase.Count(total.Lookups, "lookup"), total.Wasted, total.Queries, total.Wasted-inCluster, inCluster,
@@ -61,18 +66,14 @@ func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 	if total.Wasted >= minWasted && total.Lookups >= minLookups && total.Wasted*minShare >= resolved.Queries {
 		f.Severity = Warning
 	}
-	for _, n := range names {
-		if f.Spellings = s.spellings(n); f.Spellings != nil {
-			break
-		}
-	}
+	f.Spellings = s.spellings(worst)
 
 	const dotRisk = "A final dot can break certificate checks, Host routing, request signing and NO_PROXY, and none of that shows in DNS."
 	switch fc := s.forecast; {
 	case fc != nil && fc.Recommended > 0:
 		f.Fix = fmt.Sprintf("Set ndots:%d for this workload only. %s", fc.Recommended, fc.Saving())
 		f.Risk = fc.Risk()
-	case s.spellings(worst) != nil:
+	case f.Spellings != nil:
 		f.Fix = "Write " + worst.Name + " in a cheaper way that works wherever the address is used, or reuse connections."
 		f.Risk = dotRisk
 	default:

@@ -23,7 +23,8 @@ func searchLeak(s *subject) []Finding {
 		return nil
 	}
 	return []Finding{{
-		ID: "search-leak", Severity: severityOf(lookups), weight: lookups, seen: spanOf(names...),
+		ID: "search-leak", Severity: severityOf(lookups), weight: lookups, seen: spanOf(names...), Name: names[0].Name,
+		Summary: "cluster suffixes go to the outside server " + names[0].Asked.String(),
 		Evidence: fmt.Sprintf("%s of %s tried %s.svc.%s and the other cluster suffixes at %s, which is outside the cluster. They can never resolve there, and tell it the namespace.",
 			phrase.Count(lookups, "lookup"), listNames(names), namespace, domain, names[0].Asked),
 		Fix:  "Have the application use the pod's own nameserver. If it needs that server, give it names with a final dot, or an empty search list.",

@@ -21,7 +21,8 @@ func searchListBroken(s *subject) (findings []Finding) {
 			entry = `its dnsConfig has "." among the searches, which musl before 1.2.4 cannot handle`
 		}
 		findings = append(findings, Finding{
-			ID: "search-list-broken", Severity: Warning, Subject: "entry", weight: lookups, seen: s.sighted(summary.Garbled),
+			ID: "search-list-broken", Severity: Warning, Subject: "entry", weight: lookups, seen: s.sighted(summary.Garbled), Name: names[0].Name,
+			Summary: "a lone dot in the search list ends every search",
 			Evidence: fmt.Sprintf("In %s of %s every suffix was denied, and then the client sent an invalid name and never the name itself: %s.",
 				phrase.Count(lookups, "lookup"), listNames(names), entry),
 			Fix:  "Take the dot out of the pod's dnsConfig, or out of the resolv.conf that kubelet reads, and recreate the pods.",
@@ -33,7 +34,8 @@ func searchListBroken(s *subject) (findings []Finding) {
 	if total.Lookups >= noticeable {
 		line, suffixes := s.searchLine()
 		findings = append(findings, Finding{
-			ID: "search-list-broken", Severity: Warning, Subject: "length", weight: total.Queries, seen: spanOf(names...),
+			ID: "search-list-broken", Severity: Warning, Subject: "length", weight: total.Queries, seen: spanOf(names...), Name: names[0].Name,
+			Summary: "the search list is too long for musl",
 			Evidence: fmt.Sprintf("%s of %s failed, and no suffix was ever tried although the pod has %d. Its search line has %d bytes, and musl ignores one of over %d.",
 				phrase.Count(total.Lookups, "lookup"), listNames(names), suffixes, line, muslLineLimit),
 			Fix:  "Shorten the searches in the pod's dnsConfig, or those that it inherits from the node.",

@@ -14,6 +14,7 @@ func searchPastAnswer(s *subject) []Finding {
 	}
 	return []Finding{{
 		ID: "search-past-answer", Severity: Info, weight: s.Walks.PastQueries, seen: s.sighted(summary.PastAnswer),
+		Summary: "the search for AAAA goes on past the answer",
 		Evidence: fmt.Sprintf("In %s of %s, the name resolved for one address family, and the search for the other went on "+
 			"through the rest of the list. That took %d of the workload's %s, and nothing failed. gRPC, curl and Envoy search so.",
 			phrase.Count(lookups, "lookup"), listNames(names), s.Walks.PastQueries, phrase.Count(s.Queries, "query")),

@@ -29,7 +29,8 @@ func searchStoppedEarly(s *subject) []Finding {
 	}
 	worst := names[0]
 	f := Finding{
-		ID: "search-stopped-early", Severity: Warning, weight: total.Queries, seen: spanOf(names...),
+		ID: "search-stopped-early", Severity: Warning, weight: total.Queries, seen: spanOf(names...), Name: worst.Name,
+		Summary: "the search for " + worst.Name + " stops at " + worst.Suffix,
 		Evidence: fmt.Sprintf("%s of %s ended at a search suffix, and the name itself was never asked. For %s that was %s, which answered %s.",
 			phrase.Count(lookups, "lookup"), listNames(names), worst.Name, worst.Suffix, worst.Result),
 		Fix:  "Make that suffix answer NXDOMAIN, or remove it from the resolv.conf that kubelet reads once nothing resolves through it. Then recreate the pods.",

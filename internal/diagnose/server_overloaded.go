@@ -33,7 +33,8 @@ func (h *hops) refusingServers() (found []*cause) {
 		sum := tallyOf(fault)
 		replicas := sum.paths.addresses(serverOf)
 		f := Finding{
-			ID: "server-overloaded", Severity: Critical,
+			ID: "server-overloaded", Hop: AtServer, Severity: Critical,
+			Summary: "the DNS servers refuse queries for outside names",
 			Evidence: fmt.Sprintf("%s refused %d of %d queries for outside names without asking upstream: consistent with the forward plugin's max_concurrent.",
 				h.describeAll(replicas), sum.Refused, sum.Lost+sum.Answered),
 			Fix:  "Set max_concurrent above the rate of forwarded queries times the upstream's latency, or add replicas.",
@@ -80,7 +81,8 @@ func (h *hops) lateServers() (found []*cause) {
 			}).total()))
 		}
 		f := Finding{
-			ID: "server-overloaded", Severity: Warning, Subject: joinAddrs(replicas),
+			ID: "server-overloaded", Hop: AtServer, Severity: Warning, Subject: joinAddrs(replicas),
+			Summary: "replies are late in the server at " + joinAddrs(replicas),
 			Evidence: fmt.Sprintf("%s took %s on average for %s, measured on %s and without any wait for an upstream.", h.describeAll(replicas),
 				phrase.Duration((sum.Wait-sum.UpstreamWait)/time.Duration(max(1, sum.Answered))), phrase.Count(sum.Answered, "query"), phrase.List(nodeNames(fault))),
 			Fix:  "Remove the DNS pods' CPU limit and raise their request, or add replicas. container_cpu_cfs_throttled_periods_total shows whether a limit holds them back.",

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -56,9 +55,10 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		allClients += n
 	}
 	f := Finding{
-		ID: "server-silent", Severity: Critical,
-		Fix:  "Replace that replica, or repair the path to it. If it has left the Service, delete its connection-tracking entries.",
-		Risk: "Restarting all replicas, or flushing the whole connection table, disrupts a busy cluster.",
+		ID: "server-silent", Hop: AtServer, Severity: Critical,
+		Summary: "the server " + latest.server.String() + " does not answer",
+		Fix:     "Replace that replica, or repair the path to it. If it has left the Service, delete its connection-tracking entries.",
+		Risk:    "Restarting all replicas, or flushing the whole connection table, disrupts a busy cluster.",
 	}
 	fate := "did not answer"
 	if sum.Refused*2 > sum.Lost {
@@ -93,7 +93,7 @@ func pinned(lost traffic) string {
 	byClient := groupBy(lost, func(p *record.Path) *workload.Client { return p.Client })
 	for client, t := range byClient {
 		if sum := t.total(); client != nil && sum.Port != 0 && sum.Lost*2 > lost.total().Lost {
-			return fmt.Sprintf(" %d came from one socket, port %d of %s.", sum.Lost, sum.Port, cmp.Or(client.Pod, client.Workload.String()))
+			return fmt.Sprintf(" %d came from one socket, port %d of %s.", sum.Lost, sum.Port, client)
 		}
 	}
 	return ""

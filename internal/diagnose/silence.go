@@ -137,6 +137,11 @@ func (v *survey) blockedClients() (found []*silence) {
 func (v *survey) starvesAlone(e *episode, neighbours traffic, outages []*episode) bool {
 	_, lost := neighbours.within(e.reach())
 	client := e.paths[0]
+	// Retries keep their port, and so their replica. One that is dead can have a client's last queries to itself.
+	replicas := v.byAsked[client.Asked].where(func(p *record.Path) bool { return p.Server != p.Asked }).addresses(serverOf)
+	if lostAt := e.paths.addresses(serverOf); len(lostAt) == 1 && slices.Contains(replicas, lostAt[0]) && len(replicas) > 1 {
+		return false
+	}
 	return lost == 0 && neighbours.total().Answered > 0 && len(v.all.answeredIn(e.reach())) == 0 &&
 		!slices.ContainsFunc(outages, func(o *episode) bool {
 			other := o.paths[0]

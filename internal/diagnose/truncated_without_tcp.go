@@ -21,7 +21,8 @@ func truncatedWithoutTCP(s *subject) []Finding {
 		why = "the client tried, and its connections did not open"
 	}
 	return []Finding{{
-		ID: "truncated-without-tcp", Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.NoTCP),
+		ID: "truncated-without-tcp", Hop: OnPath, Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.NoTCP), Name: names[0].Name,
+		Summary: "large answers are truncated, and none comes over TCP",
 		Evidence: fmt.Sprintf("In %s of %s the response was truncated, and no answer followed over TCP: %s. The client has some of the records, or none.",
 			phrase.Count(lookups, "lookup"), listNames(names), why),
 		Fix:  "Open TCP in the DNS Service and in policies, and use a resolver that falls back to it, or EDNS at about 1,232 bytes.",

@@ -85,7 +85,8 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 	upstream, sum := fault[0].server, tallyOf(fault)
 	forwarders, zones := sum.paths.addresses(forwarderOf), groupBy(sum.paths, zoneOf)
 	f := Finding{
-		ID: "upstream-failing", Severity: Warning,
+		ID: "upstream-failing", Hop: AtUpstream, Severity: Warning,
+		Summary:  "the upstream " + upstream.String() + " fails",
 		Evidence: fmt.Sprintf("The upstream %s %s from %s.", h.cluster.describe(upstream), fateOf(&sum.Flow), h.describeAll(forwarders)),
 		Fix:      fmt.Sprintf("Repair %s or the path to it from %s, or take it out of the forward plugin's list.", upstream, phrase.List(nodeNames(fault))),
 		Risk:     "Restarting the replicas cures nothing, and empties their caches. A public resolver in its place does not know private zones.",
@@ -96,7 +97,7 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 		f.Severity = Critical
 	}
 	delete(zones, "")
-	if zone := h.names.reveal(slices.Max(append(slices.Collect(maps.Keys(zones)), ""))); len(zones) == 1 && zone != "" {
+	if zone := record.Known(slices.Max(append(slices.Collect(maps.Keys(zones)), ""))); len(zones) == 1 && zone != "" {
 		f.Evidence += " Those for clients were all under " + zone + "."
 	}
 
@@ -119,9 +120,10 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 
 func (h *hops) failingZone(zone string, fault []*silence) *cause {
 	upstream, sum := fault[0].server, tallyOf(fault)
-	forwarders, shown := sum.paths.addresses(forwarderOf), cmp.Or(h.names.reveal(zone), "one zone")
+	forwarders, shown := sum.paths.addresses(forwarderOf), cmp.Or(record.Known(zone), "one zone")
 	f := Finding{
-		ID: "upstream-failing", Severity: Warning, Subject: upstream.String() + " " + shown,
+		ID: "upstream-failing", Hop: AtUpstream, Severity: Warning, Subject: upstream.String() + " " + shown,
+		Summary: fmt.Sprintf("%s fails at the upstream %s", shown, upstream),
 		Evidence: fmt.Sprintf("The upstream %s %s from %s, all for %s. It answered for other names meanwhile: consistent with a fault in that zone's own servers.",
 			h.cluster.describe(upstream), fateOf(&sum.Flow), h.describeAll(forwarders), shown),
 		Fix:  fmt.Sprintf("Repair the servers for %s, or the upstream's way to them.", shown),
@@ -171,7 +173,8 @@ func unseenUpstream(h *hops) (found []*cause) {
 	for _, fault := range together(behind) {
 		sum := tallyOf(fault)
 		f := Finding{
-			ID: "upstream-failing", Severity: Critical, Subject: "behind " + fault[0].asked.String(), Server: fault[0].asked.String(),
+			ID: "upstream-failing", Hop: AtUpstream, Severity: Critical, Subject: "behind " + fault[0].asked.String(), Server: fault[0].asked.String(),
+			Summary: "outside names are lost behind " + fault[0].asked.String(),
 			Evidence: fmt.Sprintf("%s lost %s for outside names, and answered all for the cluster's own: consistent with a fault in the upstream, which is not in view.",
 				h.describeAll(sum.paths.addresses(serverOf)), phrase.Count(sum.Lost, "query")),
 			Fix:  "Look at what the servers forward: dnsprobe report -A, or a capture on their nodes, names the upstream.",
@@ -186,7 +189,7 @@ func unseenUpstream(h *hops) (found []*cause) {
 func (h *hops) failingUpstreamOf(suffix string) netip.Addr {
 	for _, v := range h.views {
 		for _, p := range v.forwarded {
-			if p.Failed+p.Refused > 0 && p.Zone != "" && h.names.reveal(p.Zone) == cmp.Or(summary.Domain(suffix), suffix) {
+			if p.Failed+p.Refused > 0 && p.Zone != "" && record.Known(p.Zone) == cmp.Or(summary.Domain(suffix), suffix) {
 				return p.Server
 			}
 		}

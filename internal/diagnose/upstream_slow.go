@@ -30,10 +30,12 @@ func upstreamSlow(h *hops) (found []*cause) {
 			own.Add(new(s.view.forwarded.answeredIn(s.Losses).where(func(p *record.Path) bool { return p.Server == upstream }).total()))
 			served.Add(new(s.view.served.answeredIn(s.Losses).where(func(p *record.Path) bool { return slices.Contains(forwarders, p.Server) }).total()))
 		}
+		mean := own.Wait / time.Duration(max(1, own.Answered))
 		f := Finding{
-			ID: "upstream-slow", Severity: Warning,
+			ID: "upstream-slow", Hop: AtUpstream, Severity: Warning,
+			Summary: fmt.Sprintf("the upstream %s takes %s", upstream, phrase.Duration(mean)),
 			Evidence: fmt.Sprintf("The upstream %s took %s on average for %s from %s.", h.cluster.describe(upstream),
-				phrase.Duration(own.Wait/time.Duration(max(1, own.Answered))), phrase.Count(own.Answered, "forwarded query"), h.describeAll(forwarders)),
+				phrase.Duration(mean), phrase.Count(own.Answered, "forwarded query"), h.describeAll(forwarders)),
 			Fix:  fmt.Sprintf("Repair %s or the path to it, or forward to a nearer resolver. Until then, a longer cache, with prefetch, hides it for names that repeat.", upstream),
 			Risk: "More replicas or more CPU for them change nothing: they are only waiting.",
 		}

@@ -73,7 +73,8 @@ func wildcardCapture(s *subject) []Finding {
 		return nil
 	}
 	return []Finding{{
-		ID: "wildcard-capture", Severity: severity, weight: total.Queries, seen: spanOf(names...),
+		ID: "wildcard-capture", Hop: AtUpstream, Severity: severity, weight: total.Queries, seen: spanOf(names...), Name: names[0].Name,
+		Summary: "a wildcard under " + names[0].Suffix + " captures other names",
 		Evidence: fmt.Sprintf("%s resolved under the search suffix %s, to %s (%s). %s",
 			listNames(names), names[0].Suffix, names[0].Answer, phrase.Count(total.Lookups, "lookup"), verdict),
 		Fix:  fmt.Sprintf("Remove %s from the pods' search list, or move the wildcard to a subdomain that is not searched.", names[0].Suffix),

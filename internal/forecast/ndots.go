@@ -130,6 +130,6 @@ func (f *Forecast) Risk() string {
 	if f.Brief {
 		observation = "only " + observation + ", which is short"
 	}
-	return fmt.Sprintf("Safe for every name seen in %s. A rare job may use others: a cluster name with %s or more would be asked bare first, and fail on musl.",
-		observation, phrase.Count(f.Recommended, "dot"))
+	return fmt.Sprintf("Safe for every name seen in %s. A rare job may use others: a cluster name with that many dots would be asked bare first, and fail on musl.",
+		observation)
 }

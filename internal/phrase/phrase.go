@@ -3,6 +3,7 @@ package phrase
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -16,7 +17,7 @@ func Count[N uint64 | int](n N, noun string) string {
 	default:
 		noun += "s"
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return Number(uint64(n)) + " " + noun
 }
 
 // List names the first few items: "a, b, c and 4 more".
@@ -51,4 +52,43 @@ func Percent[N uint64 | float64 | time.Duration](part, whole N) string {
 		share = min(max(share, 1), 99)
 	}
 	return fmt.Sprintf("%.0f%%", share)
+}
+
+// Clock returns a local time within a period, with its date if the period has more than one.
+func Clock(t, start, end time.Time) string {
+	if start.Local().Format(time.DateOnly) == end.Local().Format(time.DateOnly) {
+		return t.Local().Format(time.TimeOnly)
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+// Shorten takes the middle out of a text that has more characters than limit.
+func Shorten(text string, limit int) string {
+	runes := []rune(text)
+	if len(runes) <= limit {
+		return text
+	}
+	return string(runes[:limit/2]) + "…" + string(runes[len(runes)-(limit-1)/2:])
+}
+
+// Number writes thousands apart.
+func Number(n uint64) string {
+	digits := strconv.FormatUint(n, 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// Seconds writes a time for a table, in which like values should have like lengths.
+func Seconds(s float64) string {
+	switch {
+	case s >= 60:
+		return time.Duration(s * float64(time.Second)).Round(time.Second).String()
+	case s >= 1:
+		return fmt.Sprintf("%.1fs", s)
+	case s >= 0.1:
+		return fmt.Sprintf("%.0fms", s*1000)
+	}
+	return fmt.Sprintf("%.1fms", s*1000)
 }

@@ -2,6 +2,8 @@ package record
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -32,10 +34,10 @@ type watching struct {
 	longest, shortest time.Duration
 	until             time.Time
 
-	dropped, unattributed uint64
-	evictedLookups        bool
-	displaced, watchDown  bool
-	unattributedPods      int
+	dropped, unattributed      uint64
+	evictedLookups             bool
+	displaced, watchDown, mesh bool
+	unattributedPods           int
 }
 
 func (s *Set) cover(snapshot *Snapshot) {
@@ -61,7 +63,7 @@ func (s *Set) cover(snapshot *Snapshot) {
 		if w.nodes++; w.nodes == 1 || total.End.Before(w.until) {
 			w.until = total.End
 		}
-		w.pods += p.Pods
+		w.pods, w.mesh = w.pods+p.Pods, w.mesh || p.Mesh
 		if p.Since.After(total.Start) {
 			w.longest = max(w.longest, total.End.Sub(p.Since))
 		} else if watched := total.End.Sub(total.Start); w.shortest == 0 || watched < w.shortest {
@@ -96,6 +98,7 @@ func (s *Set) Coverage(ref workload.Ref) Coverage {
 			c.Holes = append(c.Holes, fmt.Sprintf(format, args...))
 		}
 	}
+	hole(w.mesh && !tallies.Mesh, meshHole)
 	hole(tallies.Evicted > 0, "%s had to be evicted", phrase.Count(tallies.Evicted, "name"))
 	outside := s.Outside.Workload(ref)
 	hole(tallies.Evicted == 0 && outside != nil && outside.Evicted > 0, "outside this period, names that need the search list had to be evicted")
@@ -106,9 +109,44 @@ func (s *Set) Coverage(ref workload.Ref) Coverage {
 	hole(w.unattributed > 0, "%s on its nodes went to %s while pods could not be watched", phrase.Count(w.unattributed, "lookup"), workload.Unknown)
 	hole(w.watchDown, "an agent cannot watch its node's pods")
 	hole(tallies.Forwarded > 0, "its pods serve DNS, and %s were taken for forwarded", phrase.Count(tallies.Forwarded, "query"))
-	hole(s.Incomplete(), "some nodes did not answer")
+	hole(s.Incomplete(), incompleteHole)
 	return c
 }
+
+const (
+	meshHole       = "its pods have a mesh proxy, which may answer inside the pod"
+	incompleteHole = "some nodes did not answer"
+)
+
+// Holes returns the reasons why any lookup at all may be missing. Each names the first workload that it holds for.
+func (s *Set) Holes() (holes []string) {
+	for _, node := range s.Nodes {
+		if node.Err != "" {
+			holes = append(holes, node.Name+": "+node.Err)
+		}
+		if node.OnlyRemote {
+			holes = append(holes, node.Name+": only other nodes' queries were seen")
+		}
+	}
+	seen := map[string]bool{incompleteHole: true}
+	for _, ref := range slices.SortedFunc(maps.Keys(s.coverage), workload.Ref.Compare) {
+		// What a server forwards was a client's lookup first.
+		if w := s.Total.Workload(ref); w != nil && w.Lookups == 0 && w.Forwarded > 0 {
+			continue
+		}
+		for _, hole := range s.Coverage(ref).Holes {
+			if kind := numbers.ReplaceAllString(hole, ""); !seen[kind] {
+				seen[kind], holes = true, append(holes, ref.String()+": "+hole)
+			}
+		}
+	}
+	if s.Total.Workload(workload.Other) != nil {
+		holes = append(holes, "some workloads were counted as "+workload.Other.Name+" for want of room")
+	}
+	return holes
+}
+
+var numbers = regexp.MustCompile(`\d+`)
 
 // ViewLimits returns the reasons why the steps of a workload's lookups are not all on the wire that was captured.
 func ViewLimits(w *summary.Workload) (reasons []string) {
@@ -119,7 +157,7 @@ func ViewLimits(w *summary.Workload) (reasons []string) {
 		reasons = append(reasons, "the first step for "+w.Names[i].Name+" was answered with an alias for a later one, consistent with autopath or a proxy")
 	}
 	if w.Mesh {
-		reasons = append(reasons, "its pods have a mesh proxy, which may answer inside the pod")
+		reasons = append(reasons, meshHole)
 	}
 	return reasons
 }

@@ -2,11 +2,7 @@ package record
 
 import (
 	"net/netip"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // A Dispute is a name about which servers say different things.
@@ -41,14 +37,3 @@ type Claim struct {
 	// Addr is set for a Service's own name. Those of other names may differ by design.
 	Addr netip.Addr `json:",omitzero"`
 }
-
-// Conceal returns a stand-in for a name that may be another namespace's. Only who has the name can tell that it is the same.
-func Conceal(name string) string {
-	return concealed + strconv.FormatUint(xxhash.Sum64String(name), 36)
-}
-
-// No name on the wire begins with a space, which would be escaped.
-const concealed = " "
-
-// IsConcealed reports whether a name is such a stand-in.
-func IsConcealed(name string) bool { return strings.HasPrefix(name, concealed) }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ type Set struct {
 	// These are the snapshots' summaries of the same names, merged. Recent is never nil.
 	Total, Recent, Outside *summary.Summary
 	Nodes                  []*Node
+	Detail                 Detail
 
 	coverage map[workload.Ref]*watching
 }
@@ -56,6 +58,9 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 	if snapshot.Outside != nil {
 		s.Outside.Merge(snapshot.Outside)
 	}
+	if snapshot.Detail != nil {
+		s.Detail.merge(snapshot.Detail)
+	}
 	s.cover(snapshot)
 
 	node := &Node{
@@ -75,6 +80,33 @@ func (s *Set) AddMissing(name string, err error) {
 // Incomplete reports whether a node is missing.
 func (s *Set) Incomplete() bool {
 	return slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.Err != "" })
+}
+
+// Renamed returns a copy of the set in which rename, given pointers, has changed what it would.
+func (s *Set) Renamed(rename func(any)) (*Set, error) {
+	renamed := &Set{coverage: map[workload.Ref]*watching{}}
+	text, err := json.Marshal(s)
+	if err == nil {
+		err = json.Unmarshal(text, renamed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	rename(renamed)
+	for _, tallies := range []**summary.Summary{&renamed.Total, &renamed.Recent, &renamed.Outside} {
+		*tallies = (*tallies).Clone(summary.ReportLimits) // for its indexes
+		(*tallies).Displaced = nil
+	}
+	if s.Recent == s.Total {
+		renamed.Recent = renamed.Total
+	}
+	for ref, w := range s.coverage {
+		own := *w
+		own.displaced = own.displaced || s.Total.Displaced.Has(ref)
+		rename(&ref)
+		renamed.coverage[ref] = &own
+	}
+	return renamed, nil
 }
 
 // Clients returns the workloads that made lookups. The others only forwarded queries.

@@ -30,6 +30,8 @@ type Snapshot struct {
 
 	Timeline []Slice   `json:",omitempty"`
 	Disputes []Dispute `json:",omitempty"`
+	// Detail is there only if it was asked for.
+	Detail *Detail `json:",omitempty"`
 
 	// Running lists the workloads that have pods on the node now.
 	Running []workload.Presence `json:",omitempty"`
@@ -41,7 +43,8 @@ type Snapshot struct {
 
 // Valid reports whether a snapshot that was decoded is fit to be judged.
 func (s *Snapshot) Valid() bool {
-	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Outside == nil || s.Outside.Valid())
+	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Outside == nil || s.Outside.Valid()) &&
+		(s.Detail == nil || s.Detail.valid())
 }
 
 // Serves reports whether the node has a DNS server that was at work.

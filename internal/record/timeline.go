@@ -14,6 +14,11 @@ const (
 	SlowOutside = 250 * time.Millisecond
 )
 
+// IsSlow reports whether a response is late.
+func IsSlow(latency time.Duration, external bool) bool {
+	return latency >= SlowOutside || !external && latency >= SlowInside
+}
+
 // A Slice is what became of a node's queries in a short time. A timeline is a series of them, oldest first.
 // Queries count by when they were sent.
 type Slice struct {

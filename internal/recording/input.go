@@ -115,7 +115,7 @@ func (in *input) source(idle func(silence time.Duration)) (*capture.Source, erro
 	if err != nil {
 		return nil, err
 	}
-	source, err := capture.Read(r, capture.Config{Ports: in.cfg.Ports, Signals: true})
+	source, err := capture.Read(r, capture.Config{Ports: in.cfg.Ports, Signals: true, Records: true})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}

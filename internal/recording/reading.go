@@ -32,6 +32,7 @@ type reading struct {
 	pipeline *pipeline.Pipeline
 	store    *store.Store
 	window   record.Window
+	detail   bool
 	// outside holds the lookups beyond the window that needed a suffix.
 	outside *summary.Summary
 
@@ -47,6 +48,9 @@ func newReading(cfg *Config, c *chain, window record.Window, elsewhere func(neti
 	r = &reading{
 		Node: Node{Name: c.name()}, store: store.NewRecorded(c.name()), window: window,
 		outside: summary.New(summary.ReportLimits), first: math.MaxInt64,
+	}
+	if r.detail = cfg.Detail; r.detail {
+		r.store.KeepDetail()
 	}
 	r.pipeline = pipeline.New(pipeline.Config{
 		Directory: cfg.Directory, Store: r.store, Sinks: cfg.Sinks, Match: cfg.Match, Window: window,
@@ -110,7 +114,7 @@ func (r *reading) finish() {
 }
 
 func (r *reading) addTo(set *record.Set) {
-	snapshot := r.store.Snapshot(store.Question{}, r.End)
+	snapshot := r.store.Snapshot(store.Question{Detail: r.detail}, r.End)
 	snapshot.Outside = r.outside.Suffixed()
 	node := set.Add(snapshot)
 	if i := slices.IndexFunc(r.Errs, func(err error) bool { return !errors.Is(err, capture.ErrTruncated) }); i >= 0 {

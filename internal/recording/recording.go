@@ -30,6 +30,8 @@ type Config struct {
 	// Match, if set, selects the clients, and Bounds the time. Their present is the capture's end.
 	Match  func(*workload.Client) bool
 	Bounds record.Bounds
+	// Detail asks for a [record.Detail].
+	Detail bool
 
 	pipeline.Sinks
 	// Progress receives the bytes read so far, and the bytes in all if that is known.

@@ -67,7 +67,7 @@ func TestRealResolvers(t *testing.T) {
 
 				d := diagnose.Diagnose(set, nil)
 				found := map[diagnose.ID]bool{}
-				for _, f := range kit.Findings(d) {
+				for _, f := range d.Findings() {
 					found[f.ID] = found[f.ID] || f.Severity != diagnose.Info
 				}
 				for faulty, id := range faults {

@@ -1,96 +1,67 @@
 package render
 
 import (
-	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 )
 
-// A located finding has what it is about, as it is shown.
-type located struct {
-	diagnose.Finding
-	subject string
-}
+// A short report has so many causes, cases of each, and findings that are over.
+const shortCauses, shortCases, shortOver = 5, 3, 3
 
-func (p *Printer) findings(r *report.Report) {
-	var all []located
-	for _, f := range r.Findings {
-		all = append(all, located{f, f.Subject})
+func (p *Printer) causes(r *report.Report, verbose bool) {
+	maxCauses, maxCases := shortCauses, shortCases
+	if verbose {
+		maxCauses, maxCases = verboseRows, verboseRows
 	}
-	for _, w := range r.Workloads {
-		for _, f := range w.Findings {
-			all = append(all, located{f, w.String()})
+	causes := r.Causes(verbose, maxCases)
+	severities := map[diagnose.Severity]style{diagnose.Critical: p.bad, diagnose.Warning: p.warn, diagnose.Info: p.dim}
+	for _, cause := range causes[:min(len(causes), maxCauses)] {
+		p.line()
+		lead := severities[cause.Severity](string(cause.Severity)) + "  " + p.bold(string(cause.ID))
+		if len(cause.Cases) > 1 {
+			p.line(lead)
+			lead = ""
 		}
+		for i, c := range cause.Cases {
+			if i > 0 && !verbose {
+				p.paragraph("  ", c.Whom+": "+c.Summary+".", p.plain)
+			} else {
+				p.paragraph(lead+"  ", c.Whom, p.plain)
+				p.paragraph("    ", c.Evidence, p.plain)
+			}
+			if verbose || len(r.Workloads) == 1 {
+				p.spellings(c.Spellings)
+			}
+			p.advice("Fix ", c.Fix)
+			p.advice("Risk", c.Risk)
+		}
+		p.more(cause.More, verbose)
 	}
-	slices.SortStableFunc(all, func(a, b located) int { return diagnose.Compare(a.Finding, b.Finding) })
-	active := all
-	if i := slices.IndexFunc(all, func(f located) bool { return !f.Active }); i >= 0 {
-		active = all[:i]
-	}
-	over := all[len(active):]
+	p.more(len(causes)-maxCauses, verbose)
+}
 
-	if len(active) > 0 {
-		p.activeFindings(active, r.Period)
-	} else if len(r.Workloads) > 0 {
-		p.noFindings(r.Workloads, len(over) > 0)
-	}
-	if len(over) > 0 {
-		p.pastFindings(over, r.Period)
+func (p *Printer) advice(label, text string) {
+	if text != "" {
+		p.paragraph("    "+p.bold(label)+"  ", text, p.plain)
 	}
 }
 
-func (p *Printer) noFindings(workloads []report.Workload, earlier bool) {
-	title := "No findings"
-	if earlier {
-		title = "No active findings"
-	}
-	i := slices.IndexFunc(workloads, func(w report.Workload) bool { return !w.Coverage.Complete })
-	if i < 0 {
-		p.heading(title)
+func (p *Printer) over(all []report.Case, verbose bool) {
+	if len(all) == 0 {
 		return
 	}
-	p.heading(title + " in what was seen, which is not all")
-	p.paragraph("  ", workloads[i].String()+": "+strings.Join(workloads[i].Coverage.Holes, "; ")+".", p.warn)
-}
-
-func (p *Printer) activeFindings(all []located, period report.Period) {
-	p.heading("Findings, worst first (docs/findings.md explains each ID)")
-	rows, more := first(p, all, maxWorkloads)
-	severities := map[diagnose.Severity]style{diagnose.Critical: p.bad, diagnose.Warning: p.warn, diagnose.Info: p.dim}
-	for _, f := range rows {
-		p.line()
-		p.paragraph("  "+severities[f.Severity](string(f.Severity))+"  "+p.bold(string(f.ID))+"  ", f.subject+", since "+clock(f.FirstSeen, period), p.plain)
-		p.paragraph("    ", f.Evidence, p.plain)
-		p.spellings(f.Spellings)
-		p.paragraph("    "+p.bold("Fix")+"   ", f.Fix, p.plain)
-		p.paragraph("    "+p.bold("Risk")+"  ", f.Risk, p.plain)
+	limit := shortOver
+	if verbose {
+		limit = verboseRows
 	}
-	more()
-}
-
-func (p *Printer) pastFindings(all []located, period report.Period) {
 	p.heading("Over, latest first")
-	slices.SortStableFunc(all, func(a, b located) int { return time.Time(b.LastSeen).Compare(time.Time(a.LastSeen)) })
-	rows, more := first(p, all, maxRows)
-	for _, f := range rows {
-		p.line()
-		p.paragraph("  "+p.bold(string(f.ID))+"  ", f.subject+", "+clock(f.FirstSeen, period)+" to "+clock(f.LastSeen, period), p.plain)
-		p.paragraph("    ", f.Evidence, p.dim)
+	for _, c := range all[:min(len(all), limit)] {
+		p.paragraph("  "+p.bold(string(c.ID))+"  ", c.Whom, p.plain)
+		p.paragraph("    ", c.Evidence, p.dim)
 	}
-	more()
-}
-
-// clock returns a local time, with its date if the period has more than one.
-func clock(t report.Time, period report.Period) string {
-	day := func(t report.Time) string { return time.Time(t).Local().Format(time.DateOnly) }
-	if day(period.Start) == day(period.End) {
-		return time.Time(t).Local().Format(time.TimeOnly)
-	}
-	return time.Time(t).Local().Format(time.DateTime)
+	p.more(len(all)-limit, verbose)
 }
 
 func (p *Printer) spellings(all []diagnose.Spelling) {

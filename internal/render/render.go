@@ -4,11 +4,9 @@ package render
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -86,32 +84,4 @@ func Escape(text string) string {
 	}
 	quoted := strconv.Quote(text)
 	return quoted[1 : len(quoted)-1]
-}
-
-// number writes thousands apart.
-func number(n uint64) string {
-	digits := strconv.FormatUint(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func counted(n uint64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return number(n) + " " + many
-}
-
-func seconds(s float64) string {
-	switch {
-	case s >= 60:
-		return time.Duration(s * float64(time.Second)).Round(time.Second).String()
-	case s >= 1:
-		return fmt.Sprintf("%.1fs", s)
-	case s >= 0.1:
-		return fmt.Sprintf("%.0fms", s*1000)
-	}
-	return fmt.Sprintf("%.1fms", s*1000)
 }

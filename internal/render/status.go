@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // A Status writes notices, and on a terminal a line of progress. It is safe for concurrent use.
@@ -48,9 +50,9 @@ func (s *Status) Progress(what string, done, total int64, unit string) {
 		return
 	}
 	s.next, s.showing = time.Now().Add(100*time.Millisecond), true
-	amount := number(uint64(done))
+	amount := phrase.Number(uint64(done))
 	if total > 0 {
-		amount += " of " + number(uint64(total))
+		amount += " of " + phrase.Number(uint64(total))
 	}
 	_, _ = fmt.Fprintf(s.w, "\r\x1b[K%s: %s %s", what, amount, unit)
 }

@@ -3,12 +3,14 @@ package render
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // A table is rows under a header, with columns as wide as they need to be.
 type table struct {
-	// layout has a letter for each column: l for left, r for right, and s for
-	// left and shortened in the middle if the table would be too wide.
+	// layout has a letter for each column: l for left, r for right, s for left and shortened
+	// in the middle if the table would be too wide, and t for a target, which is shortened only after those.
 	layout string
 	indent int
 	rows   [][]cell
@@ -38,23 +40,25 @@ func (p *Printer) table(t *table) {
 		}
 		total += widths[i]
 	}
-	for ; total > width; total-- {
-		widest := -1
-		for i, w := range widths {
-			if t.layout[i] == 's' && w > narrowest && (widest < 0 || w > widths[widest]) {
-				widest = i
+	for _, kind := range []byte{'s', 't'} {
+		for ; total > width; total-- {
+			widest := -1
+			for i, w := range widths {
+				if t.layout[i] == kind && w > narrowest && (widest < 0 || w > widths[widest]) {
+					widest = i
+				}
 			}
+			if widest < 0 {
+				break
+			}
+			widths[widest]--
 		}
-		if widest < 0 {
-			break
-		}
-		widths[widest]--
 	}
 
 	for _, row := range t.rows {
 		parts := []string{strings.Repeat(" ", t.indent)}
 		for i, c := range row {
-			text := shorten(c.text, widths[i])
+			text := phrase.Shorten(c.text, widths[i])
 			padding := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(text))
 			if text != "" {
 				text = c.style(text)
@@ -66,12 +70,4 @@ func (p *Printer) table(t *table) {
 		}
 		p.line(parts...)
 	}
-}
-
-func shorten(text string, limit int) string {
-	runes := []rune(text)
-	if len(runes) <= limit {
-		return text
-	}
-	return string(runes[:limit/2]) + "…" + string(runes[len(runes)-(limit-1)/2:])
 }

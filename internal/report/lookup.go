@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -21,11 +22,22 @@ type Lookup struct {
 	Spellings       []string     `json:"spellings"`
 	Outcome         string       `json:"outcome"`
 	ResolvedAs      Text         `json:"resolved_as"`
-	Queries         int          `json:"queries"`
-	Wasted          int          `json:"wasted"`
-	Cached          bool         `json:"cached,omitempty"`
-	Partial         bool         `json:"partial,omitempty"`
-	Steps           []Step       `json:"steps"`
+	// Answer is nil unless a step was answered.
+	Answer  *Answer `json:"answer"`
+	Queries int     `json:"queries"`
+	Wasted  int     `json:"wasted"`
+	Cached  bool    `json:"cached,omitempty"`
+	Partial bool    `json:"partial,omitempty"`
+	Steps   []Step  `json:"steps"`
+}
+
+// An Answer is what a name resolved to.
+type Answer struct {
+	Addresses []netip.Addr `json:"addresses"`
+	Aliases   []string     `json:"aliases"`
+	TTL       uint32       `json:"ttl_seconds"`
+	// Omitted counts the records beyond the limits of [capture.Records].
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // A Step is the queries for one candidate name. Server is the one that gave its result.
@@ -41,13 +53,16 @@ type Step struct {
 	Fate            string   `json:"fate,omitempty"`
 }
 
-// NewLookup describes a lookup. The result shares l's spellings.
+// NewLookup describes a lookup. The result shares l's slices.
 func NewLookup(l *analyze.Lookup, client *workload.Client) *Lookup {
 	out := &Lookup{
 		Start: Time(l.Start), DurationSeconds: l.Duration.Seconds(), Client: l.Client.String(),
 		Pod: Text(client.Pod), Workload: client.Workload,
 		Name: l.Name, Spellings: l.Spellings, Outcome: l.Outcome.String(), ResolvedAs: Text(l.ResolvedAs),
 		Queries: l.Queries, Wasted: l.Wasted, Cached: l.Cached, Partial: l.Partial, Steps: make([]Step, len(l.Steps)),
+	}
+	if l.Outcome == analyze.Resolved && !l.Cached {
+		out.Answer = &Answer{orEmpty(l.Records.Addrs), orEmpty(l.Records.Aliases), l.Answer.TTL, l.Records.Omitted}
 	}
 	for i := range l.Steps {
 		s := &l.Steps[i]
@@ -65,4 +80,15 @@ func NewLookup(l *analyze.Lookup, client *workload.Client) *Lookup {
 		}
 	}
 	return out
+}
+
+// Who returns the lookup's client as a target.
+func (l *Lookup) Who() string {
+	switch {
+	case l.Pod != "":
+		return (&workload.Client{Workload: l.Workload, Pod: string(l.Pod)}).String()
+	case l.Workload.Reserved():
+		return l.Client + " " + l.Workload.Name
+	}
+	return l.Client
 }

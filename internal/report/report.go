@@ -11,6 +11,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -19,6 +20,7 @@ import (
 
 // A Report ranks workloads, explains, and says what to change.
 type Report struct {
+	Verdict     diagnose.Verdict   `json:"verdict"`
 	Period      Period             `json:"period"`
 	Nodes       []Node             `json:"nodes"`
 	Capture     summary.Capture    `json:"capture"`
@@ -29,6 +31,8 @@ type Report struct {
 	Servers     []Server           `json:"servers"`
 	Upstreams   []Server           `json:"upstreams"`
 	Findings    []diagnose.Finding `json:"findings"`
+	// BlindSpots are the reasons why any lookup may be missing.
+	BlindSpots []string `json:"blind_spots"`
 }
 
 // A Period is the time that a report covers.
@@ -75,7 +79,8 @@ type Workload struct {
 	workload.Ref
 	Counts
 	// Partial is set if some of its clients are on a node that was not captured.
-	Partial bool `json:"partial"`
+	Partial   bool    `json:"partial"`
+	WasteRate float64 `json:"wasted_per_second"`
 	Latencies
 	Wait     Wait               `json:"wait_seconds"`
 	Coverage Coverage           `json:"coverage"`
@@ -101,10 +106,13 @@ type Wait struct {
 	Upstream  float64 `json:"upstream"`
 	Timeouts  float64 `json:"timeouts"`
 	Undivided float64 `json:"undivided"`
+
+	// division is the same in words.
+	division string
 }
 
 func newWait(d diagnose.Division) Wait {
-	return Wait{d.Total().Seconds(), d.Path.Seconds(), d.Server.Seconds(), d.Upstream.Seconds(), d.Lost.Seconds(), d.Undivided.Seconds()}
+	return Wait{d.Total().Seconds(), d.Path.Seconds(), d.Server.Seconds(), d.Upstream.Seconds(), d.Lost.Seconds(), d.Undivided.Seconds(), d.String()}
 }
 
 // Coverage says how well a workload was watched; see [record.Coverage].
@@ -140,7 +148,9 @@ type Hotspot struct {
 
 // A Server is the queries sent to one address, after Service translation.
 type Server struct {
-	Address    string `json:"address"`
+	Address string `json:"address"`
+	// Holder is its pod or Service, if that is known.
+	Holder     string `json:"holder,omitempty"`
 	Queries    uint64 `json:"queries"`
 	Unanswered uint64 `json:"unanswered"`
 	// Errors counts SERVFAIL and REFUSED.
@@ -157,8 +167,9 @@ const maxHotspots = 1000
 func New(set *record.Set, d diagnose.Diagnosis) *Report {
 	s := set.Total
 	r := &Report{
+		Verdict: d.Verdict, BlindSpots: orEmpty(set.Holes()),
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
-		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss), Upstreams: servers(s.Upstreams, d.UpstreamLoss), Findings: orEmpty(d.Servers),
+		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss, d.Holder), Upstreams: servers(s.Upstreams, d.UpstreamLoss, d.Holder), Findings: orEmpty(d.Servers),
 	}
 	for _, n := range set.Nodes {
 		r.Nodes = append(r.Nodes, Node{n.Name, Time(n.Start), Time(n.End), Text(n.Err), n.WatchDown, n.OnlyRemote})
@@ -197,7 +208,7 @@ func newLatencies(h *summary.Latencies) Latencies {
 
 func newWorkload(w *summary.Workload, c record.Coverage, d diagnose.Diagnosis) Workload {
 	out := Workload{
-		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, Outcomes: map[string]uint64{},
+		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, WasteRate: w.WasteRate, Outcomes: map[string]uint64{},
 		Latencies: newLatencies(&w.Latencies), Wait: newWait(d.Waits[w.Ref]),
 		Coverage: Coverage{len(c.Holes) == 0, c.Nodes, c.Pods, c.Observed.Seconds(), orEmpty(c.Holes)},
 		Names:    make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{},
@@ -272,7 +283,7 @@ func hottest(spots []Hotspot) []Hotspot {
 	return spots[:min(len(spots), maxHotspots)]
 }
 
-func servers(all summary.Servers, loss map[netip.Addr]float64) []Server {
+func servers(all summary.Servers, loss map[netip.Addr]float64, holder func(netip.Addr) string) []Server {
 	rows := []Server{}
 	for _, server := range all {
 		row := Server{
@@ -283,7 +294,7 @@ func servers(all summary.Servers, loss map[netip.Addr]float64) []Server {
 			row.Loss = &share
 		}
 		if server.Addr.IsValid() {
-			row.Address = server.Addr.String()
+			row.Address, row.Holder = server.Addr.String(), holder(server.Addr)
 		}
 		rows = append(rows, row)
 	}
@@ -291,6 +302,26 @@ func servers(all summary.Servers, loss map[netip.Addr]float64) []Server {
 		return cmp.Or(cmp.Compare(b.Unanswered, a.Unanswered), cmp.Compare(b.Queries, a.Queries), cmp.Compare(a.Address, b.Address))
 	})
 	return rows
+}
+
+// AllFindings returns those of servers and of workloads, worst first.
+func (r *Report) AllFindings() []diagnose.Finding {
+	all := slices.Clone(r.Findings)
+	for _, w := range r.Workloads {
+		all = append(all, w.Findings...)
+	}
+	slices.SortStableFunc(all, diagnose.Compare)
+	return all
+}
+
+// Failing counts the lookups that were not found, or failed.
+func (w *Workload) Failing() uint64 {
+	return w.Outcomes[analyze.NotFound.String()] + w.Outcomes[analyze.Failed.String()]
+}
+
+// Clock returns a time in the period as people read it.
+func (p Period) Clock(t Time) string {
+	return phrase.Clock(time.Time(t), time.Time(p.Start), time.Time(p.End))
 }
 
 // Duration returns the period's length.

@@ -10,6 +10,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
 const (
@@ -147,6 +148,7 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 	p.text(l.Answer.Alias)
 	p.text(l.Answer.Canonical)
 	p.text(l.Dangling)
+	p.records(&l.Records, &l.Answer)
 
 	previous := &analyze.Query{}
 	p.uint(uint64(len(l.Steps)))
@@ -161,6 +163,23 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 			previous = &step.Queries[j]
 		}
 	}
+}
+
+// records writes one byte for the usual kind, which say no more than the answer does.
+func (p packer) records(r *capture.Records, answer *capture.Answer) {
+	if len(r.Addrs) == 1 && r.Addrs[0] == answer.Addr && len(r.Aliases)+r.Omitted == 0 {
+		p.uint(0)
+		return
+	}
+	p.uint(1 + uint64(len(r.Addrs)))
+	for _, addr := range r.Addrs {
+		p.text(string(addr.AsSlice()))
+	}
+	p.uint(uint64(len(r.Aliases)))
+	for _, alias := range r.Aliases {
+		p.text(alias)
+	}
+	p.uint(uint64(r.Omitted))
 }
 
 func (p packer) query(q, previous *analyze.Query, stepOffset time.Duration) {
@@ -262,6 +281,7 @@ func (u *unpacker) lookup() *analyze.Lookup {
 	l.Answer.TTL = uint32(u.uint())
 	l.Answer.Addr, _ = netip.AddrFromSlice([]byte(u.text()))
 	l.Answer.Alias, l.Answer.Canonical, l.Dangling = u.text(), u.text(), u.text()
+	l.Records = u.records(&l.Answer)
 
 	var previous analyze.Query
 	l.Steps = make([]analyze.Step, u.uint())
@@ -278,6 +298,22 @@ func (u *unpacker) lookup() *analyze.Lookup {
 		l.Queries += len(step.Queries)
 	}
 	return l
+}
+
+func (u *unpacker) records(answer *capture.Answer) (r capture.Records) {
+	n := u.uint()
+	if n == 0 {
+		return capture.Records{Addrs: []netip.Addr{answer.Addr}}
+	}
+	for range n - 1 {
+		addr, _ := netip.AddrFromSlice([]byte(u.text()))
+		r.Addrs = append(r.Addrs, addr)
+	}
+	for range u.uint() {
+		r.Aliases = append(r.Aliases, u.text())
+	}
+	r.Omitted = int(u.uint())
+	return r
 }
 
 func (u *unpacker) query(previous analyze.Query, stepOffset time.Duration) analyze.Query {

@@ -35,7 +35,7 @@ func (o outcome) flow() record.Flow {
 		}
 	}
 	flow := record.Flow{Answered: 1, Answers: when, Wait: o.latency, Passed: one(o.passed), Failed: one(o.result == analyze.ServFail)}
-	if o.latency >= record.SlowOutside || !o.external && o.latency >= record.SlowInside {
+	if record.IsSlow(o.latency, o.external) {
 		flow.Slow, flow.Delays = 1, when
 	}
 	return flow

@@ -18,6 +18,8 @@ type Question struct {
 	Window record.Window
 	// Running lists the workloads that have pods on the node, within the scope or not.
 	Running []workload.Presence
+	// Detail asks for a [record.Detail].
+	Detail bool
 }
 
 // A reading is the store as it stood at one moment.
@@ -110,6 +112,9 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 		if tallies != nil {
 			tallies.Keep(q.Scope.Has, running...)
 		}
+	}
+	if q.Detail {
+		snapshot.Detail = s.detail(&r, q, now)
 	}
 	snapshot.Total.Rate()
 	snapshot.Timeline, snapshot.Disputes = publish(r.slices, q, now), s.disputed(q)

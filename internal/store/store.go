@@ -50,8 +50,10 @@ type Store struct {
 	tallies     series[*summary.Summary]
 	timeline    *timeline
 	history     *history
-	zones       zones
-	disputes    disputes
+	// recorder is set if a recording's detail is wanted.
+	recorder *recorder
+	zones    zones
+	disputes disputes
 	// domain is the cluster's, once a lookup has shown it.
 	domain string
 	// heardPods is set once a lookup has come from anything but the node itself.
@@ -117,6 +119,9 @@ func (s *Store) AddLookup(l *analyze.Lookup, client *workload.Client) uint64 {
 	s.write(l.Start, func(t *summary.Summary) { t.Add(l, client) })
 	if s.timeline.addLookup(l, client); s.domain == "" {
 		_, s.domain = l.Settings.ClusterDomain()
+	}
+	if s.recorder != nil {
+		s.recorder.add(l, client)
 	}
 	if !s.live {
 		return 0

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/maphash"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -56,6 +57,9 @@ type Name struct {
 	Answer netip.Addr `json:",omitzero"`
 	Asked  netip.Addr `json:",omitzero"`
 
+	// Aliases are those through which it resolved, at any time. The slice is replaced, and never changed.
+	Aliases []string `json:",omitempty"`
+
 	client workload.ClientKey
 	key    nameKey
 }
@@ -85,6 +89,7 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *Sightings) 
 		n.Searched += uint64(l.NXDomains())
 	}
 	n.Delay += final.Offset
+	n.addAliases(l.Records.Aliases)
 	n.Signs.note(l, client, seen)
 	if client.Key == n.client && l.Start.Sub(n.Last).Abs() < time.Duration(n.TTL)*time.Second/2 {
 		n.Signs[Repeated]++
@@ -107,11 +112,31 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *Sightings) 
 	}
 }
 
+// MaxAliases bounds those of a name.
+const MaxAliases = 12
+
+func (n *Name) addAliases(aliases []string) {
+	for _, alias := range aliases {
+		if len(n.Aliases) < MaxAliases && !n.Folded && !slices.Contains(n.Aliases, alias) {
+			n.Aliases = append(slices.Clip(n.Aliases), alias)
+		}
+	}
+}
+
+// ResolvedAs returns the name that answered.
+func (n *Name) ResolvedAs() string {
+	if n.Signs[Suffixed] == 0 {
+		return n.Name
+	}
+	return n.Name + "." + n.Suffix
+}
+
 func (n *Name) merge(o *Name) {
 	n.Add(o.Counts)
 	n.Missing, n.Searched = n.Missing+o.Missing, n.Searched+o.Searched
 	n.Delay, n.Folded = n.Delay+o.Delay, n.Folded || o.Folded
 	addAll(n.Signs[:], o.Signs[:])
+	n.addAliases(o.Aliases)
 	n.First, n.LastWasted = earlier(n.First, o.First), later(n.LastWasted, o.LastWasted)
 	if n.Suffix = cmp.Or(n.Suffix, o.Suffix); !o.Last.Before(n.Last) {
 		n.Last, n.client, n.Suffix, n.Dangling = o.Last, o.client, cmp.Or(o.Suffix, n.Suffix), o.Dangling

@@ -56,3 +56,38 @@ func (all *Servers) makeRoom(limit int) {
 		all.merge(idle, 0)
 	}
 }
+
+// A Leg is one workload's queries to one server.
+type Leg struct {
+	Server netip.Addr
+	// Lost counts those that timed out or were refused, and Wait is the time that the others took.
+	Answered, Lost uint64
+	Wait           time.Duration
+}
+
+func (w *Workload) leg(server netip.Addr) *Leg {
+	const maxLegs = 8
+	if i := slices.IndexFunc(w.Legs, func(l Leg) bool { return l.Server == server }); i >= 0 {
+		return &w.Legs[i]
+	}
+	if len(w.Legs) >= maxLegs && server.IsValid() {
+		return w.leg(netip.Addr{})
+	}
+	w.Legs = append(w.Legs, Leg{Server: server})
+	return &w.Legs[len(w.Legs)-1]
+}
+
+func (l *Leg) add(q *analyze.Query) {
+	switch q.Result {
+	case analyze.Unseen:
+	case analyze.Timeout, analyze.Refused:
+		l.Lost++
+	default:
+		l.Answered, l.Wait = l.Answered+1, l.Wait+q.Latency
+	}
+}
+
+// Merge adds the counts of o.
+func (l *Leg) Merge(o Leg) {
+	l.Answered, l.Lost, l.Wait = l.Answered+o.Answered, l.Lost+o.Lost, l.Wait+o.Wait
+}

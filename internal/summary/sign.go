@@ -23,7 +23,7 @@ const (
 	BareOnly
 	// Stopped: it gave up at a suffix, which had no address or gave an error.
 	Stopped
-	// TimedOut: a step got no response.
+	// TimedOut: a step got no response, or a query an ICMP error.
 	TimedOut
 	// Completed: a server answered a step with an alias for a later one, as autopath does.
 	Completed
@@ -114,10 +114,11 @@ func (s *Signs) note(l *analyze.Lookup, client *workload.Client, seen *Sightings
 	var misaddressed, unassembled, timedOut, noTCP, pairLoss bool
 	for i := range l.Steps {
 		step := &l.Steps[i]
-		timedOut = timedOut || step.Result == analyze.Timeout || step.Queries[0].Fate.Bounced()
+		timedOut = timedOut || step.Result == analyze.Timeout
 		for j := range step.Queries {
 			q := &step.Queries[j]
 			misaddressed, unassembled = misaddressed || q.Fate == analyze.Misaddressed, unassembled || q.Fate == analyze.Unassembled
+			timedOut = timedOut || q.Fate.Bounced()
 			noTCP = noTCP || q.Truncated && l.Outcome != analyze.Unknown && !answeredOverTCP(step)
 			pairLoss = pairLoss || q.Result == analyze.Timeout && j < 2 && lostFromPair(step, j)
 		}

@@ -78,14 +78,16 @@ func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
 	s.names, s.Capture.EvictedNames = s.names+len(w.Names)-names, s.Capture.EvictedNames+w.Evicted-evicted
 
 	var server *Server
+	var leg *Leg
 	for i := range l.Steps {
 		for j := range l.Steps[i].Queries {
 			q := &l.Steps[i].Queries[j]
 			if server == nil || server.Addr != q.Server {
-				server = s.Servers.get(q.Server, s.limits.Servers)
+				server, leg = s.Servers.get(q.Server, s.limits.Servers), w.leg(q.Server)
 				server.Last = l.Start
 			}
 			server.add(q.Result, q.Latency)
+			leg.add(q)
 		}
 	}
 	s.prune()

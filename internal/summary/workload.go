@@ -46,6 +46,8 @@ type Workload struct {
 	// Latencies holds the durations of the lookups whose outcome is known.
 	Latencies Latencies
 	Waits     Waits `json:",omitzero"`
+	// Legs are its queries by server. The zero address stands for those beyond the limit.
+	Legs []Leg `json:",omitempty"`
 	// WasteRate is set by [Summary.Rate].
 	WasteRate float64
 
@@ -101,6 +103,9 @@ func (w *Workload) merge(o *Workload) int {
 	addAll(w.Outcomes[:], o.Outcomes[:])
 	w.Walks.merge(&o.Walks)
 	w.Waits.merge(&o.Waits)
+	for _, leg := range o.Legs {
+		w.leg(leg.Server).Merge(leg)
+	}
 	w.Seen.merge(&o.Seen)
 	w.Latencies.Merge(&o.Latencies)
 	w.Forwarded += o.Forwarded
@@ -119,6 +124,17 @@ func (w *Workload) merge(o *Workload) int {
 // Name returns the tallies of the lookups of a name that had some outcome and were seen whole, or nil.
 func (w *Workload) Name(name string, outcome analyze.Outcome) *Name {
 	return w.find(keyOf(name, outcome, false))
+}
+
+// Expansions returns the names that the workload's lookups of a name can ask.
+func (w *Workload) Expansions(n *Name) []string {
+	names := []string{n.Name}
+	if uint64(n.Signs[BareOnly]) < n.Lookups {
+		for _, suffix := range w.Settings.Search {
+			names = append(names, n.Name+"."+suffix)
+		}
+	}
+	return names
 }
 
 func (w *Workload) find(key nameKey) *Name {

@@ -5,12 +5,10 @@ package testkit
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -19,13 +17,14 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/report"
 )
 
 // Equal ends the test unless the values are equal. Empty and nil lists are.
 func Equal[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
 	diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateErrors(),
-		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}), cmpopts.IgnoreUnexported(diagnose.Finding{}))
+		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}), cmpopts.IgnoreUnexported(diagnose.Finding{}, report.Wait{}))
 	if diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
@@ -51,11 +50,6 @@ func Eventually(t testing.TB, limit time.Duration, check func() error) {
 			t.Fatalf("still after %v: %v", limit, err)
 		}
 	}
-}
-
-// Findings returns all of a diagnosis's findings.
-func Findings(d diagnose.Diagnosis) []diagnose.Finding {
-	return slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...)
 }
 
 // Serious returns the findings above info.

@@ -120,7 +120,7 @@ func TestEveryVersionThatIsSpokenIsUnderstood(t *testing.T) {
 		kit.Equal(t, "the status", true, *event("status").Status == wire.Status{Lost: 1, WatchDown: true})
 
 		var ids []diagnose.ID
-		for _, f := range kit.Serious(kit.Findings(diagnose.Diagnose(record.NewSet(event("snapshot").Snapshot), nil))) {
+		for _, f := range kit.Serious(diagnose.Diagnose(record.NewSet(event("snapshot").Snapshot), nil).Findings()) {
 			ids = append(ids, f.ID)
 		}
 		kit.Equal(t, "the snapshot's findings", []diagnose.ID{"dns-blocked", "search-amplification"}, ids)

@@ -58,6 +58,10 @@ type Request struct {
 	Target workload.Target `json:",omitzero"`
 	Scope  record.Scope    `json:",omitzero"`
 
+	// Filter narrows a trace further, and Detail asks for a snapshot with one. An older agent ignores both.
+	Filter record.Filter `json:",omitzero"`
+	Detail bool          `json:",omitempty"`
+
 	// Window selects both by time. If Now is set, it is what the client's clock
 	// says, and the window is meant relative to that.
 	Window record.Window `json:",omitzero"`

@@ -61,7 +61,7 @@ func FuzzEvent(f *testing.F) {
 		if event.Snapshot != nil {
 			set.Add(event.Snapshot)
 		}
-		printer.Report(report.New(set, diagnose.Diagnose(set, nil)))
+		printer.Report(report.New(set, diagnose.Diagnose(set, nil)), true)
 		if err := printer.Flush(); err != nil || strings.ContainsAny(text.String(), "\x1b\r\a") {
 			t.Fatalf("%v, %q", err, text.String())
 		}

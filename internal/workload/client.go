@@ -27,6 +27,14 @@ type Client struct {
 	Mesh bool `json:",omitempty"`
 }
 
+// String returns the client as a target.
+func (c *Client) String() string {
+	if c.Pod == "" {
+		return c.Workload.String()
+	}
+	return Ref{c.Workload.Namespace, KindPod, c.Pod}.String()
+}
+
 // An owner is an [analyze.Identity.Owner]. It stays the same while its client is replaced, so the analyzer keeps what it has learned.
 type owner struct {
 	client   atomic.Pointer[Client]
@@ -60,4 +68,6 @@ type Presence struct {
 	Since time.Time `json:",omitzero"`
 	// Unattributed is when one of them last made a lookup that went to [Unknown], before its address was published.
 	Unattributed time.Time `json:",omitzero"`
+	// Mesh is as in [Client].
+	Mesh bool `json:",omitempty"`
 }

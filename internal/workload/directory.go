@@ -184,7 +184,7 @@ func (d *Directory) Running() []Presence {
 		}
 		ref := t.client.Load().Workload
 		p := found[ref]
-		p.Workload = ref
+		p.Workload, p.Mesh = ref, p.Mesh || t.client.Load().Mesh
 		if p.Pods++; p.Pods == 1 || t.started.Before(p.Since) {
 			p.Since = t.started
 		}

@@ -3,10 +3,12 @@ package workload
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 )
 
@@ -25,18 +27,28 @@ type Service struct {
 	Headless        bool
 	ExternalName    string
 	Created         time.Time
+	Selector        map[string]string
 }
 
 // NewService describes a Service.
 func NewService(s *corev1.Service) *Service {
 	service := &Service{
-		Namespace: s.Namespace, Name: s.Name, Created: s.CreationTimestamp.Time, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone,
+		Namespace: s.Namespace, Name: s.Name, Selector: s.Spec.Selector,
+		Created: s.CreationTimestamp.Time, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone,
 		ClusterIPs: parseAddrs(append([]string{s.Spec.ClusterIP}, s.Spec.ClusterIPs...)),
 	}
 	if s.Spec.Type == corev1.ServiceTypeExternalName {
 		service.ExternalName = s.Spec.ExternalName
 	}
 	return service
+}
+
+// Pods returns the target that is the Service's pods.
+func (s *Service) Pods() (Target, error) {
+	if len(s.Selector) == 0 {
+		return Target{}, fmt.Errorf("svc/%s has no selector, and so no pods; for who looks it up, use dnsprobe callers", s.Name)
+	}
+	return Target{Namespace: s.Namespace, Selector: labels.Set(s.Selector).String()}, nil
 }
 
 // Endpoints are those in one EndpointSlice.
@@ -81,6 +93,26 @@ func newNode(n *corev1.Node) *Node {
 		texts = append(texts, address.Address)
 	}
 	return &Node{Name: n.Name, Addrs: parseAddrs(texts)}
+}
+
+// HasNamespace reports whether any pod or Service is in a namespace.
+func (o *Objects) HasNamespace(name string) bool {
+	return slices.ContainsFunc(o.Pods, func(p *Pod) bool { return p.Workload.Namespace == name }) ||
+		slices.ContainsFunc(o.Services, func(s *Service) bool { return s.Namespace == name })
+}
+
+// Service returns the one of some name in a namespace or, if that is empty, in any. It is nil if there is none.
+func (o *Objects) Service(namespace, name string) (found *Service, err error) {
+	for _, s := range o.Services {
+		if s.Name != name || namespace != "" && s.Namespace != namespace {
+			continue
+		}
+		if found != nil {
+			return nil, fmt.Errorf("svc/%s is in %s and in %s; choose one with -n", name, found.Namespace, s.Namespace)
+		}
+		found = s
+	}
+	return found, nil
 }
 
 // DNSConfig returns that of a workload's newest pod, which may be nil.

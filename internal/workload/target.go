@@ -30,23 +30,30 @@ var kinds = map[string]string{
 	"rc": "ReplicationController", "replicationcontroller": "ReplicationController",
 	"ro": "Rollout", "rollout": "Rollout",
 	"no": KindNode, "node": KindNode, "address": KindAddress,
+	"svc": KindService, "service": KindService,
 }
 
-// ParseTarget reads POD or TYPE/NAME, either of which may be empty, and a label selector.
+// ParseTarget reads POD, TYPE/NAME or NAMESPACE/TYPE/NAME, or nothing, and a label selector.
 func ParseTarget(arg, selector string) (Target, error) {
 	t := Target{Selector: selector}
 	if _, err := labels.Parse(selector); err != nil {
 		return t, fmt.Errorf("bad selector; write it as for kubectl, like app=web: %w", err)
 	}
-	kind, name, typed := strings.Cut(arg, "/")
+	typeAndName := arg
+	if strings.Count(arg, "/") == 2 {
+		t.Namespace, typeAndName, _ = strings.Cut(arg, "/")
+	}
+	kind, name, typed := strings.Cut(typeAndName, "/")
 	switch {
 	case arg == "":
 	case selector != "":
 		return t, fmt.Errorf("give %q or a selector, not both", arg)
+	case reserved(arg).Reserved():
+		t.Namespace, t.Kind, t.Name = arg, KindPod, arg
 	case !typed:
 		t.Kind, t.Name = KindPod, arg
 	case kind == "" || name == "" || strings.Contains(name, "/"):
-		return t, fmt.Errorf("cannot read %q; write POD or TYPE/NAME, and give the namespace with -n", arg)
+		return t, fmt.Errorf("cannot read %q; write POD, TYPE/NAME or NAMESPACE/TYPE/NAME", arg)
 	default:
 		kind, _, _ = strings.Cut(strings.ToLower(kind), ".") // deployments.apps
 		if t.Kind, t.Name = kinds[kind], name; t.Kind == "" {
@@ -59,9 +66,17 @@ func ParseTarget(arg, selector string) (Target, error) {
 	return t, nil
 }
 
+// Reserved reports whether the target is one of the reserved workloads.
+func (t Target) Reserved() bool { return reserved(t.Name).Reserved() }
+
+// IsWide reports whether the target is a whole namespace, or all of them.
+func (t Target) IsWide() bool { return t.Name == "" && t.Selector == "" }
+
 func (t Target) String() string {
 	var what string
 	switch {
+	case t.Reserved():
+		return t.Name
 	case t.Name != "":
 		what = Ref{Kind: t.Kind, Name: t.Name}.Target()
 	case t.Selector != "":

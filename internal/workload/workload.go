@@ -38,6 +38,7 @@ const (
 	KindPod     = "Pod"
 	KindAddress = "Address"
 	KindNode    = "Node"
+	KindService = "Service"
 )
 
 // Reserved reports whether r is one of the reserved workloads.

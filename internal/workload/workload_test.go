@@ -60,7 +60,7 @@ func TestTargets(t *testing.T) {
 	}{
 		{"web-6d5f7-x", "", true}, {"po/web-6d5f7-x", "", true}, {"web", "", false},
 		{"deploy/web", "", true}, {"Deployments.apps/web", "", true}, {"rs/web-6d5f7", "", true}, {"sts/web", "", false},
-		{"", "app in (web,db)", true}, {"", "app!=web", false},
+		{"other/deployment/web", "", false}, {"", "app in (web,db)", true}, {"", "app!=web", false},
 	} {
 		target, err := ParseTarget(c.arg, c.selector)
 		if err != nil {
@@ -69,7 +69,7 @@ func TestTargets(t *testing.T) {
 		match, _ := target.Matcher()
 		equal(t, c.arg+c.selector, c.want, match(web))
 	}
-	for _, bad := range [][2]string{{"shop/deploy/web", ""}, {"deploy/", ""}, {"web", "app=web"}, {"", "=="}} {
+	for _, bad := range [][2]string{{"a/shop/deploy/web", ""}, {"deploy/", ""}, {"web", "app=web"}, {"", "=="}} {
 		if _, err := ParseTarget(bad[0], bad[1]); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/miekg/dns"
+
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
 // build fills the analyzer's one Lookup from some steps, of which a reading explains the search.
@@ -14,7 +16,8 @@ func (a *Analyzer) build(c *call, steps []mergedStep, r reading, v view) *Lookup
 	*l = Lookup{
 		Start: timeOf(start), Client: first.client.Addr(), Owner: c.identity.Owner, Settings: c.client.settings(),
 		Name: r.spellings[0], Spellings: r.spellings, Partial: v.partial,
-		Steps: slices.Grow(l.Steps[:0], len(steps))[:len(steps)],
+		Steps:   slices.Grow(l.Steps[:0], len(steps))[:len(steps)],
+		Records: capture.Records{Addrs: l.Records.Addrs[:0], Aliases: l.Records.Aliases[:0]},
 	}
 	final := &steps[len(steps)-1]
 	for i := range steps {
@@ -44,10 +47,37 @@ func (a *Analyzer) build(c *call, steps []mergedStep, r reading, v view) *Lookup
 		}
 	}
 	l.Answer = best.answer
+	l.Answer.Records = nil
+	collectRecords(&l.Records, final.step)
 	if l.Outcome == NotFound || l.Outcome == Failed {
 		l.Dangling = danglingAlias(steps)
 	}
 	return l
+}
+
+// collectRecords takes the latest answer of each type in a step.
+func collectRecords(to *capture.Records, s step) {
+	var answers [walksPerCall]*capture.Answer
+	for _, q := range s {
+		if q.result == Answer {
+			answers[slotOf(q.typ)] = &q.answer
+		}
+	}
+	for _, answer := range answers {
+		switch {
+		case answer == nil:
+		case answer.Records != nil:
+			to.Addrs, to.Omitted = append(to.Addrs, answer.Records.Addrs...), to.Omitted+answer.Records.Omitted
+			to.Aliases = append(to.Aliases[:0], answer.Records.Aliases...)
+		default:
+			if answer.Addr.IsValid() {
+				to.Addrs = append(to.Addrs, answer.Addr)
+			}
+			if answer.Alias != "" {
+				to.Aliases = slices.Compact(append(to.Aliases[:0], answer.Alias, answer.Canonical))
+			}
+		}
+	}
 }
 
 // danglingAlias returns the target of the first alias that led to no address, or "".

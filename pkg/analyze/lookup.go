@@ -32,6 +32,9 @@ type Lookup struct {
 	ResolvedAs string
 	// Answer is from the final step.
 	Answer capture.Answer
+	// Records are the addresses of both families that it got, and the aliases that led there.
+	// They are whole only under [capture.Config.Records].
+	Records capture.Records `json:",omitzero"`
 	// StoppedEarly reports that the client gave up at a search suffix, and never asked for Name itself.
 	StoppedEarly bool
 	// Garbled reports that the client's last query had no valid name, so that no server could answer it.
@@ -238,6 +241,7 @@ func (s *Step) Types() []uint16 {
 func (l *Lookup) Clone() *Lookup {
 	clone := *l
 	clone.Spellings, clone.Steps = slices.Clone(l.Spellings), slices.Clone(l.Steps)
+	clone.Records.Addrs, clone.Records.Aliases = slices.Clone(l.Records.Addrs), slices.Clone(l.Records.Aliases)
 	queries := make([]Query, 0, l.Queries)
 	for i := range clone.Steps {
 		n := len(queries)

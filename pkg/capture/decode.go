@@ -20,15 +20,19 @@ const (
 
 // A decoder finds the messages in one frame after another, without allocating.
 type decoder struct {
-	ports   []uint16
-	signals bool
-	stats   Stats
+	ports                []uint16
+	signals, wantRecords bool
+	stats                Stats
 	// message is filled in layer by layer. It is the frame's last, if count is not zero.
 	message Message
 	// earlier holds the frame's other messages, which only TCP can have.
 	earlier []Message
 	count   int
 	tunnels int
+
+	// records are those of the response at hand, and published the latest that were handed out.
+	records   Records
+	published *Records
 
 	names     nameCache
 	streams   table[streamKey, stream]
@@ -43,12 +47,13 @@ type decoder struct {
 	geneve layers.Geneve
 }
 
-func newDecoder(ports []uint16, signals bool) *decoder {
+func newDecoder(ports []uint16, cfg Config) *decoder {
 	return &decoder{
-		ports:     ports,
-		signals:   signals,
-		streams:   table[streamKey, stream]{limit: maxStreams, lifetime: streamLifetime},
-		datagrams: table[datagramKey, datagram]{limit: maxDatagrams, lifetime: datagramLifetime},
+		ports:       ports,
+		signals:     cfg.Signals,
+		wantRecords: cfg.Records,
+		streams:     table[streamKey, stream]{limit: maxStreams, lifetime: streamLifetime},
+		datagrams:   table[datagramKey, datagram]{limit: maxDatagrams, lifetime: datagramLifetime},
 	}
 }
 

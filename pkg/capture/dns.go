@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"net/netip"
+	"slices"
 
 	"github.com/miekg/dns"
 )
@@ -65,7 +66,21 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) {
 	if m.Rcode == dns.RcodeNameError {
 		d.stats.NXDomain++
 	}
-	readAnswer(m, data, end)
+	d.records = Records{Addrs: d.records.Addrs[:0], Aliases: d.records.Aliases[:0]}
+	readAnswer(m, &d.records, data, end)
+	if d.wantRecords && (len(d.records.Addrs) > 1 || len(d.records.Aliases) > 2) {
+		m.Answer.Records = d.publishRecords(int(be.Uint16(data[6:])))
+	}
+}
+
+// publishRecords copies the records at hand. The next message is often the same response at another place.
+func (d *decoder) publishRecords(announced int) *Records {
+	r, last := &d.records, d.published
+	r.Omitted = announced - len(r.Addrs) - len(r.Aliases)
+	if last == nil || last.Omitted != r.Omitted || !slices.Equal(last.Addrs, r.Addrs) || !slices.Equal(last.Aliases, r.Aliases) {
+		d.published = &Records{slices.Clone(r.Addrs), slices.Clone(r.Aliases), r.Omitted}
+	}
+	return d.published
 }
 
 // countsFit reports whether a message has room for the records that its header
@@ -104,9 +119,9 @@ func skipName(data []byte, off int) int {
 	return len(data) + 1
 }
 
-// readAnswer fills m.Answer from the records at off, as far as data goes.
+// readAnswer fills m.Answer and records from those at off, as far as data goes.
 // Unpacking whole records would cost several allocations each.
-func readAnswer(m *Message, data []byte, off int) {
+func readAnswer(m *Message, records *Records, data []byte, off int) {
 	be := binary.BigEndian
 	a := &m.Answer
 	answers, authorities := int(be.Uint16(data[6:])), int(be.Uint16(data[8:]))
@@ -133,12 +148,19 @@ func readAnswer(m *Message, data []byte, off int) {
 		a.Found = a.Found || typ == m.Type || m.Type >= dns.TypeIXFR && m.Type <= dns.TypeANY
 		switch {
 		case typ == dns.TypeA || typ == dns.TypeAAAA:
-			if addr, ok := netip.AddrFromSlice(rdata); ok && (!a.Addr.IsValid() || addr.Less(a.Addr)) {
+			addr, ok := netip.AddrFromSlice(rdata)
+			if ok && (!a.Addr.IsValid() || addr.Less(a.Addr)) {
 				a.Addr = addr
+			}
+			if ok && len(records.Addrs) < MaxAddrs {
+				records.Addrs = append(records.Addrs, addr)
 			}
 		case typ == dns.TypeCNAME:
 			a.Canonical = unpackName(data, start)
 			a.Alias = cmp.Or(a.Alias, a.Canonical)
+			if len(records.Aliases) < MaxAliases {
+				records.Aliases = append(records.Aliases, a.Canonical)
+			}
 		}
 	}
 }

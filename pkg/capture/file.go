@@ -35,7 +35,7 @@ func Read(r io.Reader, cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{frames: frames, decoder: newDecoder(ports, cfg.Signals)}, nil
+	return &Source{frames: frames, decoder: newDecoder(ports, cfg)}, nil
 }
 
 // Continue goes on with the next file of a capture that was rotated, after the

@@ -35,7 +35,7 @@ func Listen(cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open packet socket: %w", err), topology.close())
 	}
-	return &Source{frames: live{frames, topology}, place: topology.place, decoder: newDecoder(ports, cfg.Signals)}, nil
+	return &Source{frames: live{frames, topology}, place: topology.place, decoder: newDecoder(ports, cfg)}, nil
 }
 
 // live ties the topology's lifetime to the socket's.

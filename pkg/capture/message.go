@@ -57,6 +57,22 @@ type Answer struct {
 	Alias string
 	// Canonical is the target of the last one.
 	Canonical string
+	// Records is set if [Config.Records] is, and the response has more addresses or aliases than the fields above.
+	Records *Records `json:"-"`
+}
+
+// Limits of [Records].
+const (
+	MaxAddrs   = 16
+	MaxAliases = 8
+)
+
+// Records are the first addresses and aliases of a response, in its order. They never change.
+type Records struct {
+	Addrs   []netip.Addr
+	Aliases []string
+	// Omitted counts the answer's other records, including those that were not captured.
+	Omitted int
 }
 
 // A Point is a place at which packets are seen.

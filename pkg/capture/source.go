@@ -30,6 +30,8 @@ type Config struct {
 	Ports []uint16
 	// Signals asks for each [Signal] as well as the messages.
 	Signals bool
+	// Records asks for [Answer.Records].
+	Records bool
 }
 
 func (c Config) ports() ([]uint16, error) {

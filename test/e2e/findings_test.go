@@ -139,7 +139,7 @@ func TestLossFindings(t *testing.T) {
 			ns.workload("deploy/web-node1", 30)
 			ns.workload("deploy/web-node2", 30)
 			r := getReport(t, "-A")
-			f := onlyFinding(t, r.Findings, "server-silent", replica+" (pod kube-system/coredns-")
+			f := onlyFinding(t, r.Findings, "server-silent", replica+" (kube-system/pod/coredns-")
 			testkit.Equal(t, "the server", replica, f.Server)
 			for _, w := range r.Workloads {
 				testkit.Equal(t, "findings of "+w.String(), nil, testkit.Serious(w.Findings))

@@ -81,7 +81,7 @@ func TestWhichHop(t *testing.T) {
 		{
 			name: "a dead upstream", rate: 10, names: mixed,
 			stage: func(t *testing.T) { atUpstream(t, "filter hook input", "th dport 53 drop") },
-			id:    "upstream-failing", words: []string{upstream, "pod kube-system/coredns-"},
+			id:    "upstream-failing", words: []string{upstream, "kube-system/pod/coredns-"},
 			series: `dnsprobe_finding{id="upstream-failing", server="` + upstream + `"}`, alerts: "DnsprobeUpstreamFailing",
 		},
 		{
@@ -124,7 +124,7 @@ func TestWhichHop(t *testing.T) {
 				const limited = `{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "resources": %s}]}}}}`
 				changeDNS(t, "deploy/coredns", fmt.Sprintf(limited, `{"limits": {"cpu": "20m"}}`), fmt.Sprintf(limited, "null"))
 			},
-			id: "server-overloaded", words: []string{"pod kube-system/coredns-", "lack of CPU"},
+			id: "server-overloaded", words: []string{"kube-system/pod/coredns-", "lack of CPU"},
 			series: `dnsprobe_finding{id="server-overloaded"}`, alerts: "(DnsprobeServerOverloaded)?",
 		},
 	} {

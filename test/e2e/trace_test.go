@@ -148,7 +148,7 @@ func TestReportAgreesWithMetrics(t *testing.T) {
 	}
 	testkit.Equal(t, "the other node's queries", 40, r.Totals.Queries)
 	testkit.Eventually(t, 20*time.Second, func() error {
-		if text := run(t, "", binary, "report", "-A"); !strings.Contains(text, "Missing  node1: no ready agent") {
+		if text := run(t, "", binary, "report", "-A"); !strings.Contains(text, "Missing   node1: no ready agent") {
 			return fmt.Errorf("node1 is not listed as missing in:\n%s", text)
 		}
 		return nil

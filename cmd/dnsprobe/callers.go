@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsprobe/dnsprobe/internal/callers"
+	"github.com/dnsprobe/dnsprobe/internal/render"
+	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+type callersCommand struct{ gatherer }
+
+func newCallersCommand(s streams) *cobra.Command {
+	c := &callersCommand{gatherer{query: query{streams: s}}}
+	cmd := &cobra.Command{
+		Use:   "callers NAME|svc/NAME",
+		Short: "List the workloads that look a name up",
+		Long: `List the workloads for which a name resolved, under any spelling or through an alias, and those that tried in vain.
+
+Callers are looked for in all namespaces. -n gives a Service's namespace; with a name or a glob, it narrows the callers to one.
+A client that holds a connection or knows an address makes no lookup.`,
+		Example: `  dnsprobe callers svc/legacy -n shop       # can I delete this?
+  dnsprobe callers '*.stripe.com'           # who talks to that vendor?
+  dnsprobe callers db.prod -r dns.pcap      # in a capture`,
+		RunE: c.run,
+	}
+	c.register(cmd, "text", "json")
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	_ = cmd.Flags().MarkHidden("selector")
+	return cmd
+}
+
+func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
+	if args = c.takeCaptures(args); len(args) != 1 || c.selector != "" {
+		return usageError(cmd, errors.New("give one name, a glob like '*.example.com', or svc/NAME"))
+	}
+	var q callers.Query
+	if target, err := workload.ParseTarget(args[0], ""); err == nil && target.Kind == workload.KindService {
+		q.Namespace, q.Service = target.Namespace, strings.ToLower(target.Name)
+	} else if strings.Contains(args[0], "/") {
+		return usageError(cmd, fmt.Errorf("%q is no DNS name; for a Service, write svc/NAME", args[0]))
+	} else if err := q.Pattern.Set(args[0]); err != nil {
+		return usageError(cmd, err)
+	}
+
+	namespace := *c.kube.Namespace
+	if q.Service != "" {
+		*c.kube.Namespace, namespace = "", cmp.Or(q.Namespace, namespace)
+	}
+	anyNamespace := c.allNamespaces
+	c.allNamespaces = c.allNamespaces || *c.kube.Namespace == ""
+	if err := c.prepare(cmd, nil); err != nil {
+		return err
+	}
+	if q.Service != "" {
+		if q.Namespace = namespace; namespace == "" && !anyNamespace {
+			q.Namespace = c.usualNamespace
+		}
+		c.checkService(cmd.Context(), q)
+	}
+
+	set, err := c.gather(cmd.Context(), false)
+	if set == nil {
+		return err
+	}
+	set.Total.CompleteSearchLists()
+	result := report.NewCallers(set, q)
+	if c.json() {
+		return errors.Join(err, writeJSON(c.out, result))
+	}
+	printer := render.New(c.out)
+	printer.Callers(result)
+	return errors.Join(err, printer.Flush())
+}
+
+// checkService warns of a slip that would read as "nobody". One that has been deleted can still have callers.
+func (c *callersCommand) checkService(ctx context.Context, q callers.Query) {
+	if c.client == nil && (c.input.objects == nil || len(c.input.objects.Services) == 0) {
+		return
+	}
+	if service, err := c.service(ctx, q.Namespace, q.Service); service == nil && err == nil {
+		c.status.Noticef("warning: there is no %s now; check the name, and give its namespace with -n", &q)
+	}
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsprobe/dnsprobe/internal/cluster"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/recording"
+)
+
+// A gatherer is a query that wants tallies, and no single lookups.
+type gatherer struct {
+	query
+	nodeTimeout time.Duration
+}
+
+func (g *gatherer) register(cmd *cobra.Command, formats ...string) {
+	g.query.register(cmd, formats...)
+	cmd.Flags().DurationVar(&g.duration, "duration", 0, "measure a fresh window of this length")
+	cmd.Flags().DurationVar(&g.nodeTimeout, "node-timeout", 15*time.Second, "how long each node's agent has to answer")
+}
+
+func (g *gatherer) prepare(cmd *cobra.Command, args []string) error {
+	if g.duration > 0 && !g.bounds.IsZero() {
+		return usageError(cmd, errors.New("--duration measures from now on; give that, or --since and --until"))
+	}
+	if g.nodeTimeout <= 0 {
+		return usageError(cmd, errors.New("--node-timeout must be positive"))
+	}
+	return g.query.prepare(cmd, args)
+}
+
+// gather may return a set with an error, if a file was good only in part.
+func (g *gatherer) gather(ctx context.Context, detail bool) (*record.Set, error) {
+	if g.recorded() {
+		return g.read(ctx, recording.Config{Detail: detail})
+	}
+	defer g.status.Clear()
+	return g.client.Gather(ctx, cluster.GatherOptions{
+		Target: g.target, Bounds: g.bounds, Duration: g.duration, Detail: detail, Timeout: g.nodeTimeout, Progress: g.status.Progress,
+	})
+}

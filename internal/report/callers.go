@@ -1,0 +1,85 @@
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/callers"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+)
+
+// Callers says who looks a name up.
+type Callers struct {
+	Name     string           `json:"name"`
+	Period   Period           `json:"period"`
+	Coverage Coverage         `json:"coverage"`
+	Callers  []callers.Caller `json:"callers"`
+	Failed   []callers.Caller `json:"failed"`
+}
+
+// NewCallers answers a query from a set.
+func NewCallers(set *record.Set, q callers.Query) *Callers {
+	holes := callers.Holes(set)
+	c := &Callers{
+		Name: q.String(), Period: Period{Time(set.Total.Start), Time(set.Total.End)},
+		Coverage: Coverage{Complete: len(holes) == 0, Holes: orEmpty(holes)},
+	}
+	// A caller can be on any node, so the one that was watched least decides.
+	observed := c.Period.Duration()
+	for _, node := range set.Nodes {
+		if !node.Start.IsZero() {
+			c.Coverage.Nodes++
+			observed = min(observed, node.End.Sub(node.Start))
+		}
+	}
+	c.Coverage.ObservedSeconds = observed.Seconds()
+	c.Callers, c.Failed = callers.Find(set, q)
+	return c
+}
+
+// Answer is the result in a sentence.
+func (c *Callers) Answer() string {
+	switch {
+	case len(c.Callers) > 0:
+		return fmt.Sprintf("%s resolved for %s.", c.Name, phrase.Count(len(c.Callers), "workload"))
+	case len(c.Failed) > 0:
+		return fmt.Sprintf("%s was tried by %s, and was not seen to resolve.", c.Name, phrase.Count(len(c.Failed), "workload"))
+	case !c.Coverage.Complete:
+		return fmt.Sprintf("No lookup of %s was seen, but some may have been missed.", c.Name)
+	}
+	return fmt.Sprintf("Nobody looked %s up in the %s that were watched.", c.Name, phrase.Seconds(c.Coverage.ObservedSeconds))
+}
+
+// Tables returns those that have rows.
+func (c *Callers) Tables() (tables []Table) {
+	for i, list := range [][]callers.Caller{c.Callers, c.Failed} {
+		t := Table{
+			Title: []string{"Callers", "Attempts that did not resolve"}[i], Top: len(list),
+			Columns: []Column{{"Workload", Targets}, {"Lookups", Numbers}, {"Last seen", Words}, {"Written as", Names}},
+		}
+		for _, caller := range list {
+			written := phrase.List(caller.Spellings)
+			if caller.ThroughAlias {
+				written += " (an alias)"
+			}
+			t.add(text(caller.Workload.String()), count(caller.Lookups), text(c.Period.Clock(caller.LastSeen)), text(written))
+		}
+		if len(list) > 0 {
+			tables = append(tables, t)
+		}
+	}
+	return tables
+}
+
+// Notes says how far the answer can be trusted.
+func (c *Callers) Notes() (notes []Note) {
+	if end := time.Time(c.Period.End); !end.IsZero() {
+		notes = append(notes, Note{"Seen", fmt.Sprintf("%s up to %s, on %s", phrase.Seconds(c.Coverage.ObservedSeconds),
+			end.Local().Format("2006-01-02 15:04:05 MST"), phrase.Count(c.Coverage.Nodes, "node")), false})
+	}
+	for _, hole := range c.Coverage.Holes {
+		notes = append(notes, Note{"Not seen", hole, true})
+	}
+	return append(notes, Note{"Mind", "A client that holds a connection or knows an address makes no lookup, and a nightly job may not have run yet.", false})
+}
