@@ -112,7 +112,7 @@ func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
 }
 
 // Findings returns all of them, worst first.
-func (d *Diagnosis) Findings() []Finding {
+func (d Diagnosis) Findings() []Finding {
 	all := slices.Concat(append(slices.Collect(maps.Values(d.Workloads)), d.Servers)...)
 	slices.SortFunc(all, Compare)
 	return all

@@ -212,3 +212,31 @@ func TestRolesAndErrors(t *testing.T) {
 	kubectl(t, "delete", "-n", "dnsprobe", "daemonset/dnsprobe", "--cascade=foreground")
 	refuses(t, []string{"trace", user, "deploy/web"}, "not installed", "kubectl apply -k")
 }
+
+func TestCallersAndWideTraces(t *testing.T) {
+	install(t)
+	shop, blog := newNamespace(t, "owner"), newNamespace(t, "caller")
+	shop.apply(service("legacy", "legacy", ""), deployment("legacy", "node1"))
+	blog.apply(deployment("direct", "node2"), deployment("aliased", "node1"),
+		`{apiVersion: v1, kind: Service, metadata: {name: old}, spec: {type: ExternalName, externalName: legacy.owner.svc.`+domain+`}}`)
+	shop.await("deploy/legacy")
+	blog.await("deploy/direct", "deploy/aliased")
+	contains(t, run(t, "", binary, "callers", "svc/legacy", "-n", shop.name), "some may have been missed", "no lookups were seen at all")
+
+	trace := start(t, binary, "trace", "-A", "--failed", "--brief")
+	trace.await("Tracing", 1)
+	blog.lookUp("deploy/direct", glibc, 3, "legacy.owner")
+	blog.lookUp("deploy/aliased", musl, 2, "old")
+	shop.lookUp("deploy/legacy", golang, 1, "nothing.example.com.")
+	trace.await("nothing.example.com  not_found", 1)
+	trace.interrupt()
+	testkit.Equal(t, "a lookup that resolved is shown", false, strings.Contains(trace.stdout.String(), "  resolved  "))
+
+	blog.workload("deploy/direct", 3)
+	contains(t, run(t, "", binary, "callers", "svc/legacy", "-n", shop.name), "resolved for 2 workloads", "caller/deployment/direct", "old (an alias)")
+	contains(t, run(t, "", binary, "callers", "unused.example.com"), "Nobody")
+	contains(t, run(t, "", binary, "trace", "owner/svc/legacy", "--since=1m", "--duration=1s"), "nothing.example.com  not_found")
+	contains(t, run(t, "", binary, "trace", "caller/deployment/aliased", "--since=1m", "--duration=1s"), "answer  legacy.owner.svc."+domain+" → 10.96.")
+	contains(t, run(t, "", binary, "report", "-A", "-o", "html"), "DNS is healthy", `class="line main" d="M`)
+	refuses(t, []string{"report", "-n", "ownr"}, "namespace ownr: not found")
+}
