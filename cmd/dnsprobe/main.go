@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dnsprobe/dnsprobe/internal/render"
+	"github.com/dnsprobe/dnsprobe/internal/report"
 )
 
 // streams are a command's surroundings. Results go to out, and all else to status.
@@ -36,6 +38,9 @@ func main() {
 	s := streams{os.Stdin, os.Stdout, os.Stderr, render.NewStatus(os.Stderr)}
 	if err := newRootCommand(s, os.Args[0]).ExecuteContext(ctx); err != nil {
 		s.status.Noticef("dnsprobe: %v", err)
+		if _, failed := errors.AsType[*report.GateError](err); failed {
+			os.Exit(2)
+		}
 		os.Exit(1)
 	}
 }

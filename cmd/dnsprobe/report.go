@@ -2,29 +2,27 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
+	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/page"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/redact"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 type reportCommand struct {
 	gatherer
 	patch, verbose, redact bool
+	baselinePath           string
+	failOn                 diagnose.Severity
 }
 
 func newReportCommand(s streams) *cobra.Command {
@@ -41,47 +39,110 @@ chooses a time. Agents remember a day. Findings that are over are listed apart.`
   dnsprobe report -A --duration 60s            # the next minute, everywhere
   dnsprobe report --since 03:00 --until 03:30  # what happened in the night
   dnsprobe report -A -o html > dns.html        # a page for the ticket
-  dnsprobe report deploy/web --patch > p.yaml  # the ndots that is safe, for kubectl patch --patch-file`,
+  dnsprobe report deploy/web --patch > p.yaml  # the ndots that is safe, for kubectl patch --patch-file
+  dnsprobe report -n shop --duration 5m --baseline before.json --fail-on warning  # did the deploy break a name?`,
 		RunE: c.run,
 	}
 	c.register(cmd, "text", "json", "markdown", "html")
 	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show every table and finding")
 	cmd.Flags().BoolVar(&c.redact, "redact", false, "replace names and addresses with made-up ones of the same shape")
-	cmd.Flags().BoolVar(&c.patch, "patch", false, "print a patch that gives one workload the recommended ndots, and change nothing")
+	cmd.Flags().BoolVar(&c.patch, "patch", false, "print the patches that set the recommended ndots, and change nothing")
+	cmd.Flags().StringVar(&c.baselinePath, "baseline", "", "compare with a `FILE` that report -o json wrote earlier")
+	cmd.Flags().Var(&c.failOn, "fail-on", "exit with status 2 if an active finding, or with --baseline a new one, is `info|warning|critical` or worse")
 	return cmd
 }
 
 func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	switch args = c.takeCaptures(args); {
 	case !c.patch:
-	case len(args) == 0:
-		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web"))
+	case len(args) == 0 && *c.kube.Namespace+c.selector == "" && !c.allNamespaces:
+		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web, or -n or -A for all that have one"))
 	case c.redact || c.output == "html" || c.output == "markdown":
 		return usageError(cmd, errors.New("a patch is YAML or JSON with the real names; leave out --redact and -o"))
+	case c.baselinePath != "" || c.failOn != "":
+		return usageError(cmd, errors.New("--patch prints no report; leave out --baseline and --fail-on"))
+	}
+	baseline, err := c.readBaseline()
+	if err != nil {
+		return err
 	}
 	if err := c.prepare(cmd, args); err != nil {
 		return err
 	}
+	if err := c.beginAfter(baseline); err != nil {
+		return err
+	}
 	ctx := cmd.Context()
 	set, incomplete := c.gather(ctx, c.output == "html")
-	if set == nil {
+	switch {
+	case set == nil:
 		return incomplete
-	}
-	if c.patch {
+	case c.patch && len(args) == 0:
+		return cmp.Or(incomplete, c.printPatches(ctx, set, judge(set, nil)))
+	case c.patch:
 		return cmp.Or(incomplete, c.printPatch(ctx, set, judge(set, nil)))
 	}
+
 	objects := c.objects(ctx, set)
+	if baseline != nil {
+		baseline.Keep(func(ref workload.Ref) bool { return set.Total.Workload(ref) != nil || c.target.Covers(ref) })
+	}
+	r, d := assess(set, objects, baseline)
+	var gate error
+	if c.failOn != "" {
+		gate = r.Gate(c.failOn, set)
+	}
 	if c.redact {
-		var err error
-		if set, err = redact.All(set, objects); err != nil {
+		if set, err = redact.All(set, objects, baseline); err != nil {
 			return err
 		}
+		r, d = assess(set, objects, baseline)
 	}
-	return errors.Join(incomplete, c.print(set, judge(set, objects)))
+	return cmp.Or(errors.Join(incomplete, c.print(r, set, d)), gate)
 }
 
-func (c *reportCommand) print(set *record.Set, d diagnose.Diagnosis) error {
-	r, printer := report.New(set, d), render.New(c.out)
+// assess makes the report on a set. The objects and the baseline may be nil.
+func assess(set *record.Set, objects *workload.Objects, baseline *report.Baseline) (*report.Report, diagnose.Diagnosis) {
+	d := judge(set, objects)
+	if baseline == nil {
+		return report.New(set, d), d
+	}
+	d.Against(set, baseline.Names())
+	r := report.New(set, d)
+	r.Compare(baseline, set)
+	return r, d
+}
+
+// readBaseline returns nil if none was asked for.
+func (c *reportCommand) readBaseline() (baseline *report.Baseline, err error) {
+	if c.baselinePath == "" {
+		return baseline, nil
+	}
+	file, err := os.Open(c.baselinePath)
+	if err != nil {
+		return nil, fmt.Errorf("--baseline: %w", err)
+	}
+	defer file.Close()
+	if baseline, err = report.ReadBaseline(file); err != nil {
+		return nil, fmt.Errorf("--baseline %s: %w", c.baselinePath, err)
+	}
+	return baseline, nil
+}
+
+// beginAfter keeps the baseline's own lookups out of what it is compared with, unless a time was chosen.
+func (c *reportCommand) beginAfter(baseline *report.Baseline) error {
+	if baseline == nil || c.recorded() || c.duration > 0 || !c.bounds.IsZero() {
+		return nil
+	}
+	end := time.Time(baseline.Period.End)
+	if end.IsZero() || end.After(time.Now()) {
+		return nil
+	}
+	return c.bounds.Since.Set(end.Format(time.RFC3339Nano))
+}
+
+func (c *reportCommand) print(r *report.Report, set *record.Set, d diagnose.Diagnosis) error {
+	printer := render.New(c.out)
 	switch c.output {
 	case "json":
 		return writeJSON(c.out, r)
@@ -93,44 +154,4 @@ func (c *reportCommand) print(set *record.Set, d diagnose.Diagnosis) error {
 		printer.Report(r, c.verbose)
 	}
 	return printer.Flush()
-}
-
-func (c *reportCommand) printPatch(ctx context.Context, set *record.Set, d diagnose.Diagnosis) error {
-	clients := set.Clients()
-	if c.target.Kind == "CronJob" { // its runs by hand are Jobs of their own
-		clients = slices.DeleteFunc(clients, func(w *summary.Workload) bool { return !c.target.Names(w.Ref) })
-	}
-	switch n := len(clients); {
-	case n == 0:
-		return fmt.Errorf("no lookups by %s were seen, so there is nothing to base a patch on", c.target)
-	case n > 1:
-		return fmt.Errorf("%s matches %d workloads; choose one, with -n if they share a name", c.target, n)
-	}
-	ref := clients[0].Ref
-	if c.recorded() && c.target.Kind == workload.KindPod && ref.Kind != workload.KindPod && c.input.objects != nil {
-		return fmt.Errorf("a patch changes every pod of %s; name that workload", ref)
-	}
-	config, err := c.dnsConfig(ctx, ref)
-	if err != nil {
-		return err
-	}
-	patch, err := forecast.Patch(ref, config, d.Forecasts[ref])
-	if err != nil {
-		return err
-	}
-	if c.json() {
-		if patch, err = yaml.YAMLToJSON(patch); err != nil {
-			return err
-		}
-		patch = append(patch, '\n')
-	}
-	_, err = c.out.Write(patch)
-	return err
-}
-
-func (c *reportCommand) dnsConfig(ctx context.Context, ref workload.Ref) (*corev1.PodDNSConfig, error) {
-	if c.recorded() {
-		return cmp.Or(c.input.objects, &workload.Objects{}).DNSConfig(ref)
-	}
-	return c.client.DNSConfig(context.WithoutCancel(ctx), ref)
 }

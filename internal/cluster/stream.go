@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
@@ -45,6 +46,7 @@ type stream struct {
 	status  *wire.Status
 	earlier summary.Capture
 	tallies *summary.Summary
+	cache   forecast.NodeCache
 }
 
 // news is an event from a node, or the error that ended a connection.

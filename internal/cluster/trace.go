@@ -274,7 +274,8 @@ func (t *tracing) show(from *stream, l *record.Lookup) error {
 		return nil
 	}
 	if t.lookups++; l.Number != 0 {
-		from.tallies.Add(l.Lookup, l.Client)
+		_, domain := l.Lookup.Settings.ClusterDomain()
+		from.tallies.Add(l.Lookup, l.Client).Remedies.Cache.Add(from.cache.Replay(l.Lookup, domain))
 	}
 	if s := &l.Lookup.Settings; len(s.Search) > 0 && len(t.searchLists) < 16 {
 		if text := fmt.Sprintf("%s (ndots:%d, from %s)", strings.Join(s.Search, " "), s.Ndots, s.Source); !t.searchLists[text] {

@@ -418,6 +418,7 @@ func TestEveryFindingIsDocumented(t *testing.T) {
 	for _, heading := range regexp.MustCompile(`(?m)^### (\S+)$`).FindAllSubmatch(kit.Must(os.ReadFile("../../docs/findings.md")), -1) {
 		documented = append(documented, diagnose.ID(heading[1]))
 	}
+	documented = slices.DeleteFunc(documented, func(id diagnose.ID) bool { return id == diagnose.NewlyFailing }) // tested with its baseline
 	slices.Sort(documented)
 	kit.Equal(t, "IDs", slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(stories)), maps.Keys(incidents)))), documented)
 }

@@ -2,7 +2,9 @@ package diagnose
 
 import (
 	"cmp"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
@@ -70,12 +72,32 @@ const (
 	Critical Severity = "critical"
 )
 
+var severities = []Severity{Critical, Warning, Info}
+
+// AtLeast reports whether s is as bad as o, or worse.
+func (s Severity) AtLeast(o Severity) bool {
+	return slices.Index(severities, s) <= slices.Index(severities, o)
+}
+
+// Set reads one from a command line.
+func (s *Severity) Set(text string) error {
+	if *s = Severity(strings.ToLower(text)); !slices.Contains(severities, *s) {
+		return errors.New("give info, warning or critical")
+	}
+	return nil
+}
+
+func (s *Severity) String() string { return string(*s) }
+
+// Type names the value for a command's help.
+func (s *Severity) Type() string { return "SEVERITY" }
+
 // Compare orders findings: active ones first, and then the worst.
 func Compare(a, b Finding) int {
 	rank := func(f *Finding) int {
 		// A fault in DNS matters more than one in a workload's own settings, and that more than a cost.
 		kind := slices.Index([]bool{f.Hop != InWorkload && f.Hop != "", !f.onlyCosts, true}, true)
-		rank := 3*slices.Index([]Severity{Critical, Warning, Info}, f.Severity) + kind
+		rank := 3*slices.Index(severities, f.Severity) + kind
 		if !f.Active {
 			return rank + 9
 		}

@@ -25,7 +25,7 @@ func headlessRecordMissing(s *subject, n *summary.Name) *Finding {
 
 	f := &Finding{
 		ID:   "headless-record-missing",
-		Risk: "Publishing not-ready addresses on a Service that clients use sends them to pods that cannot serve.",
+		Risk: "Publishing not-ready addresses sends that Service's clients to pods that cannot serve.",
 	}
 	switch state := s.cluster.endpoint(key, host); {
 	case !service.Headless:

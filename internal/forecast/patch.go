@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -12,23 +13,49 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
-// Patch returns a patch that sets a workload's recommended ndots, given its pods' DNS config, which may be nil.
-func Patch(ref workload.Ref, config *corev1.PodDNSConfig, f *Forecast) ([]byte, error) {
+// Patchable says why a workload has no safe patch, or returns nil.
+func Patchable(ref workload.Ref, f *Forecast) error {
 	switch {
 	case f == nil:
-		return nil, fmt.Errorf("no whole lookups of %s were seen, so there is nothing to base a patch on", ref)
+		return fmt.Errorf("no whole lookups of %s were seen, so there is nothing to base a patch on", ref)
 	case f.Recommended == 0 && len(f.Rewrite) > 0:
-		return nil, fmt.Errorf("a lower ndots would put names of %s at risk; first write in full: %s", ref, phrase.List(f.Rewrite))
+		return fmt.Errorf("a lower ndots would put names of %s at risk; first write in full: %s", ref, phrase.List(f.Rewrite))
 	case f.Recommended == 0:
-		return nil, fmt.Errorf("no lower ndots would save queries for %s; its report says what would", ref)
+		return fmt.Errorf("no lower ndots would save queries for %s; its report says what would", ref)
 	case !f.Safe:
-		return nil, fmt.Errorf("ndots:%d may suit %s, but %s; measure again, with --since or --duration", f.Recommended, ref, phrase.List(f.Caveats))
+		return fmt.Errorf("ndots:%d may suit %s, but %s; measure again, with --since or --duration", f.Recommended, ref, phrase.List(f.Caveats))
+	case workload.TemplatePath(ref.Kind) == nil:
+		return fmt.Errorf("%s has no pod template that a patch could change; set the dnsConfig option ndots to %d where its pods are defined", ref, f.Recommended)
 	}
-	path := workload.TemplatePath(ref.Kind)
-	if path == nil {
-		return nil, fmt.Errorf("%s has no pod template that a patch could change; set the dnsConfig option ndots to %d where its pods are defined", ref, f.Recommended)
-	}
+	return nil
+}
 
+// Patch returns a patch that sets a workload's recommended ndots, given its pods' DNS config, which may be nil.
+func Patch(ref workload.Ref, config *corev1.PodDNSConfig, f *Forecast) ([]byte, error) {
+	return writePatch(ref, config, f, nil)
+}
+
+// apiVersions holds those of the kinds that a stream can patch. A Rollout's pod template
+// may be a reference to a Deployment's.
+var apiVersions = map[string]string{
+	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1",
+	"CronJob": "batch/v1", "ReplicationController": "v1",
+}
+
+// NamedPatch is like [Patch], and names its workload, so that it can be one of a stream.
+func NamedPatch(ref workload.Ref, config *corev1.PodDNSConfig, f *Forecast) ([]byte, error) {
+	if apiVersions[ref.Kind] == "" {
+		return nil, fmt.Errorf("%s is of no built-in kind; ask for its patch alone", ref)
+	}
+	return writePatch(ref, config, f, map[string]any{
+		"apiVersion": apiVersions[ref.Kind], "kind": ref.Kind, "metadata": map[string]string{"namespace": ref.Namespace, "name": ref.Name},
+	})
+}
+
+func writePatch(ref workload.Ref, config *corev1.PodDNSConfig, f *Forecast, head map[string]any) ([]byte, error) {
+	if err := Patchable(ref, f); err != nil {
+		return nil, err
+	}
 	// A patch replaces this list as a whole, so it has to repeat the other options.
 	var options []corev1.PodDNSConfigOption
 	if config != nil {
@@ -37,9 +64,10 @@ func Patch(ref workload.Ref, config *corev1.PodDNSConfig, f *Forecast) ([]byte, 
 	options = append(options, corev1.PodDNSConfigOption{Name: "ndots", Value: new(strconv.Itoa(f.Recommended))})
 
 	patch := map[string]any{"dnsConfig": corev1.PodDNSConfig{Options: options}}
-	for _, field := range slices.Backward(path) {
+	for _, field := range slices.Backward(workload.TemplatePath(ref.Kind)) {
 		patch = map[string]any{field: patch}
 	}
+	maps.Copy(patch, head)
 	body, err := yaml.Marshal(patch)
 	return append(fmt.Appendf(nil, "# %s\n# %s\n", f.Saving(), f.Risk()), body...), err
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -95,6 +96,10 @@ func (w *walker) special(pointer any) bool {
 	case *analyze.Settings:
 		w.visit(&p.Search)
 		w.visit(&p.Namespace)
+	case *report.FindingRef:
+		p.Subject = "" // it mixes names with other words, so findings are matched without it
+		w.visit(&p.Workload)
+		w.visit(&p.Server)
 	case *corev1.DNSPolicy, *[]corev1.PodDNSConfigOption, *workload.ClientKey:
 	default:
 		return false

@@ -8,7 +8,7 @@ import (
 )
 
 // A short report has so many causes, cases of each, and findings that are over.
-const shortCauses, shortCases, shortOver = 5, 3, 3
+const shortCauses, shortCases, shortOver = 5, 2, 3
 
 func (p *Printer) causes(r *report.Report, verbose bool) {
 	maxCauses, maxCases := shortCauses, shortCases

@@ -57,7 +57,10 @@ func (r *Report) Notes() []Note {
 	for _, hole := range r.BlindSpots {
 		notes = append(notes, Note{"Not seen", hole, false})
 	}
-	return notes
+	if r.Comparison != nil {
+		notes = append(notes, r.Comparison.notes()...)
+	}
+	return append(notes, r.whatIfNotes()...)
 }
 
 type counted struct {

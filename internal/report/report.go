@@ -33,6 +33,9 @@ type Report struct {
 	Findings    []diagnose.Finding `json:"findings"`
 	// BlindSpots are the reasons why any lookup may be missing.
 	BlindSpots []string `json:"blind_spots"`
+	forecast.WhatIf
+	// Comparison is there only with a baseline.
+	Comparison *Comparison `json:"comparison,omitempty"`
 }
 
 // A Period is the time that a report covers.
@@ -167,7 +170,7 @@ const maxHotspots = 1000
 func New(set *record.Set, d diagnose.Diagnosis) *Report {
 	s := set.Total
 	r := &Report{
-		Verdict: d.Verdict, BlindSpots: orEmpty(set.Holes()),
+		Verdict: d.Verdict, BlindSpots: orEmpty(set.Holes()), WhatIf: forecast.Compare(set, d.Forecasts),
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
 		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss, d.Holder), Upstreams: servers(s.Upstreams, d.UpstreamLoss, d.Holder), Findings: orEmpty(d.Servers),
 	}

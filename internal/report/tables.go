@@ -16,12 +16,15 @@ const top = 5
 // Tables returns those that have rows.
 func (r *Report) Tables() []Table {
 	tables := []Table{r.ranking()}
+	if r.Comparison != nil {
+		tables = slices.Insert(tables, 0, r.Comparison.table())
+	}
 	if len(r.Workloads) == 1 {
 		tables = append(tables, r.Workloads[0].names(), r.Workloads[0].forecast())
 	} else {
 		tables = append(tables, r.forecasts())
 	}
-	tables = append(tables, r.servers(),
+	tables = append(tables, r.servers(), r.whatIf(),
 		r.hotspots(summary.CauseMissing, "NXDOMAIN hotspots: names that do not exist (errors)"),
 		r.hotspots(summary.CauseSearch, "NXDOMAIN hotspots: misses along the search list (a cost)"), r.searchLists())
 	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -54,6 +55,7 @@ type Store struct {
 	recorder *recorder
 	zones    zones
 	disputes disputes
+	cache    forecast.NodeCache
 	// domain is the cluster's, once a lookup has shown it.
 	domain string
 	// heardPods is set once a lookup has come from anything but the node itself.
@@ -116,10 +118,12 @@ func (s *Store) ownTotal() *summary.Summary {
 func (s *Store) AddLookup(l *analyze.Lookup, client *workload.Client) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.write(l.Start, func(t *summary.Summary) { t.Add(l, client) })
-	if s.timeline.addLookup(l, client); s.domain == "" {
+	s.timeline.addLookup(l, client)
+	if s.domain == "" {
 		_, s.domain = l.Settings.ClusterDomain()
 	}
+	replay := s.cache.Replay(l, s.domain)
+	s.write(l.Start, func(t *summary.Summary) { t.Add(l, client).Remedies.Cache.Add(replay) })
 	if s.recorder != nil {
 		s.recorder.add(l, client)
 	}
@@ -139,6 +143,7 @@ func (s *Store) AddNeighbour(l *analyze.Lookup, client *workload.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.timeline.addLookup(l, client)
+	s.cache.Replay(l, s.domain)
 }
 
 // AddWaiting notes a lookup that hangs.

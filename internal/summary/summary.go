@@ -69,8 +69,8 @@ func New(limits Limits) *Summary {
 	return &Summary{limits: limits, workloads: map[workload.Ref]*Workload{}}
 }
 
-// Add counts a lookup.
-func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
+// Add counts a lookup, and returns the tallies of the workload that it went to.
+func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) *Workload {
 	w := s.workload(client.Workload)
 	names, evicted := len(w.Names), w.Evicted
 	w.add(l, client)
@@ -91,6 +91,7 @@ func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) {
 		}
 	}
 	s.prune()
+	return w
 }
 
 // Merge adds the tallies of another summary, which it does not change or keep.

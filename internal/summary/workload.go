@@ -58,6 +58,7 @@ type Workload struct {
 	// SearchEnded is set if a walk went through the whole list, so that no suffix can be missing.
 	SearchEnded bool
 	Walks       Walks
+	Remedies    Remedies  `json:",omitzero"`
 	Seen        Sightings `json:",omitzero"`
 
 	Names []*Name
@@ -79,6 +80,7 @@ func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
 		w.Partial++
 	} else {
 		w.Walks.add(l)
+		w.Remedies.add(l)
 		w.Waits.add(l)
 	}
 	if !l.Partial || w.Partial == w.Lookups {
@@ -102,6 +104,7 @@ func (w *Workload) merge(o *Workload) int {
 	w.Add(o.Counts)
 	addAll(w.Outcomes[:], o.Outcomes[:])
 	w.Walks.merge(&o.Walks)
+	w.Remedies.merge(&o.Remedies)
 	w.Waits.merge(&o.Waits)
 	for _, leg := range o.Legs {
 		w.leg(leg.Server).Merge(leg)

@@ -24,7 +24,7 @@ import (
 func Equal[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
 	diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateErrors(),
-		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}), cmpopts.IgnoreUnexported(diagnose.Finding{}, report.Wait{}))
+		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}), cmpopts.IgnoreUnexported(diagnose.Finding{}, report.Wait{}, report.Comparison{}))
 	if diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}

@@ -12,10 +12,10 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/dnsprobe/dnsprobe/internal/textfile"
 )
 
 const (
@@ -33,7 +33,7 @@ var errNotObjects = errors.New("not Kubernetes objects (kubectl prints a table u
 // one item of a list in memory at a time, and keeps only what is used.
 func ReadObjects(r io.Reader) (*Objects, error) {
 	objects := &objectReader{Objects: &Objects{}, labels: map[Ref]map[string]string{}}
-	in := bufio.NewReader(textReader(r, maxObjectsBytes))
+	in := bufio.NewReader(textfile.Reader(r, maxObjectsBytes))
 	read := objects.readYAML
 	if start, _ := in.Peek(in.Size()); jsonStart.Match(start) {
 		read = objects.readJSON
@@ -226,22 +226,4 @@ func appendDecoded[Whole, Used any](list *[]Used, document json.RawMessage, use 
 	}
 	*list = append(*list, use(&object))
 	return nil
-}
-
-// textReader returns a file as UTF-8, up to a limit. A byte order mark selects UTF-16, which PowerShell's > writes.
-func textReader(r io.Reader, limit int64) io.Reader {
-	return transform.NewReader(&limitedReader{r, limit, limit}, unicode.BOMOverride(transform.Nop))
-}
-
-type limitedReader struct {
-	r           io.Reader
-	limit, left int64
-}
-
-func (l *limitedReader) Read(p []byte) (int, error) {
-	n, err := l.r.Read(p)
-	if l.left -= int64(n); l.left < 0 {
-		return 0, fmt.Errorf("larger than the limit of %d MiB", l.limit>>20)
-	}
-	return n, err
 }

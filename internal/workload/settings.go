@@ -14,6 +14,7 @@ import (
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsprobe/dnsprobe/internal/textfile"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -120,7 +121,7 @@ var (
 
 // ReadResolvConf reads a resolv.conf.
 func ReadResolvConf(r io.Reader) (*analyze.Settings, error) {
-	text, err := io.ReadAll(textReader(r, 1<<20))
+	text, err := io.ReadAll(textfile.Reader(r, 1<<20))
 	if err != nil {
 		return nil, err
 	}

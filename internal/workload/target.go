@@ -103,6 +103,11 @@ func (t Target) Matcher() (func(*Client) bool, error) {
 	}, nil
 }
 
+// Covers reports whether a workload is sure to be among the target's, by its name alone.
+func (t Target) Covers(r Ref) bool {
+	return (t.Namespace == "" || t.Namespace == r.Namespace) && t.Selector == "" && (t.Name == "" || t.Names(r))
+}
+
 // Names reports whether the target is that of a workload, or of a controller, by name.
 func (t Target) Names(r Ref) bool {
 	if t.AnyJob && r.Kind == "Job" {

@@ -1,0 +1,136 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/textfile"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+const maxBaselineBytes = 256 << 20
+
+// A Baseline is what a comparison needs of a saved report. It holds no sentences, so that it can be redacted.
+type Baseline struct {
+	Period    Period
+	Workloads []BaselineWorkload
+	Findings  []FindingRef
+}
+
+// A BaselineWorkload is one of its workloads.
+type BaselineWorkload struct {
+	Ref     workload.Ref
+	Rates   Rates
+	Seconds float64
+	Names   []diagnose.Past
+}
+
+// A FindingRef identifies an active finding. The first release saved no Subject.
+type FindingRef struct {
+	ID       diagnose.ID       `json:"id"`
+	Severity diagnose.Severity `json:"severity"`
+	Subject  string            `json:"subject,omitempty"`
+	// Workload is zero in a finding about a hop, and Server is empty in most others.
+	Workload workload.Ref `json:"workload,omitzero"`
+	Server   string       `json:"server,omitempty"`
+}
+
+// ReadBaseline reads the output of report -o json, of this release or an earlier one.
+func ReadBaseline(r io.Reader) (*Baseline, error) {
+	const remedy = "save one with dnsprobe report -o json"
+	var saved struct {
+		Report
+		Totals *Totals `json:"totals"`
+	}
+	decoder := json.NewDecoder(textfile.Reader(r, maxBaselineBytes))
+	switch err := decoder.Decode(&saved); {
+	case errors.Is(err, io.EOF):
+		return nil, errors.New("it is empty; " + remedy)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("it is cut short; " + remedy)
+	case err != nil:
+		return nil, fmt.Errorf("it is no report (%w); %s", err, remedy)
+	case saved.Totals == nil || saved.Workloads == nil:
+		return nil, errors.New("it is JSON, but no report; " + remedy)
+	case decoder.More():
+		return nil, errors.New("something follows its first report; save it with >, and not >>")
+	case len(saved.Workloads) == 0:
+		return nil, errors.New("its report has no lookups to compare with; save one while the workloads are busy")
+	}
+
+	b := &Baseline{Period: saved.Period, Findings: saved.findingRefs()}
+	for _, w := range saved.Workloads {
+		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), pasts(w.Names)})
+	}
+	return b, nil
+}
+
+func pasts(names []Name) (all []diagnose.Past) {
+	index := map[string]int{}
+	for _, n := range names {
+		if n.Partial || n.Outcome == analyze.Unknown.String() || strings.HasPrefix(n.Name, "*.") || strings.HasPrefix(n.Name, "(") {
+			continue
+		}
+		if _, ok := index[n.Name]; !ok {
+			index[n.Name], all = len(all), append(all, diagnose.Past{Name: n.Name})
+		}
+		if past := &all[index[n.Name]]; n.Outcome == analyze.Resolved.String() {
+			past.Resolved += n.Lookups
+		} else {
+			past.Failing += n.Lookups
+		}
+	}
+	return all
+}
+
+// findingRefs returns the active findings.
+func (r *Report) findingRefs() (refs []FindingRef) {
+	add := func(findings []diagnose.Finding, ref workload.Ref) {
+		for _, f := range findings {
+			if f.Active || r.Verdict.Status == "" { // the first release had no findings that are over
+				refs = append(refs, FindingRef{f.ID, f.Severity, f.Subject, ref, f.Server})
+			}
+		}
+	}
+	add(r.Findings, workload.Ref{})
+	for _, w := range r.Workloads {
+		add(w.Findings, w.Ref)
+	}
+	return refs
+}
+
+// Keep drops the workloads that are outside the present report's scope.
+func (b *Baseline) Keep(inScope func(workload.Ref) bool) {
+	b.Workloads = slices.DeleteFunc(b.Workloads, func(w BaselineWorkload) bool { return !inScope(w.Ref) })
+	b.Findings = slices.DeleteFunc(b.Findings, func(f FindingRef) bool { return f.Workload != workload.Ref{} && !inScope(f.Workload) })
+}
+
+// Names returns each workload's.
+func (b *Baseline) Names() map[workload.Ref][]diagnose.Past {
+	names := map[workload.Ref][]diagnose.Past{}
+	for _, w := range b.Workloads {
+		names[w.Ref] = w.Names
+	}
+	return names
+}
+
+// seconds returns for how long a workload could have made lookups.
+func (r *Report) seconds(w *Workload) float64 {
+	observed := w.Coverage.ObservedSeconds
+	if w.Forecast != nil {
+		observed = cmp.Or(observed, w.Forecast.ObservedSeconds)
+	}
+	return max(1, cmp.Or(observed, r.Period.Duration().Seconds()))
+}
+
+func (r *Report) rates(w *Workload) Rates {
+	lookups := float64(max(1, w.Lookups))
+	return Rates{float64(w.Queries) / lookups, float64(w.Lookups) / r.seconds(w), float64(w.Failing()) / lookups, w.Latencies}
+}

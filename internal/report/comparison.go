@@ -1,0 +1,219 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// A Comparison says what has changed since a baseline.
+type Comparison struct {
+	Baseline     Period        `json:"baseline_period"`
+	Workloads    []Shift       `json:"workloads"`
+	NewlyFailing []FailingName `json:"newly_failing"`
+	Findings     struct {
+		// New includes those that have become worse.
+		New       []FindingRef `json:"new"`
+		Gone      []FindingRef `json:"gone"`
+		Unchanged []FindingRef `json:"unchanged"`
+	} `json:"findings"`
+	// Warnings say why fewer queries may not be good news.
+	Warnings []string `json:"warnings"`
+
+	// silent holds the workloads that should have made lookups, and made none.
+	silent []string
+}
+
+// A Shift is a workload before and after. It has no rates for a report that lacks it.
+type Shift struct {
+	Workload workload.Ref `json:"workload"`
+	Before   *Rates       `json:"before"`
+	After    *Rates       `json:"after"`
+}
+
+// Rates can be compared between periods of any length.
+type Rates struct {
+	QueriesPerLookup float64 `json:"queries_per_lookup"`
+	LookupsPerSecond float64 `json:"lookups_per_second"`
+	Failing          float64 `json:"failing_share"`
+	Latencies
+}
+
+// A FailingName resolved in the baseline.
+type FailingName struct {
+	Workload workload.Ref `json:"workload"`
+	Name     string       `json:"name"`
+}
+
+// Lookups that come at random are all absent once in 150 times if five were due, and
+// fewer than half once in 200 times if twenty were.
+const dueToMiss, dueToHalve = 5, 20
+
+// Compare sets a report's comparison. Its diagnosis has been held against the same baseline.
+func (r *Report) Compare(b *Baseline, set *record.Set) {
+	c := &Comparison{Baseline: b.Period, Workloads: []Shift{}, NewlyFailing: []FailingName{}, Warnings: []string{}}
+	r.Comparison = c
+	present := map[workload.Ref]*Workload{}
+	for i := range r.Workloads {
+		present[r.Workloads[i].Ref] = &r.Workloads[i]
+	}
+	for _, before := range b.Workloads {
+		shift, w := Shift{Workload: before.Ref, Before: &before.Rates}, present[before.Ref]
+		if delete(present, before.Ref); w != nil {
+			shift.After = new(r.rates(w))
+			c.warnOfFewer(&before, shift.After, set.Total.Workload(w.Ref), r.seconds(w))
+		} else if isSteady(before.Ref) && before.Rates.LookupsPerSecond*r.Period.Duration().Seconds() >= dueToMiss {
+			c.silent = append(c.silent, before.Ref.String())
+			c.Warnings = append(c.Warnings, before.Ref.String()+" makes no lookups any more")
+		}
+		c.Workloads = append(c.Workloads, shift)
+	}
+	for _, w := range r.Workloads {
+		if present[w.Ref] != nil {
+			c.Workloads = append(c.Workloads, Shift{Workload: w.Ref, After: new(r.rates(&w))})
+		}
+		for _, f := range w.Findings {
+			if f.ID == diagnose.NewlyFailing {
+				c.NewlyFailing = append(c.NewlyFailing, FailingName{w.Ref, f.Name})
+			}
+		}
+	}
+	slices.SortStableFunc(c.Workloads, func(a, b Shift) int { return cmp.Compare(b.size(), a.size()) })
+	c.matchFindings(b.Findings, r.findingRefs())
+}
+
+// isSteady reports whether a workload is meant to keep running under its name.
+func isSteady(ref workload.Ref) bool {
+	return ref.Kind != "CronJob" && workload.TemplatePath(ref.Kind) != nil
+}
+
+// size orders shifts: by failures, and then by queries.
+func (s Shift) size() float64 {
+	if s.Before == nil || s.After == nil {
+		return 0
+	}
+	return 1e6*max(0, s.After.Failing-s.Before.Failing) + math.Abs(s.After.QueriesPerLookup-s.Before.QueriesPerLookup)
+}
+
+func (c *Comparison) warnOfFewer(before *BaselineWorkload, after *Rates, w *summary.Workload, seconds float64) {
+	if was := before.Rates.LookupsPerSecond; was*seconds >= dueToHalve && after.LookupsPerSecond < was/2 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s's lookups fell from %s to %s a second", w.Ref, rate(was).Text, rate(after.LookupsPerSecond).Text))
+	}
+	if w.Evicted > 0 {
+		return
+	}
+	asked := map[string]bool{}
+	for _, n := range w.Names {
+		for _, name := range append(w.Expansions(n), n.ResolvedAs()) {
+			asked[name] = true
+		}
+	}
+	var stopped []string
+	for _, past := range before.Names {
+		still := asked[past.Name] || slices.ContainsFunc(w.Settings.Search, func(suffix string) bool { return asked[past.Name+"."+suffix] })
+		// A name that was asked once or twice may have been needed only at the start.
+		if !still && past.Resolved > 2 && float64(past.Resolved)/before.Seconds*seconds >= dueToMiss {
+			stopped = append(stopped, past.Name)
+		}
+	}
+	if len(stopped) > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s no longer asks for %s", w.Ref, phrase.List(stopped)))
+	}
+}
+
+func (c *Comparison) matchFindings(before, after []FindingRef) {
+	type kind struct {
+		id       diagnose.ID
+		workload workload.Ref
+	}
+	left := map[kind][]FindingRef{}
+	for _, f := range before {
+		left[kind{f.ID, f.Workload}] = append(left[kind{f.ID, f.Workload}], f)
+	}
+	found := &c.Findings
+	found.New, found.Gone, found.Unchanged = []FindingRef{}, []FindingRef{}, []FindingRef{}
+	for _, f := range after {
+		k := kind{f.ID, f.Workload}
+		i := slices.IndexFunc(left[k], func(old FindingRef) bool {
+			return old.Subject == f.Subject || old.Subject == "" && old.Server == f.Server
+		})
+		// A name that newly fails is new even against a baseline that was itself a comparison.
+		if i >= 0 && left[k][i].Severity.AtLeast(f.Severity) && f.ID != diagnose.NewlyFailing {
+			found.Unchanged = append(found.Unchanged, f)
+		} else {
+			found.New = append(found.New, f)
+		}
+		if i >= 0 {
+			left[k] = slices.Delete(left[k], i, i+1)
+		}
+	}
+	for _, f := range before {
+		if slices.Contains(left[kind{f.ID, f.Workload}], f) {
+			found.Gone = append(found.Gone, f)
+		}
+	}
+}
+
+func (f FindingRef) String() string {
+	if f.Workload == (workload.Ref{}) {
+		return strings.TrimSuffix(string(f.ID)+" at "+f.Server, " at ")
+	}
+	return string(f.ID) + " in " + f.Workload.String()
+}
+
+func (c *Comparison) table() Table {
+	t := Table{Title: "Since the baseline", Top: top, Columns: []Column{
+		{"Workload", Targets}, {"Queries a lookup", Numbers}, {"Lookups/s", Numbers}, {"Failing", Numbers}, {"p99", Numbers},
+	}}
+	for _, s := range c.Workloads {
+		pair := func(format func(*Rates) Cell) Cell {
+			cells := [2]Cell{text("-"), text("-")}
+			for i, rates := range []*Rates{s.Before, s.After} {
+				if rates != nil {
+					cells[i] = format(rates)
+				}
+			}
+			return Cell{Text: cells[0].Text + " → " + cells[1].Text, Value: cells[1].Value - cells[0].Value}
+		}
+		failing := pair(func(r *Rates) Cell { return percent(&r.Failing) })
+		t.add(text(s.Workload.String()),
+			pair(func(r *Rates) Cell {
+				return Cell{Text: fmt.Sprintf("%.1f", r.QueriesPerLookup), Value: r.QueriesPerLookup}
+			}),
+			pair(func(r *Rates) Cell { return rate(r.LookupsPerSecond) }), failing.badIf(failing.Value > 0),
+			pair(func(r *Rates) Cell { return seconds(r.P99) }))
+	}
+	return t
+}
+
+func (c *Comparison) notes() (notes []Note) {
+	const maxWarnings = 5
+	serious := func(refs []FindingRef) (texts []string) {
+		for _, f := range refs {
+			if f.Severity != diagnose.Info && !slices.Contains(texts, f.String()) {
+				texts = append(texts, f.String())
+			}
+		}
+		return texts
+	}
+	notes = []Note{
+		{"New", cmp.Or(phrase.List(serious(c.Findings.New)), "no finding above info"), true},
+		{"Gone", phrase.List(serious(c.Findings.Gone)), true},
+		{"As before", phrase.List(serious(c.Findings.Unchanged)), true},
+	}
+	for _, warning := range c.Warnings[:min(len(c.Warnings), maxWarnings)] {
+		notes = append(notes, Note{"Mind", warning + ". A broken application also sends fewer queries.", true})
+	}
+	if more := len(c.Warnings) - maxWarnings; more > 0 {
+		notes = append(notes, Note{"Mind", fmt.Sprintf("and %d more; -o json lists them", more), true})
+	}
+	return slices.DeleteFunc(notes, func(n Note) bool { return n.Text == "" })
+}
