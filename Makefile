@@ -19,17 +19,17 @@ FUZZTIME ?= 3000x
 build:
 	$(BUILD) -o bin/dnsprobe ./cmd/dnsprobe
 
-bin/linux-%/dnsprobe: FORCE
-	GOOS=linux GOARCH=$* $(BUILD) -o $@ ./cmd/dnsprobe
+bin/linux-%: FORCE
+	GOOS=linux GOARCH=$* $(BUILD) -o $@/ ./cmd/dnsprobe ./cmd/dnsprobe-gateway
 
-image: bin/linux-$(ARCH)/dnsprobe
+image: bin/linux-$(ARCH)
 	mkdir -p dist
 	$(RUN) ./hack/image -name localhost/dnsprobe:dev -o dist/dnsprobe-image.tar $(ARCH)=$<
 
 push:
 	$(if $(IMAGE),,$(error name the image: make push IMAGE=registry/name:tag))
-	$(MAKE) bin/linux-amd64/dnsprobe bin/linux-arm64/dnsprobe
-	$(RUN) ./hack/image -name '$(IMAGE)' amd64=bin/linux-amd64/dnsprobe arm64=bin/linux-arm64/dnsprobe
+	$(MAKE) bin/linux-amd64 bin/linux-arm64
+	$(RUN) ./hack/image -name '$(IMAGE)' amd64=bin/linux-amd64 arm64=bin/linux-arm64
 
 generate: build
 	$(RUN) ./dashboards/gen
@@ -41,8 +41,9 @@ tools:
 test:
 	go test ./...
 
+# Only packages that have tests, since the gateway's libraries take minutes to compile.
 race:
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
 vet:
 	CGO_ENABLED=1 go vet -tags e2e ./...

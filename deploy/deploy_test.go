@@ -45,7 +45,7 @@ func objects(manifests string) map[string]map[string]any {
 					o.Object["data"].(map[string]any)[name] = board
 				}
 			}
-			found[o.GetKind()+"/"+o.GetName()] = o.Object
+			found[o.GetKind()+"/"+o.GetNamespace()+"/"+o.GetName()] = o.Object
 		}
 	}
 }
@@ -53,6 +53,7 @@ func objects(manifests string) map[string]map[string]any {
 func TestTheChartEqualsTheManifests(t *testing.T) {
 	for dir, values := range map[string][]string{
 		"daemonset": nil,
+		"tenants":   {"gateway.enabled=true"},
 		"monitored": {"podMonitor.enabled=true", "prometheusRule.enabled=true", "dashboards.enabled=true"},
 	} {
 		kit.Equal(t, dir, objects(kit.Must(run(t, "kubectl", "kustomize", dir))), objects(kit.Must(helm(t, values...))))
@@ -61,16 +62,27 @@ func TestTheChartEqualsTheManifests(t *testing.T) {
 
 func TestValues(t *testing.T) {
 	for value, want := range map[string]string{
-		"image.repository=r.example.com/d,image.tag=7": "r.example.com/d:7",
-		"dnsPorts={53,5353}":                           "--port=5353",
-		"listenPort=9000":                              "containerPort: 9000",
-		"metricNames=off":                              "--metric-names=off",
-		"maxSeries=1000000":                            "--max-series=1000000",
-		"logLookups={failed,slow}":                     "--log-lookups=failed,slow",
-		"priorityClassName=high":                       "high",
-		"nodeSelector.pool=dns":                        "pool: dns",
-		"tolerations[0].key=gpu":                       "key: gpu",
-		"resources.limits.memory=1Gi":                  "memory: 1Gi",
+		"image.repository=r.example.com/d,image.tag=7":   "r.example.com/d:7",
+		"dnsPorts={53,5353}":                             "--port=5353",
+		"listenPort=9000":                                "containerPort: 9000",
+		"metricNames=off":                                "--metric-names=off",
+		"maxSeries=1000000":                              "--max-series=1000000",
+		"logLookups={failed,slow}":                       "--log-lookups=failed,slow",
+		"image.digest=sha256:" + strings.Repeat("a", 64): "dnsprobe:dev@sha256:aaaa",
+		"podLabels.team=net":                             "team: net",
+		"podAnnotations.note=x":                          "note: x",
+		"updateStrategy.type=OnDelete":                   "updateStrategy:\n    type: OnDelete\n  template",
+		"extraArgs={--port=54}":                          `- "--port=54"`,
+		"extraEnv[0].name=GOGC,extraEnv[0].value=off":    "name: GOGC",
+		"affinity.podAffinity.x=y":                       "- fargate",
+		"podSecurityContext.runAsUser=0,podSecurityContext.runAsNonRoot=false":                "runAsNonRoot: false\n        runAsUser: 0\n        seccompProfile",
+		"securityContext.runAsUser=0":                                                         "readOnlyRootFilesystem: true\n            runAsUser: 0",
+		"privateNamespaces={bank}":                                                            "--private-namespace=bank",
+		"podMonitor.enabled=true,podMonitor.scheme=https,podMonitor.basicAuth.username.key=u": "key: u\n      scheme: https",
+		"priorityClassName=high":                                                              "high",
+		"nodeSelector.pool=dns":                                                               "pool: dns",
+		"tolerations[0].key=gpu":                                                              "key: gpu",
+		"resources.limits.memory=1Gi":                                                         "memory: 1Gi",
 	} {
 		if out, err := helm(t, value); err != nil || !strings.Contains(out, want) {
 			t.Errorf("%s: no %q in: %v, %s", value, want, err, out)

@@ -12,16 +12,17 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/dnsprobe/dnsprobe/internal/agent"
+	"github.com/dnsprobe/dnsprobe/internal/live"
 	"github.com/dnsprobe/dnsprobe/internal/metrics"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
 const (
@@ -35,6 +36,7 @@ type agentCommand struct {
 	streams
 	inputFlags
 	listen, socket, kubeconfig string
+	webConfig, probeListen     string
 	config                     agent.Config
 }
 
@@ -60,6 +62,9 @@ The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "watch pods with this kubeconfig `FILE`, when not in a pod")
 	flags.IntVar(&c.config.MaxSeries, "max-series", metrics.DefaultSeries, "the most series that /metrics may have")
 	flags.Var(&c.config.Names, "metric-names", "how much of a DNS name may appear in metrics and in logged lookups")
+	flags.StringSliceVar((*[]string)(&c.config.Private), "private-namespace", nil, "keep the names that this `NAMESPACE` looks up out of metrics and logs; repeat it for several")
+	flags.StringVar(&c.webConfig, "web.config.file", "", "a `FILE` that sets TLS and authentication, as for Prometheus's exporters")
+	flags.StringVar(&c.probeListen, "probe-listen", "", "also serve /healthz and /readyz, without those, at this `ADDR`")
 	flags.Var(&c.config.LogLookups, "log-lookups", "write such lookups to standard output, as trace -o json does")
 	return cmd
 }
@@ -70,6 +75,9 @@ func (c *agentCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if c.config.MaxSeries < metrics.MinSeries {
 		return usageError(cmd, fmt.Errorf("--max-series must be at least %d", metrics.MinSeries))
+	}
+	if err := web.Validate(c.webConfig); err != nil {
+		return fmt.Errorf("--web.config.file: %w", err)
 	}
 	in, err := c.load(cmd, c.streams)
 	if err != nil {
@@ -107,24 +115,13 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	source, err := capture.Listen(capture.Config{Ports: in.ports, Signals: true, Records: true})
-	switch {
-	case errors.Is(err, os.ErrPermission):
-		return errors.New("capture needs CAP_NET_RAW: add NET_RAW to the container's securityContext.capabilities.add, or outside Kubernetes run with sudo")
-	case errors.Is(err, errors.ErrUnsupported):
-		return errors.New("live capture needs Linux; here, record with tcpdump -w FILE and read that with -r FILE")
-	case err != nil:
+	source, err := live.Listen(in.ports)
+	if err != nil {
 		return err
 	}
 	defer source.Close()
 
-	if in.defaults == nil {
-		in.defaults = &workload.Defaults{} // then the traffic has to show the search lists
-		if conf, err := readFile("/etc/resolv.conf", workload.ReadResolvConf); err == nil {
-			*in.defaults = workload.OwnDefaults(conf)
-		}
-	}
-	c.config.Directory = workload.NewDirectory(*in.defaults)
+	c.config.Directory = workload.NewDirectory(in.ownDefaults())
 	if c.config.Watch, err = c.watch(); err != nil {
 		return err
 	}
@@ -158,15 +155,20 @@ func (c *agentCommand) watch() (*workload.Watch, error) {
 
 // serve runs the agent's servers beside its work, until ctx ends or one of them fails.
 func (c *agentCommand) serve(ctx context.Context, a *agent.Agent, work func(ctx context.Context, started func()) error) error {
-	web, err := new(net.ListenConfig).Listen(ctx, "tcp", c.listen)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%s is already in use; stop what listens there, or choose another port with --listen", c.listen)
-	} else if err != nil {
-		return fmt.Errorf("%w; give --listen an address of this host, like :19053", err)
+	listener, err := listenTCP(ctx, "--listen", c.listen)
+	if err != nil {
+		return err
 	}
-	defer web.Close()
+	defer listener.Close()
 
 	group, ctx := errgroup.WithContext(ctx)
+	if c.probeListen != "" {
+		probes, err := listenTCP(ctx, "--probe-listen", c.probeListen)
+		if err != nil {
+			return err
+		}
+		group.Go(func() error { return a.ServeProbes(ctx, probes) })
+	}
 	if c.socket != "" {
 		socket, err := agent.ListenSocket(ctx, c.socket)
 		if err != nil {
@@ -174,13 +176,13 @@ func (c *agentCommand) serve(ctx context.Context, a *agent.Agent, work func(ctx 
 		}
 		group.Go(func() error { return a.ServeSocket(ctx, socket) })
 	}
-	group.Go(func() error { return a.ServeMetrics(ctx, web) })
+	group.Go(func() error { return a.ServeMetrics(ctx, listener, c.webConfig) })
 	if watch := c.config.Watch; watch != nil {
 		group.Go(func() error { watch.Run(ctx); return nil })
 	}
 	group.Go(func() error {
 		return work(ctx, func() {
-			c.config.Log.Info("started", "version", c.config.Version, "node", c.config.Node, "listen", web.Addr().String())
+			c.config.Log.Info("started", "version", c.config.Version, "node", c.config.Node, "listen", listener.Addr().String())
 		})
 	})
 	if err := group.Wait(); err != nil {
@@ -188,4 +190,14 @@ func (c *agentCommand) serve(ctx context.Context, a *agent.Agent, work func(ctx 
 	}
 	c.config.Log.Info("stopped")
 	return nil
+}
+
+func listenTCP(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is already in use; stop what listens there, or choose another port with %s", address, flag)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w; give %s an address of this host, like :19053", err, flag)
+	}
+	return listener, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/callers"
+	"github.com/dnsprobe/dnsprobe/internal/cluster"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -67,10 +68,15 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	}
 
 	set, err := c.gather(cmd.Context(), false)
+	if cluster.NeedsClusterRights(err) && !anyNamespace {
+		c.target.Namespace = cmp.Or(namespace, c.usualNamespace)
+		set, err = c.gather(cmd.Context(), false)
+	}
 	if set == nil {
 		return err
 	}
 	set.Total.CompleteSearchLists()
+	q.Within = c.target.Namespace
 	result := report.NewCallers(set, q)
 	if c.json() {
 		return errors.Join(err, writeJSON(c.out, result))

@@ -76,7 +76,7 @@ func TestEveryFlagAndFieldIsDocumented(t *testing.T) {
 	page := pages(t)["docs/commands.md"]
 	for _, cmd := range commands().Commands() {
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if !f.Hidden && !strings.Contains(page, "--"+f.Name) {
+			if !cmd.Hidden && !f.Hidden && !strings.Contains(page, "--"+f.Name) {
 				t.Errorf("%s --%s is not documented", cmd.Name(), f.Name)
 			}
 		})

@@ -36,7 +36,7 @@ func (g *gatherer) prepare(cmd *cobra.Command, args []string) error {
 
 // gather may return a set with an error, if a file was good only in part.
 func (g *gatherer) gather(ctx context.Context, detail bool) (*record.Set, error) {
-	if g.recorded() {
+	if g.local() {
 		return g.read(ctx, recording.Config{Detail: detail})
 	}
 	defer g.status.Clear()

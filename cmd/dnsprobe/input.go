@@ -23,6 +23,8 @@ type inputFlags struct {
 	paths               []string
 	objects, resolvConf string
 	ports               []uint
+	// device is for the commands that have -i.
+	device string
 }
 
 // An input is what those flags name.
@@ -43,6 +45,22 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 
 func (f *inputFlags) recorded() bool { return len(f.paths) > 0 }
 
+// local reports whether no cluster is asked.
+func (f *inputFlags) local() bool { return f.recorded() || f.device != "" }
+
+const resolvConfPath = "/etc/resolv.conf"
+
+// ownDefaults are the given ones, or else what this machine's resolv.conf shows. Without that, the traffic has to.
+func (in input) ownDefaults() workload.Defaults {
+	if in.defaults != nil {
+		return *in.defaults
+	}
+	if conf, err := readFile(resolvConfPath, workload.ReadResolvConf); err == nil {
+		return workload.OwnDefaults(conf)
+	}
+	return workload.Defaults{}
+}
+
 func (f *inputFlags) load(cmd *cobra.Command, s streams) (in input, err error) {
 	var paths []string
 	for _, path := range f.paths {
@@ -62,8 +80,8 @@ func (f *inputFlags) load(cmd *cobra.Command, s streams) (in input, err error) {
 		}
 		in.ports = append(in.ports, uint16(port))
 	}
-	if f.objects != "" && !f.recorded() {
-		return in, usageError(cmd, errors.New("--objects goes with -r"))
+	if f.objects != "" && !f.local() {
+		return in, usageError(cmd, errors.New("--objects goes with -r or -i"))
 	}
 	if slices.Contains(f.paths, "-") && render.IsTerminal(s.in) {
 		return in, errors.New("-r - reads a capture from a pipe, not a terminal; try: tcpdump -U -w - port 53 | dnsprobe trace -r -")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for auth-provider in a kubeconfig
 	"k8s.io/klog/v2"
 
 	"github.com/dnsprobe/dnsprobe/internal/render"
@@ -73,7 +74,7 @@ func newRootCommand(s streams, program string) *cobra.Command {
 	root.SetOut(s.out)
 	root.SetErr(s.err)
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newVersionCommand(s), newRelayCommand(s))
+	root.AddCommand(newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newVersionCommand(s), newRelayCommand(s), newGuestCommand(s))
 	for _, cmd := range append(root.Commands(), root) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, " dnsprobe ", " "+name+" ")
 	}

@@ -2,10 +2,13 @@ package main
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -160,4 +163,20 @@ func TestAHugeAnswerIsBounded(t *testing.T) {
 	kit.Equal(t, "error", nil, json.Unmarshal([]byte(kit.Must(execute(t, "trace -o json "+input))), &l))
 	kit.Equal(t, "the answer", "16 [cdn.test] 7 184", fmt.Sprint(len(l.Answer.Addresses), l.Answer.Aliases, l.Answer.TTL, l.Answer.Omitted))
 	kit.Equal(t, "in text", "    answer  cdn.test → 192.0.2.1 198.51.100.0 198.51.100.1 198.51.100.2 and 196 more, for 7s", findAll(`(?m)^    answer.*`, kit.Must(execute(t, "trace "+input)))[0][0])
+}
+
+func TestAKubeconfigWithOIDC(t *testing.T) {
+	claims := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp": %d}`, time.Now().Add(time.Hour).Unix()))
+	var presented kit.Buffer
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(&presented, r.Header.Get("Authorization"))
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer server.Close()
+	_, err := execute(t, "report --kubeconfig "+saved(t, fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+clusters: [{name: c, cluster: {server: %[1]q, insecure-skip-tls-verify: true}}],
+users: [{name: u, user: {auth-provider: {name: oidc, config: {idp-issuer-url: %[1]q, client-id: k, id-token: e30.%[2]s.x}}}}]}`, server.URL, claims)))
+	if !strings.Contains(presented.String(), "Bearer e30."+claims) {
+		t.Errorf("the token was not presented: %v", err)
+	}
 }

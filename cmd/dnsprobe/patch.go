@@ -32,7 +32,7 @@ func (c *reportCommand) printPatch(ctx context.Context, set *record.Set, d diagn
 		return fmt.Errorf("%s matches %d workloads; choose one, with -n if they share a name", c.target, n)
 	}
 	ref := clients[0].Ref
-	if c.recorded() && c.target.Kind == workload.KindPod && ref.Kind != workload.KindPod && c.input.objects != nil {
+	if c.local() && c.target.Kind == workload.KindPod && ref.Kind != workload.KindPod && c.input.objects != nil {
 		return fmt.Errorf("a patch changes every pod of %s; name that workload", ref)
 	}
 	config, err := c.dnsConfig(ctx, ref)
@@ -54,7 +54,7 @@ func (c *reportCommand) printPatch(ctx context.Context, set *record.Set, d diagn
 }
 
 func (c *reportCommand) dnsConfig(ctx context.Context, ref workload.Ref) (*corev1.PodDNSConfig, error) {
-	if c.recorded() {
+	if c.local() {
 		return cmp.Or(c.input.objects, &workload.Objects{}).DNSConfig(ref)
 	}
 	return c.client.DNSConfig(context.WithoutCancel(ctx), ref)

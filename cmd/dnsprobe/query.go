@@ -19,6 +19,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/live"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/render"
@@ -38,7 +39,7 @@ type query struct {
 	duration       time.Duration
 	bounds         record.Bounds
 
-	// These are set by prepare. client is nil with -r.
+	// These are set by prepare. client is nil with -r and -i.
 	input  input
 	target workload.Target
 	client *cluster.Client
@@ -51,6 +52,7 @@ func (q *query) register(cmd *cobra.Command, formats ...string) {
 	q.inputFlags.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&q.output, "output", "o", "text", "`"+strings.Join(formats, "|")+"`")
+	flags.StringVarP(&q.device, "interface", "i", "", "capture here, with no agent, on the interface with this `NAME`, or any")
 	flags.BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "look in all namespaces")
 	flags.StringVarP(&q.selector, "selector", "l", "", "select pods by label, like app=web")
 	flags.StringVar(&q.agentNamespace, "agent-namespace", "", "where dnsprobe is installed (found by default)")
@@ -81,6 +83,9 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 	if !slices.Contains(q.formats, q.output) {
 		return usageError(cmd, fmt.Errorf("-o takes %s, not %q", strings.Join(q.formats, " or "), q.output))
 	}
+	if q.device != "" && (q.recorded() || !q.bounds.IsZero()) {
+		return usageError(cmd, errors.New("-i captures from now on; leave out -r, --since and --until"))
+	}
 	if q.duration < 0 {
 		return usageError(cmd, errors.New("--duration cannot be negative"))
 	}
@@ -96,9 +101,9 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 	if q.input, err = q.load(cmd, q.streams); err != nil {
 		return err
 	}
-	if !q.recorded() {
+	if !q.local() {
 		for _, name := range []string{"port", "resolv-conf"} {
-			if cmd.Flags().Changed(name) {
+			if cmd.Flags().Changed(name) && !cmd.Flags().Changed("ephemeral") {
 				q.status.Noticef("warning: without -r, --%s has no effect here; set it on the agents", name)
 			}
 		}
@@ -108,7 +113,7 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 		return q.resolveTarget(cmd.Context())
 	}
 
-	if cmd.Flags().Changed("duration") {
+	if q.recorded() && cmd.Flags().Changed("duration") {
 		return usageError(cmd, errors.New("--duration is for a cluster; with -r, choose a time with --since and --until"))
 	}
 	if q.target.Kind == workload.KindNode {
@@ -118,7 +123,7 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 		q.target.Namespace = cmp.Or(q.target.Namespace, *q.kube.Namespace)
 	}
 	_, notAnAddress := netip.ParseAddr(q.target.Name)
-	if q.input.objects == nil && (q.target.Namespace != "" || q.selector != "" || q.target.Name != "" && notAnAddress != nil) {
+	if q.input.objects == nil && !q.target.Reserved() && (q.target.Namespace != "" || q.selector != "" || q.target.Name != "" && notAnAddress != nil) {
 		return errors.New("a capture names no pods; give --objects too, or select a client by its address")
 	}
 	return q.resolveTarget(cmd.Context())
@@ -185,7 +190,7 @@ func (q *query) connect() error {
 
 func (q *query) completePods(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []string
-	if len(args) == 0 && !q.recorded() && q.connect() == nil {
+	if len(args) == 0 && !q.local() && q.connect() == nil {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 		defer cancel()
 		names, _ = q.client.PodNames(ctx, q.target.Namespace) // a shell has no place for errors
@@ -193,12 +198,15 @@ func (q *query) completePods(cmd *cobra.Command, args []string, prefix string) (
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
 }
 
-// read analyses the files, with what cfg adds to the flags.
+// read analyses the files or the interface, with what cfg adds to the flags.
 // It may return a set with an error, if a file was good only in part.
 func (q *query) read(ctx context.Context, cfg recording.Config) (*record.Set, error) {
 	match, err := q.target.Matcher()
 	if err != nil {
 		return nil, err
+	}
+	if q.device != "" {
+		return q.listen(ctx, live.Config{Match: match, Detail: cfg.Detail, Sinks: cfg.Sinks})
 	}
 	cfg.Paths, cfg.Stdin, cfg.Ports = q.paths, q.in, q.input.ports
 	cfg.Directory, cfg.Match, cfg.Bounds = q.input.directory(workload.NewAddressDirectory), match, q.bounds
@@ -218,6 +226,19 @@ func (q *query) read(ctx context.Context, cfg recording.Config) (*record.Set, er
 		q.status.Noticef("warning: no lookups by %s in the capture", q.target)
 	}
 	return set, review(nodes, q.status.Noticef)
+}
+
+func (q *query) listen(ctx context.Context, cfg live.Config) (*record.Set, error) {
+	q.input.defaults = new(q.input.ownDefaults())
+	cfg.Interface, cfg.Ports, cfg.Duration, cfg.Directory = q.device, q.input.ports, q.duration, q.input.directory(workload.NewHostDirectory)
+	cfg.Started = func() {
+		if q.duration > 0 {
+			q.status.Noticef("Capturing on %s for %v.", q.device, q.duration)
+		} else {
+			q.status.Noticef("Capturing on %s until Ctrl-C.", q.device)
+		}
+	}
+	return live.Capture(ctx, cfg)
 }
 
 // objects returns those that findings about a set can use, or nil.

@@ -131,7 +131,7 @@ func (c *reportCommand) readBaseline() (baseline *report.Baseline, err error) {
 
 // beginAfter keeps the baseline's own lookups out of what it is compared with, unless a time was chosen.
 func (c *reportCommand) beginAfter(baseline *report.Baseline) error {
-	if baseline == nil || c.recorded() || c.duration > 0 || !c.bounds.IsZero() {
+	if baseline == nil || c.local() || c.duration > 0 || !c.bounds.IsZero() {
 		return nil
 	}
 	end := time.Time(baseline.Period.End)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,12 +15,14 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 type traceCommand struct {
 	query
-	filter record.Filter
-	brief  bool
+	filter           record.Filter
+	brief, ephemeral bool
+	image            string
 
 	// Entries go to one of these.
 	text  *render.Printer
@@ -39,6 +42,7 @@ node/NAME traces a node's own network namespace, host-network pods included.`,
   dnsprobe trace deploy/web --failed            # a workload's failures, on every node
   dnsprobe trace -l app=web --since 5m          # begin with what the agents remember
   dnsprobe trace -A --slow 500ms --brief        # whatever is slow, in the whole cluster
+  sudo dnsprobe trace -i any                    # this machine, with nothing installed
   tcpdump -U -w - port 53 | dnsprobe trace -r - # a capture, as it is made`,
 		RunE: c.run,
 	}
@@ -50,6 +54,8 @@ node/NAME traces a node's own network namespace, host-network pods included.`,
 	flags.DurationVar(&c.filter.Slow, "slow", 0, "show only lookups that took this long, like 100ms")
 	flags.Var(&c.filter.Name, "name", "show only lookups with a spelling or an answer that matches a `GLOB`, like '*.example.com'")
 	flags.BoolVar(&c.brief, "brief", false, "show each lookup on one line")
+	flags.BoolVar(&c.ephemeral, "ephemeral", false, "capture from an ephemeral container in the pod, with no agent")
+	flags.StringVar(&c.image, "image", "", "dnsprobe's image `REF`, for --ephemeral")
 	return cmd
 }
 
@@ -57,11 +63,24 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 	if c.filter.Slow < 0 {
 		return usageError(cmd, errors.New("--slow cannot be negative"))
 	}
-	if len(args) == 0 && c.selector == "" && !c.recorded() && c.filter.IsZero() {
-		return usageError(cmd, errors.New("name a pod or a workload, or give -l or -r; a namespace or -A needs a filter, like --failed"))
+	if len(args) == 0 && c.selector == "" && !c.local() && c.filter.IsZero() {
+		return usageError(cmd, errors.New("name a pod or a workload, or give -l, -r or -i; a namespace or -A needs a filter, like --failed"))
+	}
+	if c.ephemeral != (c.image != "") {
+		return usageError(cmd, errors.New("--ephemeral and --image go together"))
+	}
+	if c.ephemeral && (c.local() || !c.bounds.IsZero() || c.allNamespaces) {
+		return usageError(cmd, errors.New("--ephemeral captures in one pod from now on; leave out -r, -i, -A, --since and --until"))
 	}
 	if err := c.prepare(cmd, args); err != nil {
 		return err
+	}
+	if c.ephemeral {
+		release, err := c.inject(cmd)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
 	c.text, c.lines = render.New(c.out), bufio.NewWriter(c.out)
 
@@ -72,21 +91,42 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 	return cmp.Or(c.flush(), err)
 }
 
+// meshPort is where the proxies of Istio and Kuma answer inside a pod.
+const meshPort = 15053
+
+func (c *traceCommand) inject(cmd *cobra.Command) (release func(), err error) {
+	if c.target.Kind != workload.KindPod || c.target.Reserved() {
+		return nil, usageError(cmd, errors.New("--ephemeral needs one pod's name"))
+	}
+	if !slices.Contains(c.input.ports, meshPort) {
+		c.input.ports = append(c.input.ports, meshPort)
+	}
+	return c.client.Inject(cmd.Context(), c.target, c.image, c.input.ports)
+}
+
 func (c *traceCommand) stream(ctx context.Context) (*record.Set, error) {
+	show := func(l *record.Lookup) error {
+		if l.Number != 0 {
+			c.print(*l)
+		} else if !c.json() && c.filter.Takes(*l, true) {
+			c.text.Waiting(report.NewLookup(l.Lookup, l.Client))
+		}
+		return c.flush()
+	}
+	if c.device != "" {
+		// The last flush reports any error.
+		return c.read(ctx, recording.Config{Sinks: pipeline.Sinks{
+			Lookup: func(l record.Lookup) {
+				c.print(l)
+				_ = c.flush()
+			},
+			Waiting: func(l record.Lookup) { _ = show(&l) },
+		}})
+	}
 	if c.recorded() {
 		return c.read(ctx, recording.Config{Sinks: pipeline.Sinks{Lookup: c.print}, Idle: func() { _ = c.flush() }}) // the last flush reports any error
 	}
-	return c.client.Trace(ctx, cluster.TraceOptions{
-		Target: c.target, Bounds: c.bounds, Duration: c.duration, Filter: c.filter,
-		Lookup: func(l *record.Lookup) error {
-			if l.Number != 0 {
-				c.print(*l)
-			} else if !c.json() && c.filter.Takes(*l, true) {
-				c.text.Waiting(report.NewLookup(l.Lookup, l.Client))
-			}
-			return c.flush()
-		},
-	})
+	return c.client.Trace(ctx, cluster.TraceOptions{Target: c.target, Bounds: c.bounds, Duration: c.duration, Filter: c.filter, Lookup: show})
 }
 
 func (c *traceCommand) print(r record.Lookup) {

@@ -30,6 +30,14 @@ spec:
         kubernetes.io/os: linux
       tolerations:
         - operator: Exists
+      # A DaemonSet's pod never starts on a virtual node.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+                  - {key: type, operator: NotIn, values: [virtual-kubelet]}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

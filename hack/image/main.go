@@ -1,8 +1,8 @@
 // Command image makes dnsprobe's container image without a container engine.
-// The image has no base, and holds nothing but the binary.
+// The image has no base, and holds nothing but the two binaries in a directory.
 //
-//	image -name IMAGE -o image.tar amd64=BINARY
-//	image -name IMAGE amd64=BINARY arm64=BINARY    # push
+//	image -name IMAGE -o image.tar amd64=DIR
+//	image -name IMAGE amd64=DIR arm64=DIR    # push
 package main
 
 import (
@@ -15,6 +15,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -37,16 +38,16 @@ func main() {
 	}
 }
 
-func run(image, archive string, binaries []string) error {
+func run(image, archive string, dirs []string) error {
 	tag, err := name.NewTag(image)
 	if err != nil {
 		return fmt.Errorf("write the image as registry/name:tag: %w", err)
 	}
-	if len(binaries) == 0 || archive != "" && len(binaries) > 1 {
-		return errors.New("give ARCH=BINARY once for an archive, or once for each architecture to push")
+	if len(dirs) == 0 || archive != "" && len(dirs) > 1 {
+		return errors.New("give ARCH=DIR once for an archive, or once for each architecture to push")
 	}
 	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
-	for _, arg := range binaries {
+	for _, arg := range dirs {
 		arch, path, _ := strings.Cut(arg, "=")
 		platform := v1.Platform{OS: "linux", Architecture: arch}
 		img, err := build(path, platform)
@@ -61,21 +62,14 @@ func run(image, archive string, binaries []string) error {
 	return remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain))
 }
 
-func build(path string, platform v1.Platform) (v1.Image, error) {
-	program, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
+func build(dir string, platform v1.Platform) (v1.Image, error) {
 	var files bytes.Buffer
 	w := tar.NewWriter(&files)
-	err = w.WriteHeader(&tar.Header{
-		Name: "dnsprobe", Mode: 0o755, Size: int64(len(program)), Format: tar.FormatPAX,
-		PAXRecords: map[string]string{"SCHILY.xattr.security.capability": permitNetRaw()},
-	})
-	if err == nil {
-		_, err = w.Write(program)
-	}
-	if err := errors.Join(err, w.Close()); err != nil {
+	err := errors.Join(
+		addProgram(w, dir, "dnsprobe", map[string]string{"SCHILY.xattr.security.capability": permitNetRaw()}),
+		addProgram(w, dir, "dnsprobe-gateway", nil),
+		w.Close())
+	if err != nil {
 		return nil, err
 	}
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
@@ -95,6 +89,18 @@ func build(path string, platform v1.Platform) (v1.Image, error) {
 		return nil, err
 	}
 	return mutate.AppendLayers(img, layer)
+}
+
+func addProgram(w *tar.Writer, dir, file string, attributes map[string]string) error {
+	program, err := os.ReadFile(filepath.Join(dir, file))
+	if err != nil {
+		return err
+	}
+	if err := w.WriteHeader(&tar.Header{Name: file, Mode: 0o755, Size: int64(len(program)), Format: tar.FormatPAX, PAXRecords: attributes}); err != nil {
+		return err
+	}
+	_, err = w.Write(program)
+	return err
 }
 
 // permitNetRaw returns the file capability cap_net_raw+p, as struct vfs_cap_data.

@@ -27,6 +27,7 @@ type Config struct {
 	Watch     *workload.Watch
 	MaxSeries int
 	Names     metrics.Privacy
+	Private   metrics.PrivateNamespaces
 	Log       *slog.Logger
 	// LogLookups selects the lookups that are written to LookupLog.
 	LogLookups Selection
@@ -52,7 +53,7 @@ type Agent struct {
 func New(cfg Config) *Agent {
 	now := time.Now()
 	a := &Agent{cfg: cfg, start: now, store: store.New(cfg.Node, now), log: newLookupLog(&cfg)}
-	a.metrics = metrics.New(metrics.Config{MaxSeries: cfg.MaxSeries, Names: cfg.Names, State: a.state})
+	a.metrics = metrics.New(metrics.Config{MaxSeries: cfg.MaxSeries, Names: cfg.Names, Private: cfg.Private, State: a.state})
 	return a
 }
 

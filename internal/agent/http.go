@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/exporter-toolkit/web"
 )
 
 // handler serves /metrics, /healthz and /readyz. It serves no lookups.
@@ -27,11 +28,16 @@ func (a *Agent) handler() http.Handler {
 	prometheus.WrapRegistererWith(prometheus.Labels{"node": a.cfg.Node}, registry).
 		MustRegister(a.metrics, build, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	mux := http.NewServeMux()
+	mux := a.probes()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog:            slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelError),
 		MaxRequestsInFlight: 4, // any pod can reach this port
 	}))
+	return mux
+}
+
+func (a *Agent) probes() *http.ServeMux {
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !a.ready.Load() {
@@ -43,16 +49,31 @@ func (a *Agent) handler() http.Handler {
 	return mux
 }
 
-// ServeMetrics serves the HTTP routes until ctx ends.
-func (a *Agent) ServeMetrics(ctx context.Context, listener net.Listener) error {
+// ServeMetrics serves the HTTP routes until ctx ends, under the exporter toolkit's configuration in a file, if one is named.
+func (a *Agent) ServeMetrics(ctx context.Context, listener net.Listener, webConfig string) error {
+	return a.serveHTTP(ctx, listener, a.handler(), webConfig)
+}
+
+// ServeProbes serves only /healthz and /readyz, since kubelet has neither a password nor a certificate.
+func (a *Agent) ServeProbes(ctx context.Context, listener net.Listener) error {
+	return a.serveHTTP(ctx, listener, a.probes(), "")
+}
+
+func (a *Agent) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, webConfig string) error {
 	server := &http.Server{
-		Handler:     a.handler(),
+		Handler:     handler,
 		ReadTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 16 << 10, ConnState: new(connections).track,
 		ErrorLog: slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelDebug),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	serve := server.Serve
+	if webConfig != "" {
+		serve = func(l net.Listener) error {
+			return web.Serve(l, server, &web.FlagConfig{WebConfigFile: &webConfig}, a.cfg.Log)
+		}
+	}
+	if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -62,7 +62,7 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 
 func TestIdleConnectionsDoNotKeepAProbeOut(t *testing.T) {
 	listener := kit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	go func() { _ = newAgent().ServeMetrics(t.Context(), listener) }()
+	go func() { _ = newAgent().ServeMetrics(t.Context(), listener, "") }()
 	var idle []net.Conn
 	for range maxConnections + 1 {
 		conn := kit.Must(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))

@@ -80,7 +80,7 @@ func (g *lookupLog) add(r record.Lookup) {
 		g.dropped.Add(1)
 		return
 	}
-	g.queue <- conceal(report.NewLookup(r.Lookup.Clone(), r.Client), g.cfg.Names)
+	g.queue <- conceal(report.NewLookup(r.Lookup.Clone(), r.Client), g.cfg.Private.Limit(g.cfg.Names, r.Client.Workload))
 }
 
 // start begins to write. The function that it returns gives the last lines a moment to get out.

@@ -16,11 +16,11 @@ import (
 )
 
 // logged returns the log of a node with a prompt, a slow and a missing name.
-func logged(t *testing.T, selection string, names metrics.Privacy) (text string) {
+func logged(t *testing.T, selection string, names metrics.Privacy, private ...string) (text string) {
 	bubble(t, func(t *testing.T, a *Agent) {
 		var log kit.Buffer
 		kit.Equal(t, "error", nil, a.cfg.LogLookups.Set(selection))
-		a.cfg.LookupLog, a.cfg.Names = &log, names
+		a.cfg.LookupLog, a.cfg.Names, a.cfg.Private = &log, names, private
 		a.log = newLookupLog(&a.cfg)
 		node := kit.NewNode(1, func(q kit.Question) kit.Reply {
 			if q.Name == "slow.example.com" && q.Attempt == 0 {
@@ -58,6 +58,13 @@ func TestTheLogKeepsNamesAsPrivateAsMetrics(t *testing.T) {
 		if !strings.Contains(text, want) || strings.Contains(text, "secret") || strings.Contains(text, "slow") || privacy == metrics.NoNames && strings.Contains(text, "example") {
 			t.Errorf("%s: %s", privacy, text)
 		}
+	}
+}
+
+// The pod is not known to this agent, so it may be in a private namespace.
+func TestTheLogHasNoNameThatMayBePrivate(t *testing.T) {
+	if text := logged(t, "failed,slow", metrics.FullNames, "bank"); strings.Count(text, "\n") != 2 || strings.Contains(text, "example") {
+		t.Error(text)
 	}
 }
 

@@ -60,6 +60,9 @@ func (a *Agent) ServeSocket(ctx context.Context, listener net.Listener) error {
 	}
 }
 
+// errWatchDown is for tenants. Without news of pods, an address may have passed to another namespace's.
+var errWatchDown = errors.New("the agent cannot watch its node's pods, so it cannot tell whose lookups are whose")
+
 // A sender writes one event.
 type sender func(wire.Event) error
 
@@ -100,20 +103,27 @@ func awaitSilence(conn net.Conn) {
 }
 
 func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) error {
+	if err := request.Confine(); err != nil {
+		return err
+	}
+	if request.Tenant.Confined() && a.watchDown() {
+		return errWatchDown
+	}
 	now := time.Now()
 	switch request.Op {
 	case wire.Trace:
 		return a.trace(ctx, request, send)
 	case wire.Measure:
 		window := record.Window{Since: now, Until: now.Add(request.Duration)}
-		a.store.Measure(window)
+		a.store.Measure(window, request.Tenant.Namespace)
 		return send(wire.Event{Start: a.start, Window: window})
 	case wire.Summarize:
 		if !request.Start.IsZero() && !request.Start.Equal(a.start) {
 			return errors.New("the agent lost the measurement to a restart; measure again")
 		}
 		window := request.WindowAt(now)
-		return send(wire.Event{Start: a.start, Window: window, Snapshot: a.snapshot(store.Question{Scope: request.Scope, Window: window, Detail: request.Detail}, now)})
+		question := store.Question{Scope: request.Scope, Tenant: request.Tenant, Window: window, Detail: request.Detail}
+		return send(wire.Event{Start: a.start, Window: window, Snapshot: a.snapshot(question, now)})
 	}
 	return fmt.Errorf("the agent needs an upgrade: it does not know the operation %q", request.Op)
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -17,12 +18,15 @@ import (
 const (
 	// maxTraces is low because each has a relay process within the agent's memory limit.
 	maxTraces = 8
+	// One tenant leaves some to others, and all of them some to administrators.
+	maxTracesOfTenant, maxTracesOfTenants = 2, 6
 	// traceBacklog is how many lookups a client may fall behind before it loses some.
 	traceBacklog = 2048
 )
 
 // A trace is a client's subscription to some lookups.
 type trace struct {
+	tenant  string
 	match   func(*workload.Client) bool
 	window  record.Window
 	filter  record.Filter
@@ -50,6 +54,15 @@ func (ts *traces) add(t *trace) error {
 	defer ts.mu.Unlock()
 	if ts.count() >= maxTraces {
 		return fmt.Errorf("the agent already serves %d traces; end one and try again", maxTraces)
+	}
+	if t.tenant != "" {
+		tenants := slices.DeleteFunc(slices.Clone(ts.all()), func(o *trace) bool { return o.tenant == "" })
+		if len(tenants) >= maxTracesOfTenants {
+			return errors.New("the agent has no room for another trace; try again later")
+		}
+		if len(slices.DeleteFunc(tenants, func(o *trace) bool { return o.tenant != t.tenant })) >= maxTracesOfTenant {
+			return fmt.Errorf("namespace %s already has %d traces on this node; end one and try again", t.tenant, maxTracesOfTenant)
+		}
 	}
 	ts.list.Store(new(append(slices.Clone(ts.all()), t)))
 	return nil
@@ -86,15 +99,19 @@ func (ts *traces) publish(r record.Lookup) {
 }
 
 func (a *Agent) trace(ctx context.Context, request *wire.Request, send sender) error {
-	match, err := request.Target.Matcher()
+	isTarget, err := request.Target.Matcher()
 	if err != nil {
 		return err
 	}
+	match := func(c *workload.Client) bool { return isTarget(c) && request.Tenant.Sees(c.Workload, c.Started) }
 	if !request.Start.Equal(a.start) {
 		request.After = 0 // those were another agent's numbers
 	}
 	// Subscribing before the replay leaves no gap between them.
-	t := &trace{match: match, filter: request.Filter, window: request.WindowAt(time.Now()), backlog: make(chan *record.Lookup, traceBacklog)}
+	t := &trace{
+		tenant: request.Tenant.Namespace, match: match, filter: request.Filter, window: request.WindowAt(time.Now()),
+		backlog: make(chan *record.Lookup, traceBacklog),
+	}
 	if err := a.traces.add(t); err != nil {
 		return err
 	}
@@ -103,6 +120,9 @@ func (a *Agent) trace(ctx context.Context, request *wire.Request, send sender) e
 
 	began, onlyRemote := a.store.Counts(), a.store.OnlyRemote(a.cfg.Directory.Running())
 	sendStatus := func() error {
+		if request.Tenant.Confined() && a.watchDown() {
+			return errWatchDown
+		}
 		return send(wire.Event{Status: &wire.Status{Capture: a.store.Counts().Since(began), Lost: t.lost.Swap(0), WatchDown: a.watchDown(), OnlyRemote: onlyRemote}})
 	}
 	if err := send(wire.Event{Start: a.start, Window: t.window, Gaps: gaps}); err != nil {

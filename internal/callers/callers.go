@@ -18,6 +18,8 @@ type Query struct {
 	// Namespace is the Service's, and empty for any.
 	Namespace, Service string
 	Pattern            record.Glob
+	// Within is the only namespace in which callers were looked for, if there is one.
+	Within string
 }
 
 func (q *Query) String() string {
@@ -109,8 +111,11 @@ func (c *Caller) appendTo(list []Caller) []Caller {
 }
 
 // Holes returns the reasons why a caller may be missing.
-func Holes(set *record.Set) []string {
+func Holes(set *record.Set, q Query) []string {
 	holes := set.Holes()
+	if q.Within != "" {
+		holes = append(holes, "callers outside namespace "+q.Within+" were not looked for")
+	}
 	if slices.ContainsFunc(set.Total.Workloads, func(w *summary.Workload) bool {
 		return slices.ContainsFunc(w.Names, func(n *summary.Name) bool { return len(n.Aliases) >= summary.MaxAliases })
 	}) {

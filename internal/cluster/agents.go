@@ -25,6 +25,8 @@ type Agent struct {
 	Ready                bool
 	// bystander is set if the target has no pod on the node now.
 	bystander bool
+	// container and socket are set for a guest.
+	container, socket string
 }
 
 // bystanders returns the ready agents of all other nodes, where the target's
@@ -43,6 +45,9 @@ func bystanders(installed map[string]Agent, nodes []string) (others []Agent) {
 }
 
 func (a Agent) notReady() error {
+	if a.Namespace == "" {
+		return fmt.Errorf("no ready agent on node %s; ask whoever runs dnsprobe", a.Node)
+	}
 	return fmt.Errorf("no ready agent on node %s; see kubectl -n %s get pods -o wide, and the DaemonSet's tolerations", a.Node, a.Namespace)
 }
 
@@ -86,6 +91,12 @@ func (c *Client) agents(ctx context.Context) (map[string]Agent, error) {
 
 // agentOn returns a node's agent, which is not ready if there is none.
 func (c *Client) agentOn(ctx context.Context, node string) (Agent, error) {
+	switch {
+	case c.guest != nil:
+		return *c.guest, nil
+	case c.gateway != "":
+		return Agent{Node: node, Ready: true}, nil // the gateway says if it is not
+	}
 	agents, err := c.listAgents(ctx, c.namespace, fields.OneTermEqualSelector("spec.nodeName", node).String())
 	return c.pick(byNode(agents), node), err
 }
@@ -99,15 +110,19 @@ func (c *Client) pick(agents map[string]Agent, node string) Agent {
 
 func (c *Client) listAgents(ctx context.Context, namespace, fieldSelector string) (agents []Agent, err error) {
 	err = c.eachPod(ctx, namespace, metav1.ListOptions{LabelSelector: agentSelector, FieldSelector: fieldSelector}, func(pod *corev1.Pod) {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != "DaemonSet" || pod.Spec.NodeName == "" {
-			return
-		}
-		ready := pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-		agents = append(agents, Agent{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name, Ready: ready})
+		agents = appendAgent(agents, pod)
 	})
 	return agents, err
+}
+
+func appendAgent(agents []Agent, pod *corev1.Pod) []Agent {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != "DaemonSet" || pod.Spec.NodeName == "" {
+		return agents
+	}
+	ready := pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+	return append(agents, Agent{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name, Ready: ready})
 }
 
 func byNode(agents []Agent) map[string]Agent {

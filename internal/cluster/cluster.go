@@ -1,6 +1,6 @@
 // Package cluster is the laptop's side of `trace` and `report`. It finds pods
-// and agents with the user's credentials, and talks to the agents through
-// pods/exec. It only ever reads from the cluster.
+// and agents with the user's credentials, and talks to the agents through the gateway
+// or pods/exec. It changes nothing in the cluster, but for [Client.Inject].
 package cluster
 
 import (
@@ -33,8 +33,13 @@ type Client struct {
 	dial      Dialer
 	// namespace is the agents', once it is known.
 	namespace string
-	notice    func(format string, args ...any)
-	cronJobs  *lru.Cache
+	// gateway is the path of its agents, if that is in use, and confined is set if it shows only one namespace.
+	gateway  string
+	confined bool
+	// guest, if set, is the only agent.
+	guest    *Agent
+	notice   func(format string, args ...any)
+	cronJobs *lru.Cache
 }
 
 // Config sets up a [Client].
@@ -74,6 +79,9 @@ func (e *PermissionError) Error() string {
 	}
 	if e.Resource == execResource {
 		role = "Role dnsprobe-user there"
+	}
+	if e.Resource != execResource && e.Namespace != "" {
+		role += ", or to edit there if dnsprobe has its gateway"
 	}
 	return fmt.Sprintf("permission denied: you cannot %s %s %s; ask an administrator to bind you to the %s", e.Verb, e.Resource, scope, role)
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,13 @@ const execResource = "pods/exec"
 // execDialer runs the relay in an agent's pod, over WebSocket or else SPDY, as kubectl exec does.
 func execDialer(config *rest.Config, client rest.Interface) Dialer {
 	return func(ctx context.Context, agent Agent) (io.ReadWriteCloser, error) {
+		command := []string{"/dnsprobe", "relay"}
+		if agent.socket != "" {
+			command = append(command, "--socket="+agent.socket)
+		}
 		url := client.Post().Namespace(agent.Namespace).Resource("pods").Name(agent.Pod).SubResource("exec").
 			VersionedParams(&corev1.PodExecOptions{
-				Container: agentContainer, Command: []string{"/dnsprobe", "relay"}, Stdin: true, Stdout: true, Stderr: true,
+				Container: cmp.Or(agent.container, agentContainer), Command: command, Stdin: true, Stdout: true, Stderr: true,
 			}, scheme.ParameterCodec).URL()
 		websocket, err := remotecommand.NewWebSocketExecutor(config, http.MethodGet, url.String())
 		if err != nil {

@@ -48,7 +48,7 @@ func (c *Client) Gather(ctx context.Context, options GatherOptions) (*record.Set
 	if err != nil {
 		return nil, err
 	}
-	installed, err := c.agents(ctx)
+	installed, err := c.agentsFor(ctx, options.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -215,7 +215,7 @@ func (g *gathering) ask(ctx context.Context, what string, op wire.Op, take func(
 			if err == nil {
 				err = take(i, answer)
 			}
-			if permission := new(PermissionError); errors.As(err, &permission) {
+			if fatal(err) {
 				denied = err // no need to fill the audit log with a thousand more
 			}
 			g.errs[i] = err

@@ -21,6 +21,10 @@ func (c *Client) Objects(ctx context.Context, namespace string) *workload.Object
 				return list(ctx, namespace, options)
 			})
 		}
+		if c.confined || c.guest != nil {
+			_ = in(namespace) // findings stand without them
+			return
+		}
 		err := in(metav1.NamespaceAll)
 		if err != nil {
 			c.notice("Findings may be less specific: %v.", explain(err, "list", resource, ""))

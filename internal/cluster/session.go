@@ -78,7 +78,8 @@ func cause(ctx context.Context, err error) error {
 // fatal reports whether an error would come again from any agent, at any time.
 func fatal(err error) bool {
 	var denied *PermissionError
-	return errors.As(err, &denied)
+	var refused *refusedError
+	return errors.As(err, &denied) || errors.As(err, &refused)
 }
 
 // windowed returns a request for the time between some bounds, as of now. If those

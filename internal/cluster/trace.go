@@ -115,7 +115,7 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 		return notScheduled(t.Target)
 	}
 
-	agents, err := t.agents(ctx)
+	agents, err := t.agentsFor(ctx, t.Target)
 	switch {
 	case err != nil:
 		return err
@@ -140,7 +140,7 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 func (t *tracing) everywhere() bool { return t.Target.Reserved() || t.Target == workload.Target{} }
 
 func (t *tracing) locateEverywhere(ctx context.Context) error {
-	agents, err := t.agents(ctx)
+	agents, err := t.agentsFor(ctx, t.Target)
 	if len(agents) > maxStreams {
 		return fmt.Errorf("the cluster has %d nodes, and a trace follows %d at most; name a namespace or a node, or use dnsprobe report", len(agents), maxStreams)
 	}

@@ -26,6 +26,7 @@ type Config struct {
 	// MaxSeries caps a scrape. It must be at least [MinSeries].
 	MaxSeries int
 	Names     Privacy
+	Private   PrivateNamespaces
 	// State is called once for each scrape.
 	State func() State
 }
@@ -93,7 +94,7 @@ func (m *Metrics) Add(l *analyze.Lookup, ref workload.Ref) {
 		w.slow++
 	}
 	if n := uint64(l.NXDomains()); n > 0 {
-		spots, name := &w.search, m.cfg.Names.Apply(l.Name)
+		spots, name := &w.search, m.cfg.Private.Limit(m.cfg.Names, ref).Apply(l.Name)
 		if l.Missing() {
 			spots = &w.missing
 		}

@@ -2,8 +2,10 @@ package metrics
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 // Privacy says how much of a name may appear in a label. It is a flag value.
@@ -40,4 +42,15 @@ func (p *Privacy) Set(value string) error {
 		return nil
 	}
 	return errors.New("use full, domain or off")
+}
+
+// PrivateNamespaces are those whose names are never shown.
+type PrivateNamespaces []string
+
+// Limit returns a workload's privacy. One that is no known pod's may be in any namespace.
+func (private PrivateNamespaces) Limit(usual Privacy, ref workload.Ref) Privacy {
+	if len(private) > 0 && (ref.Reserved() || slices.Contains(private, ref.Namespace)) {
+		return NoNames
+	}
+	return usual
 }

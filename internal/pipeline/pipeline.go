@@ -82,8 +82,10 @@ func (p *Pipeline) lookup(l *analyze.Lookup) {
 }
 
 func (p *Pipeline) waiting(l *analyze.Lookup) {
-	p.cfg.Store.AddWaiting(l)
-	p.cfg.Waiting(record.Lookup{Client: workload.ClientOf(l), Lookup: l})
+	if client := workload.ClientOf(l); p.cfg.Match == nil || p.cfg.Match(client) {
+		p.cfg.Store.AddWaiting(l)
+		p.cfg.Waiting(record.Lookup{Client: client, Lookup: l})
+	}
 }
 
 func (p *Pipeline) forwarded(q *analyze.ForwardedQuery) {

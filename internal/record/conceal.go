@@ -1,6 +1,7 @@
 package record
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,31 +28,56 @@ func Known(name string) string {
 
 // Reveal puts back the concealed names and zones that the set's own workloads have asked.
 func (s *Set) Reveal() {
-	hidden := map[string][]*string{}
+	hidden := hiddenNames{}
+	for _, node := range s.Nodes {
+		hidden.note(node.Disputes, node.Timeline)
+	}
+	hidden.reveal(s.Total)
+}
+
+// Confine reveals what the snapshot's own workloads have asked, and leaves no stand-in for the rest:
+// a tenant could test guesses against one.
+func (s *Snapshot) Confine() {
+	hidden := hiddenNames{}
+	hidden.note(s.Disputes, s.Timeline)
+	hidden.reveal(s.Total)
+	for _, places := range hidden {
+		for _, place := range places {
+			*place = concealed
+		}
+	}
+	s.Disputes = slices.DeleteFunc(s.Disputes, func(d Dispute) bool { return d.Name == concealed })
+}
+
+// hiddenNames holds the places at which each stand-in is.
+type hiddenNames map[string][]*string
+
+func (h hiddenNames) note(disputes []Dispute, timeline []Slice) {
 	note := func(name *string) {
 		if Known(*name) != *name {
-			hidden[*name] = append(hidden[*name], name)
+			h[*name] = append(h[*name], name)
 		}
 	}
-	for _, node := range s.Nodes {
-		for i := range node.Disputes {
-			note(&node.Disputes[i].Name)
-		}
-		for _, slice := range node.Timeline {
-			for i := range slice.Paths {
-				note(&slice.Paths[i].Zone)
-			}
+	for i := range disputes {
+		note(&disputes[i].Name)
+	}
+	for _, slice := range timeline {
+		for i := range slice.Paths {
+			note(&slice.Paths[i].Zone)
 		}
 	}
+}
+
+func (h hiddenNames) reveal(tallies *summary.Summary) {
 	reveal := func(name string) {
-		for _, place := range hidden[Conceal(name)] {
+		for _, place := range h[Conceal(name)] {
 			*place = name
 		}
-		delete(hidden, Conceal(name))
+		delete(h, Conceal(name))
 	}
-	for _, w := range s.Total.Workloads {
+	for _, w := range tallies.Workloads {
 		for _, n := range w.Names {
-			if len(hidden) == 0 {
+			if len(h) == 0 {
 				return
 			}
 			for _, name := range w.Expansions(n) {

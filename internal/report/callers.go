@@ -20,7 +20,7 @@ type Callers struct {
 
 // NewCallers answers a query from a set.
 func NewCallers(set *record.Set, q callers.Query) *Callers {
-	holes := callers.Holes(set)
+	holes := callers.Holes(set, q)
 	c := &Callers{
 		Name: q.String(), Period: Period{Time(set.Total.Start), Time(set.Total.End)},
 		Coverage: Coverage{Complete: len(holes) == 0, Holes: orEmpty(holes)},

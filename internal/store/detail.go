@@ -108,7 +108,7 @@ func (s *Store) detail(r *reading, q Question, now time.Time) *record.Detail {
 		}
 	}
 	var kept sampler
-	lookups, _, _ := s.Replay(Replay{Match: func(c *workload.Client) bool { return q.Scope.Has(c.Workload) }, Window: q.Window})
+	lookups, _, _ := s.Replay(Replay{Match: q.has, Window: q.Window})
 	for l := range lookups {
 		kept.add(l.Lookup, l.Client, true)
 	}

@@ -14,12 +14,18 @@ import (
 // A Question asks for a snapshot.
 type Question struct {
 	Scope record.Scope
+	// Tenant, if it is confined, is in the scope's namespace.
+	Tenant workload.Tenant
 	// Window is for an agent. Without one, counts run from its start, and findings judge the [record.RecentPeriod].
 	Window record.Window
 	// Running lists the workloads that have pods on the node, within the scope or not.
 	Running []workload.Presence
 	// Detail asks for a [record.Detail].
 	Detail bool
+}
+
+func (q *Question) has(c *workload.Client) bool {
+	return q.Scope.Has(c.Workload) && q.Tenant.Sees(c.Workload, c.Started)
 }
 
 // A reading is the store as it stood at one moment.
@@ -78,6 +84,9 @@ func (s *Store) Counts() summary.Capture {
 // Snapshot answers a question. Nothing that names a workload outside its scope is in the answer.
 func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 	r := s.read()
+	if q.Tenant.Confined() && r.confine(q.Tenant) && q.Window.IsZero() {
+		q.Window.Since = q.Tenant.Since
+	}
 	snapshot := &record.Snapshot{Node: s.node, Live: s.live}
 	switch {
 	case !s.live:
@@ -93,7 +102,7 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 		snapshot.Total = s.window(&r, q.Window, now)
 		for _, l := range r.waiting {
 			// As at the end of a file, a lookup that is still open is unknown.
-			if q.Window.Contains(l.Start) {
+			if q.Window.Contains(l.Start) && q.has(workload.ClientOf(l)) {
 				snapshot.Total.Add(l, workload.ClientOf(l))
 				snapshot.Total.Capture.Unanswered += uint64(len(l.FinalStep().Types()))
 			}
@@ -104,7 +113,7 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 	snapshot.OnlyRemote = s.OnlyRemote(q.Running)
 	var running []workload.Ref
 	for _, p := range q.Running {
-		if q.Scope.Has(p.Workload) {
+		if q.Scope.Has(p.Workload) && q.Tenant.Sees(p.Workload, p.Since) {
 			snapshot.Running, running = append(snapshot.Running, p), append(running, p.Workload)
 		}
 	}
@@ -118,6 +127,9 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 	}
 	snapshot.Total.Rate()
 	snapshot.Timeline, snapshot.Disputes = publish(r.slices, q, now), s.disputed(q)
+	if q.Tenant.Confined() {
+		snapshot.Confine()
+	}
 	return snapshot
 }
 

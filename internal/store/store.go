@@ -62,9 +62,14 @@ type Store struct {
 	heardPods bool
 
 	// measurements are windows that someone is going to ask for, oldest first.
-	measurements []record.Window
+	measurements []measurement
 	// waiting holds the lookups that hang during those, which may not have ended when they ask.
 	waiting map[lookupKey]*analyze.Lookup
+}
+
+type measurement struct {
+	record.Window
+	tenant string
 }
 
 type lookupKey struct {
@@ -151,7 +156,7 @@ func (s *Store) AddWaiting(l *analyze.Lookup) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case !slices.ContainsFunc(s.measurements, func(w record.Window) bool { return w.Contains(l.Start) }):
+	case !slices.ContainsFunc(s.measurements, func(m measurement) bool { return m.Contains(l.Start) }):
 	case len(s.waiting) < maxWaiting:
 		s.waiting[lookupKey{l.Client, l.Start.UnixNano()}] = l.Clone()
 	default:
@@ -225,13 +230,15 @@ func (s *Store) Cover(start, end time.Time) {
 }
 
 // Measure prepares for a question about a window that begins now, so that the answer is about exactly that.
-func (s *Store) Measure(w record.Window) {
+// A tenant has one at a time, so that it cannot push everyone else's out.
+func (s *Store) Measure(w record.Window, tenant string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.measurements = slices.DeleteFunc(s.measurements, func(m measurement) bool { return tenant != "" && m.tenant == tenant })
 	if len(s.measurements) == maxMeasurements {
 		s.measurements = slices.Delete(s.measurements, 0, 1) // its client has most likely gone
 	}
-	s.measurements = append(s.measurements, w)
+	s.measurements = append(s.measurements, measurement{w, tenant})
 	s.recut()
 }
 
@@ -247,9 +254,12 @@ func (s *Store) recut() {
 
 // Tidy lets an agent's memory age.
 func (s *Store) Tidy(now time.Time) {
+	if !s.live {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.measurements = slices.DeleteFunc(s.measurements, func(w record.Window) bool { return now.Sub(w.Until) > measurementAfterlife })
+	s.measurements = slices.DeleteFunc(s.measurements, func(m measurement) bool { return now.Sub(m.Until) > measurementAfterlife })
 	if s.recut(); len(s.measurements) == 0 {
 		clear(s.waiting)
 	}

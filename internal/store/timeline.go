@@ -196,7 +196,7 @@ func publish(buckets []bucket[*slice], q Question, now time.Time) (timeline []re
 				p.Zone = record.Conceal(p.Zone)
 			}
 			if p.Client != nil {
-				if p.Number = troubled[p.Client.Key]; !q.Scope.Has(p.Client.Workload) {
+				if p.Number = troubled[p.Client.Key]; !q.has(p.Client) {
 					p.Client = nil
 				}
 			}

@@ -58,6 +58,9 @@ type Request struct {
 	Target workload.Target `json:",omitzero"`
 	Scope  record.Scope    `json:",omitzero"`
 
+	// Tenant is set by the gateway, whatever the client sent.
+	Tenant workload.Tenant `json:",omitzero"`
+
 	// Filter narrows a trace further, and Detail asks for a snapshot with one. An older agent ignores both.
 	Filter record.Filter `json:",omitzero"`
 	Detail bool          `json:",omitempty"`
@@ -73,6 +76,20 @@ type Request struct {
 	// resumes after that one's lookup with the number After.
 	Start time.Time `json:",omitzero"`
 	After uint64    `json:",omitempty"`
+}
+
+// Confine narrows a request to its tenant's namespace, and refuses one that names another.
+func (r *Request) Confine() error {
+	if !r.Tenant.Confined() {
+		return nil
+	}
+	for _, target := range []*workload.Target{&r.Target, &r.Scope.Target} {
+		if target.Namespace != "" && target.Namespace != r.Tenant.Namespace {
+			return errors.New("the target is outside namespace " + r.Tenant.Namespace)
+		}
+		target.Namespace = r.Tenant.Namespace
+	}
+	return nil
 }
 
 // WindowAt returns the window on a clock that says now.
@@ -128,7 +145,7 @@ func (e *VersionError) Error() string {
 // ReadRequest reads a client's first line.
 func ReadRequest(r io.Reader) (*Request, error) {
 	line, err := NewReader(r).line(maxRequestLen)
-	if err != nil {
+	if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) { // the body of an HTTP request need not end in a newline
 		return nil, fmt.Errorf("read request: %w", err)
 	}
 	var request Request

@@ -39,6 +39,7 @@ type Directory struct {
 	hostAddrs map[netip.Addr]bool
 	// addresses, if not nil, makes each stranger a workload of its own.
 	addresses map[netip.Addr]*owner
+	knowsHost bool
 	// expecting is set while news of pods can come, and awaited counts the pods that lack an address.
 	expecting bool
 	awaited   int
@@ -88,6 +89,21 @@ func NewAddressDirectory(defaults Defaults) *Directory {
 	return d
 }
 
+// NewHostDirectory is like [NewAddressDirectory], but for this machine's own addresses, which are [Host].
+func NewHostDirectory(defaults Defaults) *Directory {
+	d := NewAddressDirectory(defaults)
+	d.knowsHost = true
+	return d
+}
+
+// NewPodDirectory returns a directory for inside a pod, in which that is the host.
+func NewPodDirectory(pod *Client, settings *analyze.Settings) *Directory {
+	d := NewDirectory(Defaults{})
+	pod.Key.ID = pod.Pod
+	d.host = newOwner(pod, settings)
+	return d
+}
+
 // NewRecordedDirectory returns a directory of the pods in a file.
 func NewRecordedDirectory(objects *Objects, defaults Defaults) *Directory {
 	d := NewDirectory(defaults)
@@ -112,7 +128,7 @@ func (d *Directory) Identify(addr netip.Addr, host bool, at time.Time) analyze.I
 	client, sure := d.tenant(addr, host, at)
 	pending, guest := false, client != nil
 	switch {
-	case d.addresses != nil:
+	case d.addresses != nil && (!host || !d.knowsHost):
 		client = d.address(addr)
 	case client != nil:
 		// A pod on its way out may have passed its address to one that we know nothing of yet.

@@ -99,7 +99,7 @@ func (t Target) Matcher() (func(*Client) bool, error) {
 	return func(c *Client) bool {
 		return (t.Namespace == "" || t.Namespace == c.Workload.Namespace) &&
 			(t.Selector == "" || c.Pod != "" && selector.Matches(labels.Set(c.Labels))) &&
-			(t.Name == "" || t.Names(c.Workload) || t.Names(c.Controller) || t.Kind == KindPod && t.Name == c.Pod)
+			(t.Name == "" || t.Names(c.Workload) || t.Names(c.Controller) || t.namesRun(c) || t.Kind == KindPod && t.Name == c.Pod)
 	}, nil
 }
 

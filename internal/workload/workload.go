@@ -63,6 +63,15 @@ func (r Ref) Compare(o Ref) int {
 // owners returns a pod's workload and its direct controller. It goes by the
 // names that controllers give, so that the agent needs no right to read them.
 func owners(pod *corev1.Pod) (workload, controller Ref) {
+	workload, controller = controllers(pod)
+	// A label does not overrule a controller that outlives its pods.
+	if series, ok := seriesOf(pod.Namespace, pod.Labels); ok && TemplatePath(workload.Kind) == nil {
+		return series, controller
+	}
+	return workload, controller
+}
+
+func controllers(pod *corev1.Pod) (workload, controller Ref) {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static {
 		workload = Ref{pod.Namespace, KindPod, strings.TrimSuffix(pod.Name, "-"+pod.Spec.NodeName)}

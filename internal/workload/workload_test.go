@@ -75,3 +75,32 @@ func TestTargets(t *testing.T) {
 		}
 	}
 }
+
+func TestRunsAreGroupedAndStillTargets(t *testing.T) {
+	for _, c := range []struct{ owner, labels, workload, run string }{
+		{"Workflow, name: etl-x7k2p", "workflows.argoproj.io/workflow: etl-x7k2p", "workflow/etl", "workflow/etl-x7k2p"},
+		{"Workflow, name: etl-1767607200", "workflows.argoproj.io/workflow: etl-1767607200", "workflow/etl", "workflow/etl-1767607200"},
+		{"Workflow, name: daily-email", "workflows.argoproj.io/workflow: daily-email", "workflow/daily-email", "workflow/daily-email"},
+		{"TaskRun, name: ci-r4bcd-test", "tekton.dev/pipeline: ci, tekton.dev/pipelineRun: ci-r4bcd, tekton.dev/task: go", "pipeline/ci", "pipelinerun/ci-r4bcd"},
+		{"TaskRun, name: pr-r4bcd-test", "tekton.dev/pipeline: pr-r4bcd, tekton.dev/pipelineRun: pr-r4bcd", "pipeline/pr", "taskrun/pr-r4bcd-test"},
+		{"TaskRun, name: lint-r4bcd", "tekton.dev/task: golint, tekton.dev/taskRun: lint-r4bcd", "task/golint", "taskrun/lint-r4bcd"},
+		{"Job, name: mail-x7k2p", "scaledjob.keda.sh/name: mail", "scaledjob/mail", "job/mail-x7k2p"},
+		{"Pod, name: pi-1a2b-driver", "spark-app-name: pi, spark-app-selector: spark-1a2b", "sparkapplication/pi", "sparkapplication/spark-1a2b"},
+		{"SparkApplication, name: pi-17", "sparkoperator.k8s.io/scheduled-app-name: pi, sparkoperator.k8s.io/app-name: pi-17", "scheduledsparkapplication/pi", "sparkapplication/pi-17"},
+		{"", `dag_id: usage_daily, run_id: manual__1, kubernetes_executor: "True"`, "dag/usage_daily", "dagrun/manual__1"},
+		{"", "dag_id: usage_daily", "pod/p", "p"},
+		{"StatefulSet, name: thrift", "spark-app-name: pi", "statefulset/thrift", "sts/thrift"},
+	} {
+		owners := ""
+		if c.owner != "" {
+			owners = "{controller: true, kind: " + c.owner + "}"
+		}
+		pod := NewPod(parsePod(t, "metadata: {name: p, labels: {"+c.labels+"}, ownerReferences: ["+owners+"]}"))
+		equal(t, c.labels, c.workload, pod.Workload.Target())
+		for arg, want := range map[string]bool{c.workload: true, c.run: true, c.run + "x": false} {
+			target, _ := ParseTarget(arg, "")
+			match, _ := target.Matcher()
+			equal(t, arg, want, match(&pod.Client))
+		}
+	}
+}

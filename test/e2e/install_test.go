@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"log"
 	"net"
@@ -16,6 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"golang.org/x/crypto/bcrypt"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
@@ -32,7 +36,9 @@ func TestHelm(t *testing.T) {
 	ns.await("deploy/web")
 	helm := func(args ...string) { run(t, "", append([]string{"helm", "-n", home.name}, args...)...) }
 
-	helm("install", "dnsprobe", "deploy/helm", "--wait")
+	helm("install", "dnsprobe", "test/e2e/testdata/released-chart", "--wait", "--set", "maxSeries=3000")
+	helm("upgrade", "dnsprobe", "deploy/helm", "--wait", "--reuse-values")
+	contains(t, home.kubectl("get", "daemonset/dnsprobe", "-o", "json"), "--max-series=3000", "fargate", `"runAsNonRoot": true`, "NET_RAW")
 	home.await("daemonset/dnsprobe")
 	ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
 	ns.awaitCounts(map[string]counts{"Deployment/web": {8, 80, 64, 80}})
@@ -48,8 +54,34 @@ func TestHelm(t *testing.T) {
 	testkit.Equal(t, "the hotspot, by its domain", 80, samples.Sum("dnsprobe_hotspot_nxdomain_total", "name", "example.com"))
 	contains(t, home.kubectl("get", "configmaps", "-l", "grafana_dashboard=1", "-o", "jsonpath={.items[0].data}"), "dnsprobe-cluster.json")
 
+	t.Run("with the gateway, TLS and a password", func(t *testing.T) {
+		certificate, key, err := cert.GenerateSelfSignedCertKey(nodes["node1"], nil, nil)
+		testkit.Equal(t, "error", nil, err)
+		home.kubectl("create", "secret", "generic", "web", "--from-literal=tls.crt="+string(certificate), "--from-literal=tls.key="+string(key),
+			"--from-literal=web-config.yaml={tls_server_config: {cert_file: tls.crt, key_file: tls.key}, basic_auth_users: {prometheus: "+
+				string(testkit.Must(bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)))+"}}")
+		helm("upgrade", "dnsprobe", "deploy/helm", "--wait", "--set", "gateway.enabled=true,web.configSecret=web,privateNamespaces={charted},"+
+			"podSecurityContext.runAsUser=0,podSecurityContext.runAsNonRoot=false")
+		home.await("daemonset/dnsprobe")
+		ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
+		awaitGateway(t)
+		ns.workload("deploy/web", 8)
+
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(certificate)
+		client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+		for _, url := range []string{"http://", "https://", "https://prometheus:wrong@"} {
+			if samples, err := testkit.Scrape(t.Context(), client, url+nodes["node1"]+":19053/metrics"); err == nil && len(samples) > 0 {
+				t.Errorf("%s is served", url)
+			}
+		}
+		samples := testkit.Must(testkit.Scrape(t.Context(), client, "https://prometheus:secret@"+nodes["node1"]+":19053/metrics"))
+		testkit.Equal(t, "the hotspot, without its name", 80, samples.Sum("dnsprobe_hotspot_nxdomain_total", "workload", "web", "name", "(other)"))
+	})
+
 	helm("uninstall", "dnsprobe", "--wait", "--cascade=foreground")
-	testkit.Equal(t, "what is left", "", kubectl(t, "get", "daemonsets,pods,clusterroles,clusterrolebindings,roles,configmaps", "-A", "-l", "app.kubernetes.io/name=dnsprobe", "-o", "name"))
+	testkit.Equal(t, "what is left", "", kubectl(t, "get", "daemonsets,pods,clusterroles,clusterrolebindings,roles,rolebindings,configmaps,apiservices",
+		"-A", "-l", "app.kubernetes.io/name in (dnsprobe, dnsprobe-gateway)", "-o", "name"))
 }
 
 // TestREADME follows the README's instructions, with a registry on the loopback of the test and of each node.

@@ -16,4 +16,7 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       interval: {{ .Values.podMonitor.interval }}
+      {{- with pick .Values.podMonitor "scheme" "tlsConfig" "basicAuth" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
 {{- end }}

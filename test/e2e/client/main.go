@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command client makes DNS traffic in a test pod.
 //
 //	client lookup NAME                   one call to Go's own resolver
@@ -5,6 +7,7 @@
 //	client flood SERVER RATE SECONDS     queries for ever-new names, from one socket
 //	client steady RATE SECONDS NAME...   so many lookups a second, in turn
 //	client crowd RATE SECONDS FORMAT...  the same, each without waiting for the last; %d counts them
+//	client proxy UPSTREAM                answer mesh.test on 127.0.0.1:15053, and forward the rest, as a mesh does
 //	client serve                         answer NXDOMAIN to everything, as cheaply as can be
 package main
 
@@ -17,6 +20,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/miekg/dns"
@@ -57,6 +61,8 @@ func run(ctx context.Context, args []string) error {
 			go func() { _, _ = resolver.LookupHost(ctx, name) }()
 			return nil
 		})
+	case len(args) == 2 && args[0] == "proxy":
+		return proxy(ctx, args[1])
 	case len(args) == 1 && args[0] == "serve":
 		return serve()
 	case len(args) == 4 && args[0] == "flood":
@@ -73,6 +79,26 @@ func run(ctx context.Context, args []string) error {
 		})
 	}
 	return errors.New("see the package comment for usage")
+}
+
+func proxy(ctx context.Context, upstream string) error {
+	marked := &dns.Client{Dialer: &net.Dialer{Control: func(_, _ string, c syscall.RawConn) error {
+		return c.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_MARK, 1) })
+	}}}
+	return dns.ListenAndServe("127.0.0.1:15053", "udp", dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		reply, question := new(dns.Msg).SetReply(query), query.Question[0]
+		reply.RecursionAvailable = true
+		switch {
+		case question.Name != "mesh.test.":
+			var err error
+			if reply, _, err = marked.ExchangeContext(ctx, query, upstream); err != nil {
+				return
+			}
+		case question.Qtype == dns.TypeA:
+			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 30}, A: net.IPv4(240, 240, 0, 1)}}
+		}
+		_ = w.WriteMsg(reply)
+	}))
 }
 
 func serve() error {

@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// startTimeout allows for pulling the image.
+const startTimeout = 2 * time.Minute
+
+// Inject adds an ephemeral container to a pod, with a guest agent that captures on some ports. The client then
+// asks that one and no other. The guest ends when release is called, or when this process is no longer heard.
+func (c *Client) Inject(ctx context.Context, target workload.Target, image string, ports []uint16) (release func(), err error) {
+	pods := c.core.Pods(target.Namespace)
+	pod, err := pods.Get(ctx, target.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, notFound(target)
+	case err != nil:
+		return nil, explain(err, "get", "pods", target.Namespace)
+	case pod.Spec.HostNetwork:
+		return nil, fmt.Errorf("%s uses the host network, so a container in it sees the whole node; trace node/%s, or use kubectl debug there", target, pod.Spec.NodeName)
+	case pod.Status.Phase != corev1.PodRunning && pod.Status.PodIP == "" || !workload.NewPod(pod).Finished.IsZero():
+		return nil, fmt.Errorf("%s is not running", target)
+	}
+
+	name := "dnsprobe-" + rand.String(5)
+	guest := Agent{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name, Ready: true, container: name, socket: "/dev/shm/" + name + ".sock"}
+	patch, err := json.Marshal(map[string]corev1.PodSpec{"spec": {
+		Containers: []corev1.Container{}, EphemeralContainers: []corev1.EphemeralContainer{guestContainer(guest, workload.NewPod(pod).Workload, image, ports)},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	c.notice("Adding the ephemeral container %s to %s. It ends with this command, but stays in the pod's spec until the pod is deleted.", name, target)
+	if _, err := pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "ephemeralcontainers"); err != nil {
+		return nil, explainInjection(err, pod.Namespace)
+	}
+	if err := c.awaitGuest(ctx, guest, image); err != nil {
+		return nil, err
+	}
+	c.guest = &guest
+	return c.holdGuest(ctx)
+}
+
+func guestContainer(guest Agent, ref workload.Ref, image string, ports []uint16) corev1.EphemeralContainer {
+	args := []string{"guest", "--socket=" + guest.socket, "--namespace=" + ref.Namespace, "--pod=" + guest.Pod, "--kind=" + ref.Kind, "--workload=" + ref.Name}
+	for _, port := range ports {
+		args = append(args, fmt.Sprint("--port=", port))
+	}
+	const nonRoot = 65532
+	return corev1.EphemeralContainer{EphemeralContainerCommon: corev1.EphemeralContainerCommon{
+		Name: guest.container, Image: image, Command: []string{"/dnsprobe"}, Args: args,
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext: &corev1.SecurityContext{
+			RunAsUser: new(int64(nonRoot)), RunAsGroup: new(int64(nonRoot)), RunAsNonRoot: new(true),
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_RAW"}},
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}}
+}
+
+func explainInjection(err error, namespace string) error {
+	switch {
+	case strings.Contains(err.Error(), "violates PodSecurity"):
+		return fmt.Errorf("namespace %[1]s's Pod Security level forbids NET_RAW; use the DaemonSet, "+
+			"or have an administrator run kubectl label --overwrite namespace %[1]s pod-security.kubernetes.io/enforce=privileged for the time", namespace)
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), `resource "pods/ephemeralcontainers"`):
+		return fmt.Errorf("permission denied: you cannot patch pods/ephemeralcontainers in namespace %s; ask an administrator for a Role with that and pods/exec", namespace)
+	}
+	return fmt.Errorf("add an ephemeral container: %w", err)
+}
+
+func (c *Client) awaitGuest(ctx context.Context, guest Agent, image string) error {
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startTimeout, false, func(ctx context.Context) (bool, error) {
+		pod, err := c.core.Pods(guest.Namespace).Get(ctx, guest.Pod, metav1.GetOptions{})
+		if err != nil {
+			return false, explain(err, "get", "pods", guest.Namespace)
+		}
+		i := slices.IndexFunc(pod.Status.EphemeralContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == guest.container })
+		if i < 0 {
+			return false, nil
+		}
+		switch state := pod.Status.EphemeralContainerStatuses[i].State; {
+		case state.Terminated != nil:
+			return false, fmt.Errorf("the container ended at once (%s); check that %s is this release's image", strings.TrimSpace(state.Terminated.Message), image)
+		case state.Waiting != nil && state.Waiting.Message != "":
+			return false, fmt.Errorf("the container cannot start (%s: %s); check --image", state.Waiting.Reason, state.Waiting.Message)
+		default:
+			return state.Running != nil, nil
+		}
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the container has not started after %v; see kubectl describe -n %s pod %s", startTimeout, guest.Namespace, guest.Pod)
+	}
+	return err
+}
+
+// holdGuest makes the guest's first connection, for as long as which it lives: a trace of nobody.
+func (c *Client) holdGuest(ctx context.Context) (release func(), err error) {
+	const attempts = 20 // it may not be listening yet
+	holding, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	request := wire.Request{Op: wire.Trace, Target: workload.Target{Namespace: "-"}}
+	for range attempts {
+		heard, ended := make(chan struct{}, 1), make(chan error, 1)
+		go func() {
+			ended <- converse(holding, c.dial, *c.guest, request, wire.Silence, func(*wire.Event) bool {
+				select {
+				case heard <- struct{}{}:
+				default:
+				}
+				return true
+			})
+		}()
+		select {
+		case <-heard:
+			return func() {
+				cancel()
+				<-ended
+			}, nil
+		case err = <-ended:
+		}
+		if fatal(err) || ctx.Err() != nil {
+			break
+		}
+		time.Sleep(250 * time.Millisecond)
+	}
+	cancel()
+	if fatal(err) {
+		return nil, fmt.Errorf("permission denied: you cannot create pods/exec in namespace %s; ask an administrator for that", c.guest.Namespace)
+	}
+	return nil, fmt.Errorf("cannot reach the container: %w", err)
+}

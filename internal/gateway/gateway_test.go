@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/dnsprobe/dnsprobe/internal/cluster"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// echo is a fleet whose agent answers with the request.
+type echo struct{}
+
+func (echo) Agents() map[string]cluster.Agent {
+	return map[string]cluster.Agent{"n1": {Node: "n1", Pod: "secret-1", Ready: true}, "broken": {Node: "broken", Ready: true}}
+}
+
+func (echo) Ask(_ context.Context, agent cluster.Agent, request wire.Request, out io.Writer) error {
+	if agent.Node == "broken" {
+		return errors.New("exec in pod secret-2")
+	}
+	return json.NewEncoder(out).Encode(request)
+}
+
+// call asks as a user who may see the namespace of her name, or as admin.
+func call(t testing.TB, caller, method, path, body string) *httptest.ResponseRecorder {
+	g := &Gateway{
+		Fleet: echo{}, Log: slog.New(slog.DiscardHandler),
+		Created: func(context.Context, string) (time.Time, error) { return kit.Epoch, nil },
+		Authenticator: authenticator.RequestFunc(func(*http.Request) (*authenticator.Response, bool, error) {
+			return &authenticator.Response{User: &user.DefaultInfo{Name: caller}}, caller != "", nil
+		}),
+		Authorizer: authorizer.AuthorizerFunc(func(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+			if caller == "admin" || caller == a.GetNamespace() {
+				return authorizer.DecisionAllow, "", nil
+			}
+			return authorizer.DecisionNoOpinion, "", nil
+		}),
+	}
+	response := httptest.NewRecorder()
+	g.Handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), method, wire.APIPath+path, strings.NewReader(body)))
+	return response
+}
+
+func TestWhoIsServed(t *testing.T) {
+	const request = `{"Version": 2, "Op": "summarize"}` + "\n"
+	for _, c := range []struct {
+		caller, method, path, body string
+		want                       int
+	}{
+		{"", "GET", "", "", 401}, {"", "GET", "/namespaces/shop/agents", "", 401}, {"shop", "GET", "", "", 200},
+		{"shop", "GET", "/namespaces/shop/agents", "", 200}, {"shop", "GET", "/namespaces/bank/agents", "", 403}, {"shop", "GET", "/agents", "", 403},
+		{"shop", "POST", "/namespaces/shop/agents/n1/proxy", request, 200},
+		{"shop", "POST", "/namespaces/shop/agents/n1/proxy", strings.TrimSpace(request), 200},
+		{"shop", "POST", "/namespaces/shop/agents/n1/proxy", "nonsense\n", 400},
+		{"shop", "POST", "/namespaces/shop/agents/n2/proxy", request, 503},
+		{"shop", "POST", "/namespaces/shop/agents/broken/proxy", request, 503},
+		{"shop", "POST", "/agents/n1/proxy", request, 403}, {"admin", "POST", "/agents/n1/proxy", request, 200},
+		{"(host)", "POST", "/namespaces/(host)/agents/n1/proxy", request, 400},
+	} {
+		response := call(t, c.caller, c.method, c.path, c.body)
+		if response.Code != c.want || strings.Contains(response.Body.String(), "secret") {
+			t.Errorf("%+v: %d %s", c, response.Code, response.Body)
+		}
+	}
+}
+
+func TestATenantLeavesRoomOnANode(t *testing.T) {
+	var q quota
+	served, releases := map[string]int{}, []func(){}
+	for _, tenant := range strings.Split("a a a a b b b c ", " ") {
+		if release, ok := q.take(tenant, "n1"); ok {
+			served[tenant]++
+			releases = append(releases, release)
+		}
+	}
+	kit.Equal(t, "requests", map[string]int{"a": 3, "b": 3, "": 1}, served)
+	for _, release := range releases {
+		release()
+	}
+	kit.Equal(t, "what is left", nil, q.used)
+}
+
+// Whatever she sends, what reaches the agent is confined to her namespace.
+func FuzzRequest(f *testing.F) {
+	f.Add(`{"Version": 2, "Op": "trace", "Target": {"Namespace": "shop", "Name": "web"}, "Tenant": {"Namespace": "", "Since": "2001-01-01T00:00:00Z"}}`)
+	f.Add(`{"Version": 2, "Op": "summarize", "Scope": {"Target": {"Namespace": "bank"}, "Workloads": [{"namespace": "bank"}]}}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		if response := call(t, "shop", "POST", "/namespaces/shop/agents/n1/proxy", body); response.Code == http.StatusOK {
+			got := kit.Must(wire.ReadRequest(response.Body))
+			kit.Equal(t, "the tenant", workload.Tenant{Namespace: "shop", Since: kit.Epoch}, got.Tenant)
+			kit.Equal(t, "the namespaces", "shop shop", got.Target.Namespace+" "+got.Scope.Target.Namespace)
+		}
+	})
+}

@@ -1,0 +1,123 @@
+// Package live analyses this machine's traffic on the spot, with no agent.
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/store"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
+)
+
+// AnyInterface stands for all of them.
+const AnyInterface = "any"
+
+// drainTime is more than the kernel holds packets back.
+const drainTime = 300 * time.Millisecond
+
+// Config says what to capture, and who is told.
+type Config struct {
+	Interface string
+	Ports     []uint16
+	// Duration, if it is not zero, ends the capture.
+	Duration  time.Duration
+	Directory *workload.Directory
+	Match     func(*workload.Client) bool
+	// Detail asks for a [record.Detail].
+	Detail bool
+	pipeline.Sinks
+	// Started is called once nothing more can be missed.
+	Started func()
+}
+
+// Listen is [capture.Listen] with all that diagnosis needs, and a remedy in its errors.
+func Listen(ports []uint16) (*capture.Source, error) {
+	source, err := capture.Listen(capture.Config{Ports: ports, Signals: true, Records: true})
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		return nil, errors.New("capture needs CAP_NET_RAW: add NET_RAW to the container's securityContext.capabilities.add, or outside Kubernetes run with sudo")
+	case errors.Is(err, errors.ErrUnsupported):
+		return nil, errors.New("live capture needs Linux; here, record with tcpdump -w FILE and read that with -r FILE")
+	}
+	return source, err
+}
+
+// Capture runs until ctx or the duration ends.
+func Capture(ctx context.Context, cfg Config) (*record.Set, error) {
+	index, err := interfaceIndex(cfg.Interface)
+	if err != nil {
+		return nil, err
+	}
+	source, err := Listen(cfg.Ports)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	start := time.Now()
+	cfg.Started()
+	if cfg.Duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, cfg.Duration)
+		defer cancel()
+	}
+	draining, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, stop) })
+
+	tallies := store.NewRecorded("interface " + cfg.Interface)
+	if cfg.Detail {
+		tallies.KeepDetail()
+	}
+	p := pipeline.New(pipeline.Config{Directory: cfg.Directory, Store: tallies, Sinks: cfg.Sinks, Match: cfg.Match})
+	if err := p.Run(draining, oneInterface{source, index}, func(time.Time) {}); err != nil {
+		return nil, err
+	}
+	p.Flush()
+	end := time.Now()
+	p.Count(source.Stats(), end)
+	tallies.Cover(start, end)
+	snapshot := tallies.Snapshot(store.Question{Detail: cfg.Detail}, end)
+	snapshot.Live = index == 0
+	return record.NewSet(snapshot), nil
+}
+
+// interfaceIndex returns zero for any.
+func interfaceIndex(name string) (uint32, error) {
+	if name == AnyInterface {
+		return 0, nil
+	}
+	all, err := net.Interfaces()
+	if err != nil {
+		return 0, err
+	}
+	names := []string{AnyInterface}
+	for _, device := range all {
+		if device.Name == name {
+			return uint32(device.Index), nil
+		}
+		names = append(names, device.Name)
+	}
+	return 0, fmt.Errorf("there is no interface %s; give one of %s", name, strings.Join(names[:min(len(names), 10)], ", "))
+}
+
+// oneInterface passes over the messages on others, unless its index is zero.
+type oneInterface struct {
+	*capture.Source
+	index uint32
+}
+
+func (s oneInterface) Next() (*capture.Message, error) {
+	m, err := s.Source.Next()
+	if err == nil && s.index != 0 && m.Point.Interface != s.index {
+		return nil, capture.ErrIdle
+	}
+	return m, err
+}

@@ -1,0 +1,28 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+)
+
+// confine takes out of a reading the tallies that an earlier namespace of the tenant's name had a part in.
+// It reports whether the total has any, in which they are mixed with the tenant's for good.
+func (r *reading) confine(t workload.Tenant) (mixed bool) {
+	own := func(s *summary.Summary) *summary.Summary {
+		foreign := func(w *summary.Workload) bool { return w.Ref.Namespace == t.Namespace && !t.Sees(w.Ref, w.Since) }
+		if !slices.ContainsFunc(s.Workloads, foreign) {
+			return s
+		}
+		kept := s.Clone(s.Limits())
+		kept.Keep(func(ref workload.Ref) bool { return s.Workload(ref) != nil && !foreign(s.Workload(ref)) })
+		return kept
+	}
+	for i := range r.buckets {
+		r.buckets[i].tallies = own(r.buckets[i].tallies)
+	}
+	total := own(r.total)
+	mixed, r.total = total != r.total, total
+	return mixed
+}

@@ -1,0 +1,29 @@
+package wire
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// The gateway serves this protocol as an aggregated API. Under a namespace, it is confined to that:
+//
+//	GET  /apis/GROUP/VERSION[/namespaces/NAME]/agents             an AgentList
+//	POST /apis/GROUP/VERSION[/namespaces/NAME]/agents/NODE/proxy  a Request, answered by Events
+//
+// The API server lets a subresource called proxy run for longer than a minute.
+const (
+	APIGroup       = "dnsprobe.github.io"
+	APIVersion     = "v1alpha1"
+	APIPath        = "/apis/" + APIGroup + "/" + APIVersion
+	APIResource    = "agents"
+	APISubresource = "proxy"
+)
+
+// An AgentList says which nodes have an agent.
+type AgentList struct {
+	metav1.TypeMeta `json:",inline"`
+	Items           []AgentItem `json:"items"`
+}
+
+// An AgentItem is named after its node.
+type AgentItem struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Ready    bool              `json:"ready"`
+}

@@ -1,0 +1,128 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/testkit"
+)
+
+const ownImage = "localhost/dnsprobe:dev"
+
+// netnsOfPod finds the network namespace that has an address.
+func netnsOfPod(t *testing.T, address string) string {
+	for _, process := range testkit.Must(os.ReadDir("/proc")) {
+		table, _ := os.ReadFile("/proc/" + process.Name() + "/net/fib_trie")
+		if strings.Contains(string(table), "-- "+address+"\n") && strings.Count(string(table), "/32 host LOCAL") == 4 {
+			return "/proc/" + process.Name() + "/ns/net"
+		}
+	}
+	t.Fatal("no process has the address " + address)
+	return ""
+}
+
+func TestWithoutAnAgent(t *testing.T) {
+	kubectl(t, "delete", "daemonset", "-n", "dnsprobe", "dnsprobe", "--ignore-not-found")
+	ns := newNamespace(t, "bare")
+	proxied := strings.Replace(podSpec("node2", "client proxy 10.96.0.10:53"), "name: c,", "name: c, securityContext: {capabilities: {add: [NET_ADMIN]}},", 1)
+	ns.apply(deployment("web", "node1"), deployment("neighbour", "node1"), pod("meshed", proxied))
+	ns.await("deploy/web", "deploy/neighbour")
+	ns.kubectl("wait", "--for=condition=Ready", "pod/meshed")
+	web := ns.pod("web", ".metadata.name")
+	work := func(pod string) {
+		ns.lookUp(pod, glibc, 3, "api.example.com")
+		ns.lookUp(pod, musl, 2, "nothing.example.com.")
+	}
+	exact := func(t *testing.T, trace *process, pod string, more map[string]int) {
+		t.Helper()
+		want := map[string]int{pod + " api.example.com resolved 10": 3, pod + " nothing.example.com not_found 2": 2}
+		maps.Copy(want, more)
+		testkit.Equal(t, "lookups", want, traced(t, trace.stdout.String()))
+	}
+
+	t.Run("on the host", func(t *testing.T) {
+		enter := []string{"nsenter", "--net=" + netnsOf(t, "node1"), binary}
+		trace, summary := start(t, append(enter, "trace", "-i", "any", "-o", "json")...), start(t, append(enter, "report", "-i", "cni0")...)
+		trace.await("Capturing", 1)
+		summary.await("Capturing", 1)
+		work(web)
+		trace.interrupt()
+		summary.interrupt()
+		exact(t, trace, "", nil)
+		refuses(t, []string{"trace", "-i", "nope0"}, "there is no interface nope0", "any, lo")
+	})
+
+	t.Run("under kubectl debug", func(t *testing.T) {
+		ns.kubectl("debug", "node/node1", "--profile=general", "--image="+ownImage, "--attach=false", "--", "/dnsprobe", "report", "-i", "any", "--duration=6s")
+		debugger := strings.Fields(ns.kubectl("get", "pods", "-o", "name", "--sort-by=.metadata.creationTimestamp"))[3]
+		says := func(text string) {
+			testkit.Eventually(t, time.Minute, func() error {
+				if log, said, _ := try("", "kubectl", "logs", "-n", ns.name, debugger); !strings.Contains(log, text) {
+					return fmt.Errorf("no %q in: %s%s", text, log, said)
+				}
+				return nil
+			})
+		}
+		says("Capturing")
+		work(web)
+		says("5 lookups, 34 queries, 24 wasted")
+	})
+
+	ended := func(t *testing.T, pod string) {
+		testkit.Eventually(t, 20*time.Second, func() error {
+			if state := ns.kubectl("get", "pod", pod, "-o", "jsonpath={.status.ephemeralContainerStatuses[*].state}"); strings.Contains(state, "running") {
+				return fmt.Errorf("the container is %s", state)
+			}
+			return nil
+		})
+	}
+
+	t.Run("in an ephemeral container", func(t *testing.T) {
+		trace := start(t, binary, "trace", "-n", ns.name, web, "--ephemeral", "--image", ownImage, "-o", "json")
+		trace.await("Tracing", 1)
+		ns.lookUp("deploy/neighbour", glibc, 2, "example.com")
+		work(web)
+		trace.await(`"outcome"`, 5)
+		trace.interrupt()
+		exact(t, trace, web, nil)
+		contains(t, trace.stderr.String(), "stays in the pod's spec", "corp.test (ndots:5, from resolv.conf)")
+		ended(t, web)
+	})
+
+	t.Run("behind a mesh's redirect", func(t *testing.T) {
+		// As in Istio's ambient mode, the proxy's own queries have a mark.
+		run(t, "", "nsenter", "--net="+netnsOfPod(t, ns.pod("meshed", ".status.podIP")), "nft",
+			"add table ip mesh; add chain ip mesh out { type nat hook output priority -100; }; add rule ip mesh out udp dport 53 meta mark 0 redirect to 15053")
+		trace := start(t, binary, "trace", "-n", ns.name, "meshed", "--ephemeral", "--image", ownImage, "-o", "json")
+		trace.await("Tracing", 1)
+		testkit.Equal(t, "failures", "0", ns.lookUp("meshed", glibc, 4, "mesh.test."))
+		work("meshed")
+		trace.await(`"outcome"`, 9)
+		trace.interrupt()
+		exact(t, trace, "meshed", map[string]int{"meshed mesh.test resolved 2": 4})
+
+		trace = start(t, binary, "trace", "-n", ns.name, "meshed", "--ephemeral", "--image", ownImage)
+		trace.await("Tracing", 1)
+		ns.lookUp("meshed", golang, 9, "example.com.")
+		trace.await("  resolved  ", 9)
+		trace.interrupt()
+		contains(t, trace.stdout.String(), "DNS is healthy: 9 lookups")
+		ended(t, "meshed")
+	})
+
+	t.Run("is refused with a remedy", func(t *testing.T) {
+		ephemeral := []string{binary, "trace", "-n", ns.name, web, "--ephemeral", "--image", ownImage}
+		developer, _ := namespace{t, ns.name}.developer()
+		_, said, _ := try("", append(ephemeral, developer)...)
+		contains(t, said, "you cannot patch pods/ephemeralcontainers")
+		kubectl(t, "label", "namespace", ns.name, "pod-security.kubernetes.io/enforce=baseline")
+		_, said, _ = try("", ephemeral...)
+		contains(t, said, "Pod Security level forbids NET_RAW", "enforce=privileged")
+	})
+}
