@@ -29,8 +29,9 @@ type daemon struct {
 	client  *http.Client
 }
 
-func startAgent(t *testing.T, ns kit.Netns, program, address string, args ...string) *daemon {
+func startAgent(t *testing.T, ns kit.Netns, program string, args ...string) *daemon {
 	t.Helper()
+	const address = "127.0.0.1:19053"
 	d := &daemon{t: t, address: address, cmd: exec.CommandContext(t.Context(), program, append([]string{"agent", "--listen", address}, args...)...)}
 	d.cmd.Env, d.cmd.Stderr = []string{"GORACE=atexit_sleep_ms=0"}, &d.log
 	d.client = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (conn net.Conn, err error) {
@@ -134,7 +135,7 @@ func TestLiveCapture(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			node := kit.NewNetns(t)
 			serve(t, node, nil, nil)
-			agent := startAgent(t, node, build(t), "127.0.0.1:19053")
+			agent := startAgent(t, node, build(t))
 
 			// Each pod's interface appears after the agent's start, and vanishes under it.
 			for n := 1; n <= 2; n++ {
@@ -168,7 +169,7 @@ func TestLiveCapture(t *testing.T) {
 func TestAPauseCausesDropsButNoTimeouts(t *testing.T) {
 	node, asked, release, answered := kit.NewNetns(t), make(chan bool), make(chan bool), make(chan error)
 	serve(t, node, asked, release)
-	agent, pod := startAgent(t, node, "dnsprobe", "127.0.0.1:19053"), plug(t, node, 1)
+	agent, pod := startAgent(t, node, "dnsprobe"), plug(t, node, 1)
 	series := len(agent.await(nil))
 
 	const waiting = 20
@@ -205,7 +206,7 @@ func TestAPauseCausesDropsButNoTimeouts(t *testing.T) {
 
 func TestTheMetricsOfAFile(t *testing.T) {
 	t.Chdir(root)
-	startAgent(t, kit.NewNetns(t), "dnsprobe", "127.0.0.1:19053", strings.Fields(example)...).await(map[string]float64{
+	startAgent(t, kit.NewNetns(t), "dnsprobe", strings.Fields(example)...).await(map[string]float64{
 		"queries_total": 994, "wasted_queries_total workload checkout": 320, "forwarded_queries_total": 36,
 		"hotspot_nxdomain_total name source-controller cause missing": 80, "finding id wrong-cluster-domain": 1,
 	})

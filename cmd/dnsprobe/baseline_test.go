@@ -78,27 +78,28 @@ func TestComparisonsAndTheirGates(t *testing.T) {
 		// failing and warning are what the comparison holds.
 		failing, warning string
 	}{
-		"nothing":               {change: func(*rollout) {}},
-		"a safe ndots":          {change: func(r *rollout) { r.ndots = 3 }},
-		"more traffic":          {change: func(r *rollout) { r.times = 90 }},
-		"a rare name not asked": {change: func(r *rollout) { r.rare = nil }},
-		"a name gets a dot":     {change: func(r *rollout) { r.often = []string{"api.example.com.", "db"} }},
-		"a bad ndots":           {func(r *rollout) { r.ndots = 2 }, 2, "db.prod.svc", ""},
-		"a Service is deleted":  {func(r *rollout) { delete(r.zone, "db.prod.svc.cozy.local") }, 2, "db.prod.svc", ""},
-		"less traffic":          {func(r *rollout) { r.times = 6 }, 0, "", "fell from 1.02 to 0.22 a second"},
-		"a name not asked":      {func(r *rollout) { r.often = r.often[1:] }, 0, "", "no longer asks for api.example.com"},
-		"silence":               {func(r *rollout) { r.often, r.rare = nil, nil }, 1, "", "web makes no lookups any more"},
+		"nothing":                 {change: func(*rollout) {}},
+		"a safe ndots":            {change: func(r *rollout) { r.ndots = 3 }},
+		"more traffic":            {change: func(r *rollout) { r.times = 90 }},
+		"a rare name not asked":   {change: func(r *rollout) { r.rare = nil }},
+		"a name gets a dot":       {change: func(r *rollout) { r.often = []string{"api.example.com.", "db"} }},
+		"a bad ndots":             {func(r *rollout) { r.ndots = 2 }, 2, "db.prod.svc", ""},
+		"beside another spelling": {func(r *rollout) { r.ndots, r.often = 2, append(r.often, "db.prod") }, 2, "db.prod.svc", ""},
+		"a Service is deleted":    {func(r *rollout) { delete(r.zone, "db.prod.svc.cozy.local") }, 2, "db.prod.svc", ""},
+		"less traffic":            {func(r *rollout) { r.times = 6 }, 0, "", "fell from 1.02 to 0.22 a second"},
+		"a name not asked":        {func(r *rollout) { r.often = r.often[1:] }, 0, "", "no longer asks for api.example.com"},
+		"silence":                 {func(r *rollout) { r.often, r.rare = nil, nil }, 1, "", "web makes no lookups any more"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := firstRollout()
 			c.change(&r)
 			flags := r.flags(t) + baseline
 			comparison := reportOf(t, flags).Comparison
-			var failing string
+			var failing []string
 			for _, n := range comparison.NewlyFailing {
-				failing += n.Name
+				failing = append(failing, n.Name)
 			}
-			kit.Equal(t, "newly failing", c.failing, failing)
+			kit.Equal(t, "newly failing", c.failing, strings.Join(failing, " "))
 			if warnings := strings.Join(comparison.Warnings, "; "); (warnings == "") != (c.warning == "") || !strings.Contains(warnings, c.warning) {
 				t.Errorf("warnings: %q, want %q", warnings, c.warning)
 			}

@@ -128,7 +128,7 @@ func TestNetworks(t *testing.T) {
 			t.Parallel()
 			n := newNetwork(t)
 			lookUp := c.wire(n)
-			agent := startAgent(t, n.node, "dnsprobe", "127.0.0.1:19053")
+			agent := startAgent(t, n.node, "dnsprobe")
 			lookUp()
 			agent.await(map[string]float64{
 				"queries_total": 10, "lookups_total workload (unknown) outcome not_found": 10, "server_queries_total result nxdomain": 10,
@@ -138,13 +138,24 @@ func TestNetworks(t *testing.T) {
 	}
 }
 
+func TestAProxyBesideItsClient(t *testing.T) {
+	n := newNetwork(t)
+	n.rule("output", "ip daddr 10.2.0.53 udp dport 53 redirect to :15053")
+	n.forward(n.node, "127.0.0.1:15053", outsideDNS)
+	agent := startAgent(t, n.node, "dnsprobe", "--port=53", "--port=15053")
+	for range 10 {
+		kit.Equal(t, "error", nil, ask(n.node, "udp", "10.2.0.53:53", "same.test"))
+	}
+	agent.await(map[string]float64{"server_queries_total server 127.0.0.1": 10, "queries_total": 10, "forwarded_queries_total": 10})
+}
+
 func TestRejections(t *testing.T) {
 	for name, build := range builds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			node := kit.NewNetns(t)
 			pod := plug(t, node, 1)
-			agent := startAgent(t, node, build(t), "127.0.0.1:19053")
+			agent := startAgent(t, node, build(t))
 			// Nothing listens on the node, so each of these draws an error. Only those about DNS may be read.
 			for _, server := range []string{"10.1.0.1:54", "[fd00:1::1]:54", "10.1.0.1:53", "[fd00:1::1]:53"} {
 				if err := ask(pod, "udp", server, "a.test"); !errors.Is(err, syscall.ECONNREFUSED) {
@@ -166,7 +177,7 @@ func TestRandomBytesAreMalformed(t *testing.T) {
 		t.Cleanup(func() { _ = conn.Close() })
 		return err
 	})
-	agent := startAgent(t, n.node, "dnsprobe", "127.0.0.1:19053")
+	agent := startAgent(t, n.node, "dnsprobe")
 	n.pod.Do(t, func() error {
 		conn := kit.Must(new(net.Dialer).DialContext(t.Context(), "udp", "10.3.0.2:53"))
 		for i := range datagrams {

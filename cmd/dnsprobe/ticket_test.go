@@ -78,7 +78,7 @@ func TestRedactionLeavesNoOriginalAndEveryFinding(t *testing.T) {
 				originals[word[0]] = true
 			}
 		}
-		for _, own := range strings.Fields("cluster local test kube kubernetes default system pcap source") {
+		for own := range strings.FieldsSeq("cluster local test kube kubernetes default system pcap source") {
 			delete(originals, own)
 		}
 		kit.Equal(t, "there are originals", true, originals["shop"] && originals["node1"] && originals["192.168.77.1"] != originals["192.168.77.4"])

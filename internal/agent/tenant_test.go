@@ -72,7 +72,7 @@ func TestATenantIsToldNothingOfOthers(t *testing.T) {
 func TestTenantsLeaveTracesToOthers(t *testing.T) {
 	bubble(t, func(t *testing.T, a *Agent) {
 		served := map[string]int{}
-		for _, tenant := range strings.Split("a a a b b c c d   ", " ") {
+		for tenant := range strings.SplitSeq("a a a b b c c d   ", " ") {
 			if _, err := a.dial(t, wire.Request{Op: wire.Trace, Tenant: workload.Tenant{Namespace: tenant}}).Next(); err == nil {
 				served[tenant]++
 			}

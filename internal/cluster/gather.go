@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -197,13 +198,19 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope
 func (g *gathering) ask(ctx context.Context, what string, op wire.Op, take func(int, *wire.Event) error) {
 	var mu sync.Mutex
 	var done int64
-	var denied error
+	// hopeless is why the rest are not asked.
+	var hopeless error
+	var answered, silent int
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	var group errgroup.Group
 	group.SetLimit(concurrency)
-	for i, agent := range g.agents {
+	// In no order, so that the first to be asked are not all in the one pool that is down.
+	for _, i := range rand.Perm(len(g.agents)) {
+		agent := g.agents[i]
 		group.Go(func() error {
 			mu.Lock()
-			err := cmp.Or(g.errs[i], denied, ctx.Err())
+			err := cmp.Or(g.errs[i], hopeless, ctx.Err())
 			mu.Unlock()
 			var answer *wire.Event
 			if g.requests[i].Op = op; err == nil {
@@ -212,11 +219,17 @@ func (g *gathering) ask(ctx context.Context, what string, op wire.Op, take func(
 
 			mu.Lock()
 			defer mu.Unlock()
-			if err == nil {
+			switch {
+			case err == nil:
+				answered++
 				err = take(i, answer)
-			}
-			if fatal(err) {
-				denied = err // no need to fill the audit log with a thousand more
+			case fatal(err):
+				hopeless = err // no need to fill the audit log with a thousand more
+			case errors.Is(err, errSilent):
+				if silent++; silent == concurrency && answered == 0 {
+					hopeless = errSilent
+					giveUp(errSilent)
+				}
 			}
 			g.errs[i] = err
 			done++

@@ -59,7 +59,7 @@ func (f *fleet) dial(ctx context.Context, agent Agent) (io.ReadWriteCloser, erro
 	return client, nil
 }
 
-func (f *fleet) gather(t *testing.T, nodes int) (*record.Set, error) {
+func (f *fleet) gather(t testing.TB, nodes int) (*record.Set, error) {
 	agents := make([]Agent, nodes)
 	for i := range agents {
 		agents[i] = Agent{Node: strconv.Itoa(i), Ready: true}
@@ -119,6 +119,24 @@ func TestAThousandAgents(t *testing.T) {
 		if took > time.Minute || grew > 32<<20 || f.peak > concurrency+20 || f.open != 0 {
 			t.Errorf("took %v and %d MiB, with %d streams at once and %d left", took, grew>>20, f.peak, f.open)
 		}
+	})
+}
+
+func TestWhenNoAgentAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, began := &fleet{behave: func(int) ([]byte, time.Duration, error) { return nil, time.Hour, nil }}, time.Now()
+		_, err := f.gather(t, 5000)
+		kit.Equal(t, "error", errSilent, err)
+		kit.Equal(t, "the time taken", 15*time.Second, time.Since(began))
+
+		// Nodes that are down together are often named alike.
+		f.behave = func(node int) ([]byte, time.Duration, error) {
+			if node < 100 {
+				return nil, time.Hour, nil
+			}
+			return []byte(`{"Version": 2, "Snapshot": {"Total": {}}}` + "\n"), 0, nil
+		}
+		kit.Equal(t, "nodes", 1000, len(kit.Must(f.gather(t, 1000)).Nodes))
 	})
 }
 

@@ -102,18 +102,18 @@ var incidents = map[diagnose.ID][]incident{
 	"upstream-rate-limit": {
 		{"over it", func(w *world) {
 			w.fault = limit(20)
-			w.ask("n#.example.com", 20, 0, 15*time.Second)
-			w.ask("n#.example.org", 15, 0, 15*time.Second)
+			w.ask("n#.example.com", 20, 15*time.Second)
+			w.ask("n#.example.org", 15, 15*time.Second)
 		}, "upstream-rate-limit!", "about 20 queries a second"},
-		{"under it", func(w *world) { w.fault = limit(60); w.ask("n#.example.com", 35, 0, 15*time.Second) }, "", ""},
+		{"under it", func(w *world) { w.fault = limit(60); w.ask("n#.example.com", 35, 15*time.Second) }, "", ""},
 		{"random loss is no limit", func(w *world) {
 			w.fault = func(t *trip) {
 				if w.chance(0.4) {
 					t.stop = droppedByUpstream
 				}
 			}
-			w.ask("n#.example.com", 20, 0, 15*time.Second)
-			w.ask("n#.example.org", 15, 0, 15*time.Second)
+			w.ask("n#.example.com", 20, 15*time.Second)
+			w.ask("n#.example.org", 15, 15*time.Second)
 		}, "upstream-failing!", ""},
 	},
 	"forwarding-loop": {
@@ -128,7 +128,7 @@ var incidents = map[diagnose.ID][]incident{
 		{"one burst", when(func(t *trip) bool { return t.at < 3*time.Second }, func(t *trip) { t.serverDelay = 90 * time.Millisecond }), "", ""},
 		{"a policy against one name", func(w *world) {
 			when(func(t *trip) bool { return t.name == "ads.test" }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.Refused })(w)
-			w.ask("ads.test", 1, 0, 30*time.Second)
+			w.ask("ads.test", 1, 30*time.Second)
 		}, "name-not-found name-not-found", "ended in refused"},
 	},
 	"no-dns-endpoints": {
@@ -147,7 +147,7 @@ var incidents = map[diagnose.ID][]incident{
 					t.replica, t.stop = west, droppedByReplica
 				}
 			}
-			w.ask(cart, 3, 0, 5*time.Second)
+			w.ask(cart, 3, 5*time.Second)
 			for i := range 30 {
 				w.lookUp(east, 10*time.Second+time.Duration(i+1)*time.Millisecond, cart)
 			}
@@ -179,7 +179,7 @@ var incidents = map[diagnose.ID][]incident{
 		{"from the replica's address", when(func(t *trip) bool { return t.from == east && t.replica == east }, func(t *trip) { t.wrongSource = true }), "replies-undelivered!", "from 10.244.0.2"},
 		{"fragments", func(w *world) {
 			when(func(t *trip) bool { return t.from == east && strings.HasPrefix(t.name, "peers") }, func(t *trip) { t.fragmented = true })(w)
-			w.ask("peers.shop.svc.cozy.local", 1, 0, 10*time.Second)
+			w.ask("peers.shop.svc.cozy.local", 1, 10*time.Second)
 		}, "replies-undelivered", "In 10 lookups of peers"},
 		{"fragments that arrive", func(w *world) {
 			w.usual(func(*trip) {})
@@ -198,7 +198,7 @@ var incidents = map[diagnose.ID][]incident{
 					t.upstream, t.reply = upstreams[1], kit.NXDomain
 				}
 			}
-			w.ask("wiki.example.com", 2, 0, 20*time.Second)
+			w.ask("wiki.example.com", 2, 20*time.Second)
 		}, "answers-disagree", "192.168.0.54 denied it"},
 		{"a change within its TTL", func(w *world) {
 			w.objects.Services[2].Created = kit.Epoch.Add(5 * time.Second)
@@ -211,11 +211,11 @@ var incidents = map[diagnose.ID][]incident{
 		}, "", ""},
 		{"a CDN", func(w *world) {
 			w.fault = func(t *trip) { t.upstream, t.reply.Addr = upstreams[t.replica], fmt.Sprint("192.0.2.", t.replica) }
-			w.ask("www.example.com", 2, 0, 20*time.Second)
+			w.ask("www.example.com", 2, 20*time.Second)
 		}, "", ""},
 		{"a headless Service", func(w *world) {
 			w.fault = func(t *trip) { t.reply.Addr = fmt.Sprint("10.244.3.", t.replica) }
-			w.ask("peers.shop.svc.cozy.local", 2, 0, 20*time.Second)
+			w.ask("peers.shop.svc.cozy.local", 2, 20*time.Second)
 		}, "", ""},
 	},
 	"lookups-failing": {

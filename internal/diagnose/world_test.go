@@ -83,8 +83,8 @@ func newWorld(seed uint64) *world {
 func (w *world) chance(p float64) bool { return w.rand.Float64() < p }
 
 // ask has both pods look a name up at a steady pace. A # in it is a number that never repeats.
-func (w *world) ask(name string, perSecond int, from, to time.Duration) {
-	for at := from; at < to; at += time.Second / time.Duration(perSecond) {
+func (w *world) ask(name string, perSecond int, length time.Duration) {
+	for at := time.Duration(0); at < length; at += time.Second / time.Duration(perSecond) {
 		w.lookUp(east, at, name)
 		w.lookUp(west, at+time.Millisecond, name)
 	}
@@ -93,9 +93,9 @@ func (w *world) ask(name string, perSecond int, from, to time.Duration) {
 // usual is half a minute of cluster names and outside ones.
 func (w *world) usual(fault func(*trip)) {
 	w.fault = fault
-	w.ask(cart, 3, 0, 30*time.Second)
-	w.ask("n#.example.com", 2, 0, 30*time.Second)
-	w.ask("n#.example.org", 1, 0, 30*time.Second)
+	w.ask(cart, 3, 30*time.Second)
+	w.ask("n#.example.com", 2, 30*time.Second)
+	w.ask("n#.example.org", 1, 30*time.Second)
 }
 
 // lookUp asks as glibc does: twice at most, from one socket.

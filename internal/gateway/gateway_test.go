@@ -82,7 +82,7 @@ func TestWhoIsServed(t *testing.T) {
 func TestATenantLeavesRoomOnANode(t *testing.T) {
 	var q quota
 	served, releases := map[string]int{}, []func(){}
-	for _, tenant := range strings.Split("a a a a b b b c ", " ") {
+	for tenant := range strings.SplitSeq("a a a a b b b c ", " ") {
 		if release, ok := q.take(tenant, "n1"); ok {
 			served[tenant]++
 			releases = append(releases, release)

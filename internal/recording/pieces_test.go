@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gopacket/gopacket"
@@ -90,7 +91,7 @@ func TestAppendedCapturesAreNamedAsSuch(t *testing.T) {
 	if err := readFile(first, second[header:]); !errors.Is(err, recording.ErrDisordered) {
 		t.Errorf("as mergecap -a does it: %v", err)
 	}
-	if err := readFile(first, second); !bytes.Contains([]byte(fmt.Sprint(err)), []byte("-r")) {
+	if err := readFile(first, second); !strings.Contains(fmt.Sprint(err), "-r") {
 		t.Errorf("as cat does it: %v", err)
 	}
 }

@@ -22,8 +22,9 @@ import (
 
 const (
 	// Version goes up when a release changes the meaning of a field, here or in a type used here.
+	Version = 2
 	// Oldest is the oldest that is still spoken, and has to include that of the release before.
-	Version, Oldest = 2, 2
+	Oldest = 2
 	// Socket is where the manifests have the agent listen.
 	Socket = "/run/dnsprobe/agent.sock"
 

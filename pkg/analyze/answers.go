@@ -32,9 +32,14 @@ type answer struct {
 	key uint64
 	// since is when the client could first have had it, and expires when the latest TTL ends.
 	since, expires instant
-	// searched is set if it came at the end of a search.
-	searched bool
+	// searched has a bit for each spelling whose search it has ended.
+	searched spellings
 }
+
+// spellings is a set of the ways to write one name, which differ in their dots.
+type spellings uint16
+
+func spellingOf(stem string) spellings { return 1 << min(dots(stem), 15) }
 
 // answerKey takes the types that ask for a host as one, since any of them resolves a call.
 // It has no secret seed, so that a capture gives the same results each time.
@@ -68,9 +73,15 @@ func (m *answers) put(q *exchange) {
 		}
 		*slot = answer{key: key, since: q.response.at}
 	}
-	if q.walk.steps > 1 && !slot.searched {
-		slot.searched = true
-		slot.since -= maxPause // a walk for the same name that was paused meanwhile finds it too
+	if q.walk.steps > 1 {
+		if slot.searched == 0 {
+			slot.since -= maxPause // a walk for the same name that was paused meanwhile finds it too
+		}
+		stem := q.walk.queries[0].name
+		if _, bareFirst := cutStem(q.name, stem); !bareFirst {
+			stem = commonStem(stem, q.name)
+		}
+		slot.searched |= spellingOf(stem)
 	}
 	slot.expires = q.response.at + time.Duration(q.answer.TTL)*time.Second + ttlSlack
 }
@@ -92,7 +103,8 @@ type recollection struct {
 	expansion
 	// known is set if there is one, and fresh if its TTL had not passed when the call began.
 	known, fresh bool
-	searched     bool
+	// searched is set if the client has searched for this very stem.
+	searched bool
 }
 
 // recall returns the answer at which a walk for stem would have ended, leaving out names that the steps have found wanting.
@@ -111,9 +123,9 @@ func (c *call) recall(stem string, steps []mergedStep) (best recollection) {
 		switch {
 		case start > a.expires+answerMemory, slices.ContainsFunc(steps, contradicts):
 		case start <= a.expires:
-			return recollection{e, true, true, a.searched}
+			return recollection{e, true, true, a.searched&spellingOf(stem) != 0}
 		case !best.known:
-			best = recollection{e, true, false, a.searched}
+			best = recollection{e, true, false, a.searched&spellingOf(stem) != 0}
 		}
 	}
 	return best

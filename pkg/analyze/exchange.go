@@ -230,10 +230,14 @@ func (q *exchange) receive(m *capture.Message, seen sighting) {
 
 // noteServer takes the address from which a reply came. Where BPF redirects the query, only that shows who took it.
 func (q *exchange) noteServer(from netip.Addr) {
-	if from != q.asked {
+	if from != q.asked && !q.redirected() {
 		q.server = from
 	}
 }
+
+// redirected reports whether the query may have been turned to a proxy beside its client, as a mesh does.
+// It is then seen after that translation, and its reply after the reverse one, so that they seem not to match.
+func (q *exchange) redirected() bool { return q.asked.IsLoopback() }
 
 func resultOf(m *capture.Message) Result {
 	switch m.Rcode {

@@ -91,7 +91,7 @@ func (a *Analyzer) quotedBy(m *capture.Message, match func(*exchange) bool) *exc
 func (q *exchange) weighDelivery(m *capture.Message) {
 	switch {
 	case q.walk == nil || q.remote:
-	case m.Point.Direction == capture.Outgoing && m.Src.Addr() != q.asked && m.Dst == q.client:
+	case m.Point.Direction == capture.Outgoing && m.Src.Addr() != q.asked && m.Dst == q.client && !q.redirected():
 		q.doubt = Misaddressed
 	case m.Fragmented:
 		q.doubt = Unassembled

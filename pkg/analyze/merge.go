@@ -16,9 +16,9 @@ func (a *Analyzer) merge(c *call) []mergedStep {
 	steps := a.merged[:0]
 	for _, w := range c.walks {
 		next := 0 // the walk's next step is not before this
-		for start, end := 0, 0; start < len(w.queries); start = end {
-			end = w.stepEnd(start)
-			own := step(w.queries[start:end])
+		for start := 0; start < len(w.queries); {
+			own := step(w.queries[start:w.stepEnd(start)])
+			start += len(own)
 			i := next
 			for i < len(steps) && steps[i].name() != own.name() {
 				i++
@@ -29,7 +29,7 @@ func (a *Analyzer) merge(c *call) []mergedStep {
 					i++
 				}
 				steps = insertStep(steps, i)
-				steps[i].chased = w.chased && end == len(w.queries)
+				steps[i].chased = w.chased && start == len(w.queries)
 			}
 			steps[i].take(own)
 			next = i + 1

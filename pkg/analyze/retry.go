@@ -79,7 +79,7 @@ func (w *walk) considerRetry(q *exchange) candidate {
 	}
 	r := repeat{q, w, previous, q.query.at - previous.query.at, q.query.at - previous.response.at}
 	for _, rule := range retryRules {
-		if rule.fits(r) && !(rule.guess && w.call.guessedWrong) {
+		if rule.fits(r) && (!rule.guess || !w.call.guessedWrong) {
 			return candidate{call: w.call, bond: rule.bond, guess: rule.guess, doubt: w.doubtAfterSilence(r.gap)}
 		}
 	}

@@ -246,7 +246,7 @@ func (w *walk) relateSecond(q *exchange) (stem string, predicted bool) {
 	if clusterSteps(first, q.name) != "" {
 		return stem, true
 	}
-	return stemIf(stem != "" && !(listed && cl.confirmed) && cl.mayBeUnknownSuffixes(stem, first, q.name), stem), false
+	return stemIf(stem != "" && (!listed || !cl.confirmed) && cl.mayBeUnknownSuffixes(stem, first, q.name), stem), false
 }
 
 // mayBeUnknownSuffixes reports whether two names could be the first steps under

@@ -146,8 +146,8 @@ func readAnswer(m *Message, records *Records, data []byte, off int) {
 		}
 		// Types from IXFR to ANY ask for records of other types.
 		a.Found = a.Found || typ == m.Type || m.Type >= dns.TypeIXFR && m.Type <= dns.TypeANY
-		switch {
-		case typ == dns.TypeA || typ == dns.TypeAAAA:
+		switch typ {
+		case dns.TypeA, dns.TypeAAAA:
 			addr, ok := netip.AddrFromSlice(rdata)
 			if ok && (!a.Addr.IsValid() || addr.Less(a.Addr)) {
 				a.Addr = addr
@@ -155,7 +155,7 @@ func readAnswer(m *Message, records *Records, data []byte, off int) {
 			if ok && len(records.Addrs) < MaxAddrs {
 				records.Addrs = append(records.Addrs, addr)
 			}
-		case typ == dns.TypeCNAME:
+		case dns.TypeCNAME:
 			a.Canonical = unpackName(data, start)
 			a.Alias = cmp.Or(a.Alias, a.Canonical)
 			if len(records.Aliases) < MaxAliases {

@@ -109,7 +109,7 @@ func TestWithoutAnAgent(t *testing.T) {
 
 		trace = start(t, binary, "trace", "-n", ns.name, "meshed", "--ephemeral", "--image", ownImage)
 		trace.await("Tracing", 1)
-		ns.lookUp("meshed", golang, 9, "example.com.")
+		ns.lookUp("meshed", golang, 9, "example.com")
 		trace.await("  resolved  ", 9)
 		trace.interrupt()
 		contains(t, trace.stdout.String(), "DNS is healthy: 9 lookups")

@@ -201,7 +201,7 @@ func TestFromPatchToGate(t *testing.T) {
 	failures = work()
 	testkit.Equal(t, "failures of the rare name under ndots:2", "1", failures)
 	status, said := gate("--baseline", baseline, "--fail-on", "warning")
-	testkit.Equal(t, "status", 2, status)
+	testkit.Equal(t, "status after "+said, 2, status)
 	contains(t, said, "the gate fails on name-newly-failing (proven/deployment/musl "+rare+")", "Restore the earlier ndots")
 
 	status, said = gate("--duration=1s", "--fail-on", "critical")
