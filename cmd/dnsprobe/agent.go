@@ -37,6 +37,7 @@ type agentCommand struct {
 	inputFlags
 	listen, socket, kubeconfig string
 	webConfig, probeListen     string
+	tenants                    bool
 	config                     agent.Config
 }
 
@@ -65,6 +66,7 @@ The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node
 	flags.StringSliceVar((*[]string)(&c.config.Private), "private-namespace", nil, "keep the names that this `NAMESPACE` looks up out of metrics and logs; repeat it for several")
 	flags.StringVar(&c.webConfig, "web.config.file", "", "a `FILE` that sets TLS and authentication, as for Prometheus's exporters")
 	flags.StringVar(&c.probeListen, "probe-listen", "", "also serve /healthz and /readyz, without those, at this `ADDR`")
+	flags.BoolVar(&c.tenants, "tenants", false, "serve the gateway's tenants, and so attribute no lookup that is in doubt")
 	flags.Var(&c.config.LogLookups, "log-lookups", "write such lookups to standard output, as trace -o json does")
 	return cmd
 }
@@ -121,7 +123,11 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 	}
 	defer source.Close()
 
-	c.config.Directory = workload.NewDirectory(in.ownDefaults())
+	newDirectory := workload.NewDirectory
+	if c.tenants {
+		newDirectory = workload.NewStrictDirectory
+	}
+	c.config.Directory = newDirectory(in.ownDefaults())
 	if c.config.Watch, err = c.watch(); err != nil {
 		return err
 	}

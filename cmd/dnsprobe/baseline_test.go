@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -108,6 +109,7 @@ func TestComparisonsAndTheirGates(t *testing.T) {
 				kit.Equal(t, fmt.Sprint("status after ", err), c.status, statusOf(err))
 				kit.Equal(t, format+" has the table", true, strings.Contains(text, "Since the baseline"))
 				kit.Equal(t, format+" has real names", !strings.HasSuffix(format, "redact"), strings.Contains(text, "shop"))
+				kit.Equal(t, "a real name in the error", false, strings.HasSuffix(format, "redact") && strings.Contains(fmt.Sprint(err), "shop"))
 				kit.Equal(t, format+" has the finding", c.failing != "", strings.Contains(text, "name-newly-failing"))
 			}
 		})
@@ -125,6 +127,33 @@ func TestTheOddTimeoutIsNoNewFailure(t *testing.T) {
 	baseline := " --baseline " + saved(t, kit.Must(execute(t, "report -o json "+record(0))))
 	kit.Equal(t, "with one of 51", 0, len(reportOf(t, record(1)+baseline).Comparison.NewlyFailing))
 	kit.Equal(t, "with 20 of 70", 1, len(reportOf(t, record(20)+baseline).Comparison.NewlyFailing))
+}
+
+func TestTheGateSeesBeyondTheNamesThatAreShown(t *testing.T) {
+	record := func(times ...int) string {
+		node := kit.NewNode(1, kit.Zone(nil))
+		pod := node.Pod("10.244.0.5", "shop", kit.Glibc)
+		for i, n := range times {
+			pod.Repeat(n, fmt.Sprintf("gone%d.example.com.", i))
+		}
+		return written(t, node)
+	}
+	gate := "report --fail-on warning --baseline " + saved(t, kit.Must(execute(t, "report -o json "+record(40, 30, 20, 10)))) + " "
+	_, err := execute(t, gate+record(10, 20, 30, 40))
+	kit.Equal(t, "when old failures change their order", nil, err)
+	_, err = execute(t, gate+record(40, 30, 20, 10, 8))
+	kit.Equal(t, "with a rarer new one", "the gate fails on name-not-found (10.244.0.5 gone4.example.com)", fmt.Sprint(err))
+}
+
+func TestAWorkloadThatWasLongGoneIsNotMissed(t *testing.T) {
+	r := firstRollout()
+	before := reportOf(t, r.flags(t))
+	for i, w := range before.Workloads {
+		before.Workloads[i].LastSeen = report.Time(time.Time(w.LastSeen).Add(-time.Hour))
+	}
+	r.often, r.rare = nil, nil
+	_, err := execute(t, "report --fail-on warning --baseline "+saved(t, string(kit.Must(json.Marshal(before))))+" "+r.flags(t))
+	kit.Equal(t, "error", nil, err)
 }
 
 func TestABaselineFromTheFirstRelease(t *testing.T) {

@@ -96,7 +96,10 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 		if set, err = redact.All(set, objects, baseline); err != nil {
 			return err
 		}
-		r, d = assess(set, objects, baseline)
+		// Findings are matched less exactly once they are redacted, so only the gate's words come from these.
+		if r, d = assess(set, objects, baseline); gate != nil {
+			gate = cmp.Or[error](r.Gate(c.failOn, set), &report.GateError{Findings: []string{"a new finding"}})
+		}
 	}
 	return cmp.Or(errors.Join(incomplete, c.print(r, set, d)), gate)
 }

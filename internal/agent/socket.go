@@ -106,7 +106,13 @@ func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) 
 	if err := request.Confine(); err != nil {
 		return err
 	}
-	if request.Tenant.Confined() && a.watchDown() {
+	switch {
+	case request.Duration < 0:
+		return errors.New("a duration cannot be negative")
+	case !request.Tenant.Confined():
+	case !a.cfg.Directory.Strict():
+		return errors.New("the agent does not serve tenants; an administrator has to give it --tenants")
+	case a.watchDown():
 		return errWatchDown
 	}
 	now := time.Now()

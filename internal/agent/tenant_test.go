@@ -34,6 +34,10 @@ func (a *Agent) told(t *testing.T, tenant workload.Tenant) string {
 
 func TestATenantIsToldNothingOfOthers(t *testing.T) {
 	bubble(t, func(t *testing.T, a *Agent) {
+		_, err := a.dial(t, wire.Request{Op: wire.Trace, Tenant: workload.Tenant{Namespace: "shop"}}).Next()
+		kit.Equal(t, "refused without --tenants", true, strings.Contains(fmt.Sprint(err), "--tenants"))
+		a.cfg.Directory = workload.NewStrictDirectory(workload.Defaults{})
+
 		lose := func(client *workload.Client, name string) {
 			for range 10 {
 				l := kit.Lookup(name, analyze.Timeout)
@@ -64,13 +68,14 @@ func TestATenantIsToldNothingOfOthers(t *testing.T) {
 			kit.Equal(t, name+" is told to an administrator", true, strings.Contains(told, name))
 		}
 
-		_, err := a.dial(t, wire.Request{Op: wire.Trace, Tenant: tenant, Target: workload.Target{Namespace: "zebras"}}).Next()
+		_, err = a.dial(t, wire.Request{Op: wire.Trace, Tenant: tenant, Target: workload.Target{Namespace: "zebras"}}).Next()
 		kit.Equal(t, "error", "the target is outside namespace shop", fmt.Sprint(err))
 	})
 }
 
 func TestTenantsLeaveTracesToOthers(t *testing.T) {
 	bubble(t, func(t *testing.T, a *Agent) {
+		a.cfg.Directory = workload.NewStrictDirectory(workload.Defaults{})
 		served := map[string]int{}
 		for tenant := range strings.SplitSeq("a a a b b c c d   ", " ") {
 			if _, err := a.dial(t, wire.Request{Op: wire.Trace, Tenant: workload.Tenant{Namespace: tenant}}).Next(); err == nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,6 +40,10 @@ func (c *Client) Inject(ctx context.Context, target workload.Target, image strin
 		return nil, fmt.Errorf("%s is not running", target)
 	}
 
+	if !c.mayExec(ctx, pod) {
+		return nil, cannotExec(pod.Namespace)
+	}
+
 	name := "dnsprobe-" + rand.String(5)
 	guest := Agent{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name, Ready: true, container: name, socket: "/dev/shm/" + name + ".sock"}
 	patch, err := json.Marshal(map[string]corev1.PodSpec{"spec": {
@@ -56,6 +61,23 @@ func (c *Client) Inject(ctx context.Context, target workload.Target, image strin
 	}
 	c.guest = &guest
 	return c.holdGuest(ctx)
+}
+
+// mayExec asks first, since a container that cannot be reached cannot be taken out again. In doubt it says yes.
+func (c *Client) mayExec(ctx context.Context, pod *corev1.Pod) bool {
+	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+		Verb: "create", Resource: "pods", Subresource: "exec", Namespace: pod.Namespace, Name: pod.Name,
+	}}}
+	body, err := json.Marshal(review)
+	if err == nil {
+		body, err = c.core.RESTClient().Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").
+			SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(body).Do(ctx).Raw()
+	}
+	return err != nil || json.Unmarshal(body, &review) != nil || review.Status.Allowed
+}
+
+func cannotExec(namespace string) error {
+	return fmt.Errorf("permission denied: you cannot create pods/exec in namespace %s; ask an administrator for that", namespace)
 }
 
 func guestContainer(guest Agent, ref workload.Ref, image string, ports []uint16) corev1.EphemeralContainer {
@@ -143,7 +165,7 @@ func (c *Client) holdGuest(ctx context.Context) (release func(), err error) {
 	}
 	cancel()
 	if fatal(err) {
-		return nil, fmt.Errorf("permission denied: you cannot create pods/exec in namespace %s; ask an administrator for that", c.guest.Namespace)
+		return nil, cannotExec(c.guest.Namespace)
 	}
 	return nil, fmt.Errorf("cannot reach the container: %w", err)
 }

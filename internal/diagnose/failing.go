@@ -56,6 +56,8 @@ func failingNames(s *subject) []Finding {
 	for _, f := range findings {
 		if seen[f.ID]++; seen[f.ID] <= namesPerID {
 			last[f.ID], kept = len(kept), append(kept, f)
+		} else if !f.healed && f.Severity != Info {
+			kept[last[f.ID]].MoreNames = append(kept[last[f.ID]].MoreNames, f.Name)
 		}
 	}
 	for id, n := range seen {

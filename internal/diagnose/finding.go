@@ -27,6 +27,8 @@ type Finding struct {
 	Hop Hop `json:"hop"`
 	// Name is the one that it is mainly about, if any.
 	Name string `json:"name,omitempty"`
+	// MoreNames would each have a warning like it, but for the limit on those.
+	MoreNames []string `json:"more_names,omitempty"`
 
 	// Summary is the fault in a clause, for the verdict.
 	Summary  string `json:"summary"`

@@ -79,8 +79,9 @@ func failsMore(failing, resolved *summary.Name, past Past) bool {
 	share := 1.0
 	if resolved != nil {
 		share = float64(failing.Lookups) / float64(failing.Lookups+resolved.Lookups)
-		// Old pods go on resolving it during a rollout.
-		if settled := failing.Outcome == analyze.NotFound && failing.Last.After(resolved.Last); !settled && share < 0.1 {
+		// One that has resolved since can still be broken: old pods go on resolving it during a rollout.
+		settled := failing.Outcome == analyze.NotFound && failing.Last.After(resolved.Last)
+		if !settled && (share < 0.1 || failing.Lookups < noticeable) {
 			return false
 		}
 	}

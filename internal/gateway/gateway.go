@@ -14,6 +14,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
@@ -63,11 +65,11 @@ func (g *Gateway) Handler() http.Handler {
 }
 
 // guard serves a route to those who may use a verb on it. Discovery has none.
-func (g *Gateway) guard(verb, subresource string, serve func(http.ResponseWriter, *http.Request) error) http.Handler {
+func (g *Gateway) guard(verb, subresource string, serve func(http.ResponseWriter, *http.Request, user.Info) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := g.admit(r, verb, subresource)
+		caller, err := g.admit(r, verb, subresource)
 		if err == nil {
-			err = serve(w, r)
+			err = serve(w, r, caller)
 		}
 		if err == nil {
 			return
@@ -84,11 +86,15 @@ func (g *Gateway) guard(verb, subresource string, serve func(http.ResponseWriter
 	})
 }
 
-func (g *Gateway) admit(r *http.Request, verb, subresource string) error {
+func (g *Gateway) admit(r *http.Request, verb, subresource string) (user.Info, error) {
 	caller, ok, err := g.Authenticator.AuthenticateRequest(r)
 	if err != nil || !ok {
-		return apierrors.NewUnauthorized("requests have to come through the API server")
+		return nil, apierrors.NewUnauthorized("requests have to come through the API server")
 	}
+	return caller.User, g.authorise(r, caller.User, verb, subresource)
+}
+
+func (g *Gateway) authorise(r *http.Request, caller user.Info, verb, subresource string) error {
 	namespace := r.PathValue("namespace")
 	switch {
 	case verb == "":
@@ -97,7 +103,7 @@ func (g *Gateway) admit(r *http.Request, verb, subresource string) error {
 		return apierrors.NewBadRequest("that is no namespace")
 	}
 	decision, _, err := g.Authorizer.Authorize(r.Context(), authorizer.AttributesRecord{
-		User: caller.User, Verb: verb, ResourceRequest: true, Namespace: namespace,
+		User: caller, Verb: verb, ResourceRequest: true, Namespace: namespace,
 		APIGroup: wire.APIGroup, APIVersion: wire.APIVersion, Resource: wire.APIResource, Subresource: subresource, Name: r.PathValue("node"),
 	})
 	switch {
@@ -106,7 +112,7 @@ func (g *Gateway) admit(r *http.Request, verb, subresource string) error {
 	case err != nil:
 		return fmt.Errorf("authorise: %w", err)
 	}
-	return apierrors.NewForbidden(resource, r.PathValue("node"), fmt.Errorf("%s may not %s it there", caller.User.GetName(), verb))
+	return apierrors.NewForbidden(resource, r.PathValue("node"), fmt.Errorf("%s may not %s it there", caller.GetName(), verb))
 }
 
 func respond(w http.ResponseWriter, code int, document any) {
@@ -115,7 +121,7 @@ func respond(w http.ResponseWriter, code int, document any) {
 	_ = json.NewEncoder(w).Encode(document) // if the caller is still there
 }
 
-func discover(w http.ResponseWriter, _ *http.Request) error {
+func discover(w http.ResponseWriter, _ *http.Request, _ user.Info) error {
 	respond(w, http.StatusOK, metav1.APIResourceList{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: wire.APIGroup + "/" + wire.APIVersion,
 		APIResources: []metav1.APIResource{
@@ -126,7 +132,7 @@ func discover(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-func (g *Gateway) list(w http.ResponseWriter, _ *http.Request) error {
+func (g *Gateway) list(w http.ResponseWriter, _ *http.Request, _ user.Info) error {
 	agents := g.Fleet.Agents()
 	list := wire.AgentList{TypeMeta: metav1.TypeMeta{APIVersion: wire.APIGroup + "/" + wire.APIVersion, Kind: "AgentList"}, Items: []wire.AgentItem{}}
 	for _, node := range slices.Sorted(maps.Keys(agents)) {
@@ -136,7 +142,7 @@ func (g *Gateway) list(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request) error {
+func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request, caller user.Info) error {
 	namespace, agent := r.PathValue("namespace"), g.Fleet.Agents()[r.PathValue("node")]
 	if !agent.Ready {
 		return apierrors.NewServiceUnavailable("no ready agent on that node")
@@ -163,11 +169,43 @@ func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	w.Header().Set("Content-Type", "application/x-ndjson")
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	watching.Go(func() {
+		defer cancel()
+		g.awaitRevocation(r.Clone(ctx), caller, request.Tenant)
+	})
 	out := &streamWriter{w: w}
-	if err := g.Fleet.Ask(r.Context(), agent, *request, out); err != nil && !out.began && r.Context().Err() == nil {
+	if err := g.Fleet.Ask(ctx, agent, *request, out); err != nil && !out.began && r.Context().Err() == nil {
 		return fmt.Errorf("ask the agent on %s: %s", agent.Node, err.Error()) // as text, so that no status in it reaches the caller
 	}
 	return nil
+}
+
+// recheckEvery is how long a trace can outlast its caller's right, or her namespace, besides the authoriser's cache.
+const recheckEvery = 5 * time.Second
+
+// awaitRevocation returns when a request ends, or would no longer be served as it was.
+func (g *Gateway) awaitRevocation(r *http.Request, caller user.Info, tenant workload.Tenant) {
+	ticker := time.NewTicker(recheckEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-r.Context().Done():
+			return
+		case <-ticker.C:
+		}
+		if g.authorise(r, caller, "create", wire.APISubresource) != nil {
+			return
+		}
+		if tenant.Confined() {
+			if created, err := g.Created(r.Context(), tenant.Namespace); err != nil || !created.Equal(tenant.Since) {
+				return
+			}
+		}
+	}
 }
 
 // A streamWriter sends each write at once, and gives up on a caller who does not read.

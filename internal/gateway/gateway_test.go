@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/authenticator"
@@ -26,18 +27,25 @@ import (
 type echo struct{}
 
 func (echo) Agents() map[string]cluster.Agent {
-	return map[string]cluster.Agent{"n1": {Node: "n1", Pod: "secret-1", Ready: true}, "broken": {Node: "broken", Ready: true}}
+	return map[string]cluster.Agent{"n1": {Node: "n1", Pod: "secret-1", Ready: true}, "busy": {Node: "busy", Ready: true}, "broken": {Node: "broken", Ready: true}}
 }
 
-func (echo) Ask(_ context.Context, agent cluster.Agent, request wire.Request, out io.Writer) error {
+func (echo) Ask(ctx context.Context, agent cluster.Agent, request wire.Request, out io.Writer) error {
 	if agent.Node == "broken" {
 		return errors.New("exec in pod secret-2")
 	}
-	return json.NewEncoder(out).Encode(request)
+	err := json.NewEncoder(out).Encode(request)
+	if agent.Node == "busy" {
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Hour):
+		}
+	}
+	return err
 }
 
 // call asks as a user who may see the namespace of her name, or as admin.
-func call(t testing.TB, caller, method, path, body string) *httptest.ResponseRecorder {
+func call(t testing.TB, caller, method, path, body string, changes ...func(*Gateway)) *httptest.ResponseRecorder {
 	g := &Gateway{
 		Fleet: echo{}, Log: slog.New(slog.DiscardHandler),
 		Created: func(context.Context, string) (time.Time, error) { return kit.Epoch, nil },
@@ -50,6 +58,9 @@ func call(t testing.TB, caller, method, path, body string) *httptest.ResponseRec
 			}
 			return authorizer.DecisionNoOpinion, "", nil
 		}),
+	}
+	for _, change := range changes {
+		change(g)
 	}
 	response := httptest.NewRecorder()
 	g.Handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), method, wire.APIPath+path, strings.NewReader(body)))
@@ -77,6 +88,27 @@ func TestWhoIsServed(t *testing.T) {
 			t.Errorf("%+v: %d %s", c, response.Code, response.Body)
 		}
 	}
+}
+
+func TestATraceEndsWithHerRightOrHerNamespace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var began time.Time
+		late := func() bool { return time.Since(began) >= time.Minute }
+		lasts := func(change func(*Gateway)) time.Duration {
+			began = time.Now()
+			call(t, "shop", "POST", "/namespaces/shop/agents/busy/proxy", `{"Version": 2, "Op": "trace"}`, change)
+			return time.Since(began)
+		}
+		kit.Equal(t, "with both", time.Hour, lasts(func(*Gateway) {}))
+		kit.Equal(t, "without the right", time.Minute, lasts(func(g *Gateway) {
+			g.Authorizer = authorizer.AuthorizerFunc(func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
+				return map[bool]authorizer.Decision{false: authorizer.DecisionAllow, true: authorizer.DecisionDeny}[late()], "", nil
+			})
+		}))
+		kit.Equal(t, "in a new namespace", time.Minute, lasts(func(g *Gateway) {
+			g.Created = func(context.Context, string) (time.Time, error) { return map[bool]time.Time{true: began}[late()], nil }
+		}))
+	})
 }
 
 func TestATenantLeavesRoomOnANode(t *testing.T) {

@@ -8,8 +8,10 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/textfile"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -29,6 +31,8 @@ type BaselineWorkload struct {
 	Ref     workload.Ref
 	Rates   Rates
 	Seconds float64
+	// Stopped is set if it had ceased to make lookups before the baseline ended.
+	Stopped bool
 	Names   []diagnose.Past
 }
 
@@ -67,7 +71,9 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 
 	b := &Baseline{Period: saved.Period, Findings: saved.findingRefs()}
 	for _, w := range saved.Workloads {
-		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), pasts(w.Names)})
+		last := time.Time(w.LastSeen)
+		stopped := !last.IsZero() && time.Time(saved.Period.End).Sub(last) > record.RecentPeriod
+		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), stopped, pasts(w.Names)})
 	}
 	return b, nil
 }
@@ -96,6 +102,9 @@ func (r *Report) findingRefs() (refs []FindingRef) {
 		for _, f := range findings {
 			if f.Active || r.Verdict.Status == "" { // the first release had no findings that are over
 				refs = append(refs, FindingRef{f.ID, f.Severity, f.Subject, ref, f.Server})
+			}
+			for _, name := range f.MoreNames {
+				refs = append(refs, FindingRef{f.ID, diagnose.Warning, ref.String() + " " + name, ref, ""})
 			}
 		}
 	}
@@ -133,4 +142,18 @@ func (r *Report) seconds(w *Workload) float64 {
 func (r *Report) rates(w *Workload) Rates {
 	lookups := float64(max(1, w.Lookups))
 	return Rates{float64(w.Queries) / lookups, float64(w.Lookups) / r.seconds(w), float64(w.Failing()) / lookups, w.Latencies}
+}
+
+// failedWithoutSubject returns the subjects of the names that were failing, in a baseline whose findings do not say which they are about.
+func (b *Baseline) failedWithoutSubject() map[string]bool {
+	failed := map[string]bool{}
+	if !slices.ContainsFunc(b.Findings, func(f FindingRef) bool { return f.Subject == "" }) {
+		return failed
+	}
+	for _, w := range b.Workloads {
+		for _, past := range w.Names {
+			failed[w.Ref.String()+" "+past.Name] = past.Failing > past.Resolved
+		}
+	}
+	return failed
 }

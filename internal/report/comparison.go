@@ -70,7 +70,7 @@ func (r *Report) Compare(b *Baseline, set *record.Set) {
 		if delete(present, before.Ref); w != nil {
 			shift.After = new(r.rates(w))
 			c.warnOfFewer(&before, shift.After, set.Total.Workload(w.Ref), r.seconds(w))
-		} else if isSteady(before.Ref) && before.Rates.LookupsPerSecond*r.Period.Duration().Seconds() >= dueToMiss {
+		} else if isSteady(before.Ref) && !before.Stopped && before.Rates.LookupsPerSecond*r.Period.Duration().Seconds() >= dueToMiss {
 			c.silent = append(c.silent, before.Ref.String())
 			c.Warnings = append(c.Warnings, before.Ref.String()+" makes no lookups any more")
 		}
@@ -87,7 +87,7 @@ func (r *Report) Compare(b *Baseline, set *record.Set) {
 		}
 	}
 	slices.SortStableFunc(c.Workloads, func(a, b Shift) int { return cmp.Compare(b.size(), a.size()) })
-	c.matchFindings(b.Findings, r.findingRefs())
+	c.matchFindings(b, r.findingRefs())
 }
 
 // isSteady reports whether a workload is meant to keep running under its name.
@@ -129,7 +129,8 @@ func (c *Comparison) warnOfFewer(before *BaselineWorkload, after *Rates, w *summ
 	}
 }
 
-func (c *Comparison) matchFindings(before, after []FindingRef) {
+func (c *Comparison) matchFindings(b *Baseline, after []FindingRef) {
+	before, failed := b.Findings, b.failedWithoutSubject()
 	type kind struct {
 		id       diagnose.ID
 		workload workload.Ref
@@ -146,7 +147,7 @@ func (c *Comparison) matchFindings(before, after []FindingRef) {
 			return old.Subject == f.Subject || old.Subject == "" && old.Server == f.Server
 		})
 		// A name that newly fails is new even against a baseline that was itself a comparison.
-		if i >= 0 && left[k][i].Severity.AtLeast(f.Severity) && f.ID != diagnose.NewlyFailing {
+		if (i >= 0 && left[k][i].Severity.AtLeast(f.Severity) || i < 0 && failed[f.Subject]) && f.ID != diagnose.NewlyFailing {
 			found.Unchanged = append(found.Unchanged, f)
 		} else {
 			found.New = append(found.New, f)

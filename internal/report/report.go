@@ -84,6 +84,7 @@ type Workload struct {
 	// Partial is set if some of its clients are on a node that was not captured.
 	Partial   bool    `json:"partial"`
 	WasteRate float64 `json:"wasted_per_second"`
+	LastSeen  Time    `json:"last_seen"`
 	Latencies
 	Wait     Wait               `json:"wait_seconds"`
 	Coverage Coverage           `json:"coverage"`
@@ -211,7 +212,7 @@ func newLatencies(h *summary.Latencies) Latencies {
 
 func newWorkload(w *summary.Workload, c record.Coverage, d diagnose.Diagnosis) Workload {
 	out := Workload{
-		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, WasteRate: w.WasteRate, Outcomes: map[string]uint64{},
+		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, WasteRate: w.WasteRate, LastSeen: Time(w.Last), Outcomes: map[string]uint64{},
 		Latencies: newLatencies(&w.Latencies), Wait: newWait(d.Waits[w.Ref]),
 		Coverage: Coverage{len(c.Holes) == 0, c.Nodes, c.Pods, c.Observed.Seconds(), orEmpty(c.Holes)},
 		Names:    make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{},

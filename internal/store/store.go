@@ -230,13 +230,24 @@ func (s *Store) Cover(start, end time.Time) {
 }
 
 // Measure prepares for a question about a window that begins now, so that the answer is about exactly that.
-// A tenant has one at a time, so that it cannot push everyone else's out.
+//
+// Each cuts the buckets that everyone shares. So a tenant has one at a time, no more often than buckets begin anyway, and
+// displaces only tenants'. Without it, her answer covers whole buckets, and says so.
 func (s *Store) Measure(w record.Window, tenant string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.measurements = slices.DeleteFunc(s.measurements, func(m measurement) bool { return tenant != "" && m.tenant == tenant })
-	if len(s.measurements) == maxMeasurements {
-		s.measurements = slices.Delete(s.measurements, 0, 1) // its client has most likely gone
+	yields := func(m measurement) bool { return tenant == "" || m.tenant != "" }
+	own := slices.IndexFunc(s.measurements, func(m measurement) bool { return tenant != "" && m.tenant == tenant })
+	switch oldest := slices.IndexFunc(s.measurements, yields); {
+	case own >= 0 && w.Since.Sub(s.measurements[own].Since) < tallyTiers[0].width:
+		return
+	case own >= 0:
+		s.measurements = slices.Delete(s.measurements, own, own+1)
+	case len(s.measurements) < maxMeasurements:
+	case oldest < 0 || tenant != "" && w.Since.Sub(s.measurements[oldest].Since) < tallyTiers[0].width:
+		return
+	default:
+		s.measurements = slices.Delete(s.measurements, oldest, oldest+1) // its client has most likely gone
 	}
 	s.measurements = append(s.measurements, measurement{w, tenant})
 	s.recut()

@@ -35,6 +35,8 @@ const (
 
 	maxRequestLen = 1 << 20
 	maxEventLen   = 32 << 20
+
+	maxTenantPattern, maxTenantWorkloads = 1024, 1024
 )
 
 // An Op is what a request asks for.
@@ -83,6 +85,10 @@ type Request struct {
 func (r *Request) Confine() error {
 	if !r.Tenant.Confined() {
 		return nil
+	}
+	// Capture matches each of her lookups against these.
+	if len(r.Filter.Name)+len(r.Target.Selector) > maxTenantPattern || len(r.Scope.Workloads) > maxTenantWorkloads {
+		return errors.New("the glob, the selector or the list of workloads is too long")
 	}
 	for _, target := range []*workload.Target{&r.Target, &r.Scope.Target} {
 		if target.Namespace != "" && target.Namespace != r.Tenant.Namespace {

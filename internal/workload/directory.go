@@ -32,6 +32,8 @@ type Directory struct {
 	host, unknown *owner
 	now           func() time.Time
 	skew          time.Duration
+	// strict is set if lookups are shown to tenants. A doubtful one then goes to [Unknown], and not to whom it probably belongs.
+	strict bool
 
 	mu        sync.Mutex
 	pods      map[ClientKey]*tenancy
@@ -81,6 +83,16 @@ func NewDirectory(defaults Defaults) *Directory {
 		strays: map[netip.Addr]time.Time{}, usual: map[usualKey]*analyze.Settings{},
 	}
 }
+
+// NewStrictDirectory returns one that is fit for tenants. It believes no annotation, since a pod's owner can write those.
+func NewStrictDirectory(defaults Defaults) *Directory {
+	d := NewDirectory(defaults)
+	d.strict = true
+	return d
+}
+
+// Strict reports whether the directory is fit for tenants.
+func (d *Directory) Strict() bool { return d.strict }
 
 // NewAddressDirectory returns a directory in which each address is a workload.
 func NewAddressDirectory(defaults Defaults) *Directory {
@@ -132,7 +144,10 @@ func (d *Directory) Identify(addr netip.Addr, host bool, at time.Time) analyze.I
 		client = d.address(addr)
 	case client != nil:
 		// A pod on its way out may have passed its address to one that we know nothing of yet.
-		pending = d.expecting && !sure && d.awaited > 0 && d.now().Sub(at) < publishDelay
+		doubtful := d.expecting && !sure && d.awaited > 0
+		if pending = doubtful && d.now().Sub(at) < publishDelay; doubtful && d.strict {
+			client, pending = d.unknown, true
+		}
 	case host || d.hostAddrs[addr]:
 		client = d.host
 	default:
@@ -221,6 +236,9 @@ func (d *Directory) put(pod *Pod) {
 	defer d.mu.Unlock()
 
 	t := &tenancy{started: pod.Started, addrs: pod.Addrs, finished: pod.Finished, terminating: pod.Terminating, claimed: pod.Claimed}
+	if t.claimed && d.strict {
+		t.addrs, t.claimed = nil, false
+	}
 	if old := d.pods[pod.Key]; old == nil {
 		t.owner = newOwner(&pod.Client, d.settingsOf(pod))
 	} else {

@@ -138,3 +138,17 @@ func TestAddressesFromAnnotations(t *testing.T) {
 		equal(t, "a running pod's address", "owner", who(d, address, noon))
 	}
 }
+
+func TestAStrictDirectoryGivesNoLookupToTheWrongTenant(t *testing.T) {
+	d, claimant := NewStrictDirectory(Defaults{}), newPod("claimant", noon)
+	d.expecting, claimant.Annotations = true, map[string]string{"cni.projectcalico.org/podIPs": address.String()}
+	d.put(NewPod(claimant))
+	equal(t, "an address that is only claimed", true, d.Identify(address, false, noon).Owner == d.unknown)
+
+	leaving := NewPod(newPod("leaving", noon, address))
+	d.put(leaving)
+	equal(t, "a running pod's", "leaving", who(d, address, noon))
+	leaving.Terminating = true
+	d.put(leaving)
+	equal(t, "one that a new pod may have been given", true, d.Identify(address, false, noon).Owner == d.unknown)
+}

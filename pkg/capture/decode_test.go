@@ -2,6 +2,7 @@ package capture_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -271,6 +272,26 @@ func FuzzPacket(f *testing.F) {
 	f.Fuzz(func(t *testing.T, link uint16, first, second []byte) {
 		messages, stats, _ := read(testkit.Frames(layers.LinkType(link), first, second, first))
 		checkMessages(t, messages, stats)
+	})
+}
+
+// FuzzSignalsAndRecords reads what only diagnosis asks for: ICMP errors, TCP's own segments, and whole answers.
+func FuzzSignalsAndRecords(f *testing.F) {
+	for _, p := range []testkit.Packet{{Src: client4, Dst: server4, Payload: query("a.test")}, {Src: client6, Dst: server6, Payload: query("a.test")}} {
+		f.Add(p.Rejection(p.Dst.Addr()).IP())
+	}
+	response := testkit.Response(testkit.Query(1, "a.test", dns.TypeA), testkit.Reply{Alias: "b.test", Addr: "192.0.2.1"})
+	response.Answer, response.Compress = slices.Repeat(response.Answer, 20), true
+	f.Add(udp4(testkit.Must(response.Pack())))
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		source := testkit.Must(capture.Read(bytes.NewReader(testkit.Frames(layers.LinkTypeRaw, packet, packet)), capture.Config{Signals: true, Records: true}))
+		for m, err := source.Next(); err == nil; m, err = source.Next() {
+			r := cmp.Or(m.Answer.Records, &capture.Records{})
+			unprintable := strings.ContainsFunc(m.Name+strings.Join(r.Aliases, ""), func(r rune) bool { return r < ' ' || r > '~' })
+			if len(r.Addrs) > capture.MaxAddrs || len(r.Aliases) > capture.MaxAliases || r.Omitted < 0 || unprintable {
+				t.Fatalf("%+v with %+v", m, r)
+			}
+		}
 	})
 }
 

@@ -56,17 +56,52 @@ type loader struct {
 // newLoader also gives the pod a DNS Service on node1 that costs little, to leave the CPUs to the agent.
 func newLoader(b *testing.B) *loader {
 	l := &loader{namespace: newNamespace(b, "load"), queries: filepath.Join(b.TempDir(), "queries")}
-	l.apply(controller("Deployment", "load", "", podSpec("node2", "exec sleep 424242")), controller("Deployment", "dns", "", podSpec("node1", "client serve")),
+	l.apply(controller("Deployment", "load", "", podSpec("node2", "exec sleep 424242", l.using("10.96.0.53"))),
+		controller("Deployment", "dns", "", podSpec("node1", "client serve")),
 		`{apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {clusterIP: 10.96.0.53, selector: {app: dns}, ports: [{port: 53, protocol: UDP}]}}`)
 	l.await("deploy/load", "deploy/dns")
 	l.enter = []string{"nsenter", "--net=/proc/" + run(b, "", "pgrep", "-nxf", "sleep 424242") + "/ns/net"}
-	var queries strings.Builder
-	for i := range 5000 {
-		fmt.Fprintf(&queries, "api%d.example.com A\n", i)
-	}
-	kit.Equal(b, "error", nil, os.WriteFile(l.queries, []byte(queries.String()), 0o600))
+	l.ask(shapes[0].queries)
 	time.Sleep(2 * time.Second) // for kube-proxy
 	return l
+}
+
+// A shape is a kind of load. In its queries, # stands for one of 5,000 numbers.
+type shape struct {
+	name, queries string
+	fromHost      bool
+}
+
+var shapes = []shape{
+	{name: "different-names", queries: "api#.example.com A\n"},
+	{name: "one-name", queries: "api.example.com A\n"},
+	{name: "one-name-from-the-host", queries: "api.example.com A\n", fromHost: true},
+	{name: "one-first-label", queries: "api.n#.example.com A\n"},
+	{name: "walks"},
+}
+
+func (l *loader) ask(pattern string) {
+	var queries strings.Builder
+	for i := range 5000 {
+		queries.WriteString(strings.ReplaceAll(pattern, "#", strconv.Itoa(i)))
+	}
+	kit.Equal(l, "error", nil, os.WriteFile(l.queries, []byte(queries.String()), 0o600))
+}
+
+// send returns how many queries it sent, and at what rate.
+func (l *loader) send(s shape, rate, seconds int) (sent, achieved float64) {
+	switch {
+	case s.queries == "":
+		const queriesEach = 8
+		began := time.Now()
+		l.kubectl("exec", "deploy/load", "--", "client", "steady", strconv.Itoa(rate/queriesEach), strconv.Itoa(seconds), "api.example.com")
+		return float64(rate * seconds), float64(rate*seconds) / time.Since(began).Seconds()
+	case s.fromHost:
+		l.ask(s.queries)
+		return l.dnsperf([]string{"nsenter", "--net=" + netnsOf(l, "node2")}, "10.96.0.53", rate, seconds)
+	}
+	l.ask(s.queries)
+	return l.dnsperf(l.enter, "10.96.0.53", rate, seconds)
 }
 
 // dnsperf returns how many queries it sent, and at what rate.
@@ -94,14 +129,14 @@ func startOnNode(t testing.TB, command ...string) *process {
 }
 
 // beside runs the same load past the agent and a rival, which returns its own CPU time when it is stopped.
-func beside(b *testing.B, startRival func() (stop func(sent float64) float64)) {
-	const rate, seconds = 15_000, 10
+func beside(b *testing.B, s shape, startRival func() (stop func(sent float64) float64)) {
+	const rate, seconds = 10_000, 6
 	install(b)
 	l, pid := newLoader(b), agentPID(b)
 	total, rates, ours, theirs := 0.0, []float64{}, math.Inf(1), math.Inf(1)
 	for range rounds {
 		stop, before := startRival(), cpuOf(pid)
-		sent, achieved := l.dnsperf(l.enter, "10.96.0.53", rate, seconds)
+		sent, achieved := l.send(s, rate, seconds)
 		total, rates = total+sent, append(rates, achieved)
 		time.Sleep(time.Second)
 		kit.Equal(b, "drops", 0, awaitQueries(b, benchedAgent, total))
@@ -114,13 +149,22 @@ func beside(b *testing.B, startRival func() (stop func(sent float64) float64)) {
 }
 
 func BenchmarkBesideTshark(b *testing.B) {
-	beside(b, func() func(float64) float64 {
+	for _, s := range shapes {
+		b.Run(s.name, func(b *testing.B) { besideTshark(b, s) })
+	}
+}
+
+func besideTshark(b *testing.B, s shape) {
+	interfaces := 2.0 // on which the node sees each message
+	if s.fromHost {
+		interfaces = 1
+	}
+	beside(b, s, func() func(float64) float64 {
 		tshark := startOnNode(b, "tshark", "-n", "-i", "any", "-f", "port 53", "-B", "64", "-q", "-z", "dns,tree")
 		tshark.await("Capture started", 1)
 		return func(sent float64) float64 {
 			tshark.interrupt()
-			// The node sees each message on two interfaces.
-			if seen := number(b, `Total Packets +(\d+)`, tshark.stdout.String()); seen < 3.9*sent {
+			if seen := number(b, `Total Packets +(\d+)`, tshark.stdout.String()); seen < 1.95*interfaces*sent {
 				b.Errorf("tshark saw %.0f packets of %.0f queries", seen, sent)
 			}
 			return (tshark.cmd.ProcessState.UserTime() + tshark.cmd.ProcessState.SystemTime()).Seconds()
@@ -130,7 +174,7 @@ func BenchmarkBesideTshark(b *testing.B) {
 
 func BenchmarkBesideLibpcap(b *testing.B) {
 	const address = "192.168.77.12:19054"
-	beside(b, func() func(float64) float64 {
+	beside(b, shapes[0], func() func(float64) float64 {
 		agent := startOnNode(b, "bin/dnsprobe-pcap", "agent", "--listen", address)
 		agent.await("started", 1)
 		pid := strconv.Itoa(agent.cmd.Process.Pid)

@@ -61,8 +61,9 @@ func (r recording) Write(p []byte) (int, error) {
 func (r recording) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func TestTenants(t *testing.T) {
-	install(t)
+	kubectl(t, "delete", "daemonset", "-n", "dnsprobe", "dnsprobe", "--ignore-not-found", "--cascade=foreground")
 	kubectl(t, "apply", "-k", "deploy/tenants")
+	awaitAgents(t)
 	t.Cleanup(func() {
 		kubectl(t, "delete", "-f", "deploy/components/gateway/gateway.yaml", "-f", "deploy/components/gateway/rbac.yaml")
 	})

@@ -3,3 +3,6 @@ kind: Component
 resources:
   - rbac.yaml
   - gateway.yaml
+patches:
+  - target: {kind: DaemonSet, name: dnsprobe}
+    patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--tenants"}]'

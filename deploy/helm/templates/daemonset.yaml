@@ -65,6 +65,9 @@ spec:
             - --web.config.file=/etc/dnsprobe/web/web-config.yaml
             - --probe-listen=127.0.0.1:{{ $probePort }}
             {{- end }}
+            {{- if (.Values.gateway).enabled }}
+            - --tenants
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
