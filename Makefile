@@ -91,6 +91,7 @@ bench: build image
 	hack/install-tools bench
 	CGO_ENABLED=1 go build -tags pcap -o bin/dnsprobe-pcap ./cmd/dnsprobe
 	$(RUN) ./hack/bench bin/dnsprobe
+	go test ./internal/cluster -run '^$$' -bench Large -cpu 1
 	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
 
 # With everything installed, a test that would be skipped fails instead.

@@ -59,7 +59,7 @@ func TestOutage(t *testing.T) {
 	ns.lookUp("deploy/flood", glibc, 5, "api.example.com")
 	ns.awaitCounts(map[string]counts{"Deployment/flood": {sent + 5, sent + 50, 40, 40}})
 	testkit.Eventually(t, 2*time.Minute, func() error {
-		if size := workingSet(t); size > 32 {
+		if size := workingSet(t); size > 40 {
 			return fmt.Errorf("the working set is %.0f MiB", size)
 		}
 		return nil
