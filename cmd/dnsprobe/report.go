@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,9 +61,12 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	case c.baselinePath != "" || c.failOn != "":
 		return usageError(cmd, errors.New("--patch prints no report; leave out --baseline and --fail-on"))
 	}
-	baseline, err := c.readBaseline()
-	if err != nil {
-		return err
+	var baseline *report.Baseline
+	if c.baselinePath != "" {
+		var err error
+		if baseline, err = readFile(c.baselinePath, report.ReadBaseline); err != nil {
+			return fmt.Errorf("--baseline: %w", err)
+		}
 	}
 	if err := c.prepare(cmd, args); err != nil {
 		return err
@@ -93,6 +95,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 		gate = r.Gate(c.failOn, set)
 	}
 	if c.redact {
+		var err error
 		if set, err = redact.All(set, objects, baseline); err != nil {
 			return err
 		}
@@ -114,22 +117,6 @@ func assess(set *record.Set, objects *workload.Objects, baseline *report.Baselin
 	r := report.New(set, d)
 	r.Compare(baseline, set)
 	return r, d
-}
-
-// readBaseline returns nil if none was asked for.
-func (c *reportCommand) readBaseline() (baseline *report.Baseline, err error) {
-	if c.baselinePath == "" {
-		return baseline, nil
-	}
-	file, err := os.Open(c.baselinePath)
-	if err != nil {
-		return nil, fmt.Errorf("--baseline: %w", err)
-	}
-	defer file.Close()
-	if baseline, err = report.ReadBaseline(file); err != nil {
-		return nil, fmt.Errorf("--baseline %s: %w", c.baselinePath, err)
-	}
-	return baseline, nil
 }
 
 // beginAfter keeps the baseline's own lookups out of what it is compared with, unless a time was chosen.

@@ -76,10 +76,6 @@ func Compare(set *record.Set, forecasts map[workload.Ref]*Forecast) WhatIf {
 	}
 	w.Patched = patched(w.Today, clients, forecasts)
 
-	add := func(c Change) {
-		c.Caveats = append(c.Caveats, set.Holes()...)
-		w.Changes = append(w.Changes, c)
-	}
 	if hasNodeCache(set) {
 		w.Withheld = []Withheld{
 			{ChangeNodeCache, "one is in place"},
@@ -87,11 +83,15 @@ func Compare(set *record.Set, forecasts map[workload.Ref]*Forecast) WhatIf {
 		}
 		return w
 	}
-	add(nodeCache(w.Today, clients))
+	w.Changes = append(w.Changes, nodeCache(w.Today, clients))
 	if slices.ContainsFunc(clients, isCompleted) {
 		w.Withheld = []Withheld{{ChangeAutopath, "it, or a proxy like it, is in place"}}
 	} else {
-		add(autopath(w.Today, clients))
+		w.Changes = append(w.Changes, autopath(w.Today, clients))
+	}
+	holes := set.Holes()
+	for i := range w.Changes {
+		w.Changes[i].Caveats = append(w.Changes[i].Caveats, holes...)
 	}
 	return w
 }
