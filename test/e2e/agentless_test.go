@@ -96,9 +96,14 @@ func TestWithoutAnAgent(t *testing.T) {
 	})
 
 	t.Run("behind a mesh's redirect", func(t *testing.T) {
-		// As in Istio's ambient mode, the proxy's own queries have a mark.
+		// As in Istio's ambient mode, the proxy's own queries have a mark, and a connection-tracking zone.
+		// Without that, a query that reuses the other side's port would take the other side's way.
 		run(t, "", "nsenter", "--net="+netnsOfPod(t, ns.pod("meshed", ".status.podIP")), "nft",
-			"add table ip mesh; add chain ip mesh out { type nat hook output priority -100; }; add rule ip mesh out udp dport 53 meta mark 0 redirect to 15053")
+			`table ip mesh {
+				chain sent { type filter hook output priority raw; udp dport 53 meta mark 1 ct zone set 1; }
+				chain received { type filter hook prerouting priority raw; udp sport 53 iif != lo ct zone set 1; }
+				chain out { type nat hook output priority -100; udp dport 53 meta mark 0 redirect to 15053; }
+			}`)
 		trace := start(t, binary, "trace", "-n", ns.name, "meshed", "--ephemeral", "--image", ownImage, "-o", "json")
 		trace.await("Tracing", 1)
 		testkit.Equal(t, "failures", "0", ns.lookUp("meshed", glibc, 4, "mesh.test."))
@@ -109,10 +114,10 @@ func TestWithoutAnAgent(t *testing.T) {
 
 		trace = start(t, binary, "trace", "-n", ns.name, "meshed", "--ephemeral", "--image", ownImage)
 		trace.await("Tracing", 1)
-		ns.lookUp("meshed", golang, 9, "example.com")
-		trace.await("  resolved  ", 9)
+		ns.lookUp("meshed", golang, 60, "example.com")
+		trace.await("  resolved  ", 60)
 		trace.interrupt()
-		contains(t, trace.stdout.String(), "DNS is healthy: 9 lookups")
+		contains(t, trace.stdout.String(), "DNS is healthy: 60 lookups", "60 lookups, 600 queries")
 		ended(t, "meshed")
 	})
 

@@ -72,8 +72,11 @@ func promQL(t *testing.T, expr string) (samples testkit.Samples, err error) {
 func TestDashboards(t *testing.T) {
 	install(t)
 	ns := newNamespace(t, "graphs")
-	ns.apply(deployment("wasteful", "node1"), deployment("healthy", "node2"), deployment("broken", "node2"), deployment("unlucky", "node2", impatient))
+	// All are on one node. If the other had had answers from the silenced replica a moment before, the rules would blame the path at first.
+	ns.apply(deployment("wasteful", "node2"), deployment("healthy", "node2"), deployment("broken", "node2"), deployment("unlucky", "node2", impatient))
 	ns.await("deploy/wasteful", "deploy/healthy", "deploy/broken", "deploy/unlucky")
+	// A server's series begin with its first query, and rate() sees only what comes after their first scrape.
+	ns.lookUp("deploy/healthy", glibc, 20, "example.com.")
 	startPrometheus(t)
 	query := func(expr string) (samples testkit.Samples) {
 		t.Helper()
@@ -87,7 +90,7 @@ func TestDashboards(t *testing.T) {
 	ns.lookUp("deploy/broken", glibc, 10, "typo.example.com")
 	drop(t, "node1", "ip daddr "+replicas(t)["node1"]+toDNS, "forward")
 	ns.lookUpAtOnce("deploy/unlucky", 30, "example.com.")
-	query(`sum(dnsprobe_lookups_total{workload_namespace="graphs"} offset 3s) == 80`)
+	query(`sum(dnsprobe_lookups_total{workload_namespace="graphs"} offset 3s) == 100`)
 
 	// fill does what Grafana does with its variables.
 	fill := func(expr, workload string) string {
