@@ -38,7 +38,7 @@ type input struct {
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.paths, "read", "r", nil, "read a pcap or pcapng `FILE`, or - for standard input; repeat it, or use a pattern like dns*.pcap, for several")
-	flags.StringVar(&f.objects, "objects", "", "with -r, a `FILE` from: kubectl get pods,services,endpointslices,nodes -A -o json")
+	flags.StringVar(&f.objects, "objects", "", "with -r or -i, a `FILE` from: kubectl get pods,services,endpointslices,nodes -A -o json")
 	flags.StringVar(&f.resolvConf, "resolv-conf", "", "a resolv.conf `FILE` for clients that are no known pod; pods take the cluster domain and node suffixes from it")
 	flags.UintSliceVar(&f.ports, "port", []uint{53}, "DNS port `N`; repeat it for several")
 }

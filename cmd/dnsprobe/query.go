@@ -104,7 +104,7 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 	if !q.local() {
 		for _, name := range []string{"port", "resolv-conf"} {
 			if cmd.Flags().Changed(name) && !cmd.Flags().Changed("ephemeral") {
-				q.status.Noticef("warning: without -r, --%s has no effect here; set it on the agents", name)
+				q.status.Noticef("warning: without -r or -i, --%s has no effect here; set it on the agents", name)
 			}
 		}
 		if err := q.connect(); err != nil {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -74,11 +73,6 @@ func (a *Agent) serveConn(ctx context.Context, conn net.Conn) {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 
-	encoder := json.NewEncoder(conn)
-	send := func(event wire.Event) error {
-		event.Version = wire.Version
-		return encoder.Encode(event)
-	}
 	_ = conn.SetReadDeadline(time.Now().Add(wire.Silence))
 	request, err := wire.ReadRequest(conn)
 	listening.Go(func() {
@@ -86,10 +80,10 @@ func (a *Agent) serveConn(ctx context.Context, conn net.Conn) {
 		awaitSilence(conn)
 	})
 	if err == nil {
-		err = a.answer(ctx, request, send)
+		err = a.answer(ctx, request, func(event wire.Event) error { return wire.Write(conn, event, request.Packing) })
 	}
 	if err != nil {
-		_ = send(wire.Event{Error: err.Error()}) // if the client is still there
+		_ = wire.Write(conn, wire.Event{Error: err.Error()}, "") // if the client is still there
 	}
 }
 
@@ -129,7 +123,11 @@ func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) 
 		}
 		window := request.WindowAt(now)
 		question := store.Question{Scope: request.Scope, Tenant: request.Tenant, Window: window, Detail: request.Detail}
-		return send(wire.Event{Start: a.start, Window: window, Snapshot: a.snapshot(question, now)})
+		snapshot := a.snapshot(question, now)
+		if request.Abridge > 0 {
+			snapshot.Abridge(request.Abridge)
+		}
+		return send(wire.Event{Start: a.start, Window: window, Snapshot: snapshot})
 	}
 	return fmt.Errorf("the agent needs an upgrade: it does not know the operation %q", request.Op)
 }

@@ -142,6 +142,7 @@ type gathering struct {
 	GatherOptions
 	dial   Dialer
 	agents []Agent
+	set    *record.Set
 	// These are by agent.
 	requests []wire.Request
 	errs     []error
@@ -153,7 +154,8 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope
 		return nil, err
 	}
 	request.Scope, request.Duration, request.Detail = scope, options.Duration, options.Detail
-	g := &gathering{options, dial, agents, slices.Repeat([]wire.Request{request}, len(agents)), make([]error, len(agents))}
+	set := record.NewSet()
+	g := &gathering{options, dial, agents, set, slices.Repeat([]wire.Request{request}, len(agents)), make([]error, len(agents))}
 	if options.Duration > 0 {
 		g.ask(ctx, "Starting", wire.Measure, func(i int, event *wire.Event) error {
 			g.requests[i] = wire.Request{Scope: scope, Window: event.Window, Start: event.Start, Detail: options.Detail}
@@ -165,7 +167,6 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope
 		}
 	}
 
-	set := record.NewSet()
 	g.ask(ctx, "Gathering", wire.Summarize, func(i int, event *wire.Event) error {
 		switch snapshot := event.Snapshot; {
 		case snapshot == nil:
@@ -211,6 +212,7 @@ func (g *gathering) ask(ctx context.Context, what string, op wire.Op, take func(
 		group.Go(func() error {
 			mu.Lock()
 			err := cmp.Or(g.errs[i], hopeless, ctx.Err())
+			g.requests[i].Abridge = g.set.Bar()
 			mu.Unlock()
 			var answer *wire.Event
 			if g.requests[i].Op = op; err == nil {

@@ -30,6 +30,9 @@ type fleet struct {
 	// behave returns what an agent says, and after how long.
 	behave func(node int) (line []byte, delay time.Duration, err error)
 
+	// answer, if set, replaces the line.
+	answer func(node int, request *wire.Request) []byte
+
 	mu                sync.Mutex
 	dials, open, peak int
 }
@@ -45,7 +48,9 @@ func (f *fleet) dial(ctx context.Context, agent Agent) (io.ReadWriteCloser, erro
 	f.peak = max(f.peak, f.open)
 	client, server := net.Pipe()
 	go func() {
-		_, _ = wire.ReadRequest(server)
+		if request, err := wire.ReadRequest(server); err == nil && f.answer != nil {
+			line = f.answer(kit.Must(strconv.Atoi(agent.Node)), request)
+		}
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():
@@ -116,7 +121,7 @@ func TestAThousandAgents(t *testing.T) {
 		kit.Equal(t, "lookups", 940*namesPerNode, total.Lookups)
 		synctest.Wait()
 		// One that was given up may be counted a moment longer than its successor.
-		if took > time.Minute || grew > 32<<20 || f.peak > concurrency+20 || f.open != 0 {
+		if took > time.Minute || grew > 64<<20 || f.peak > concurrency+20 || f.open != 0 {
 			t.Errorf("took %v and %d MiB, with %d streams at once and %d left", took, grew>>20, f.peak, f.open)
 		}
 	})

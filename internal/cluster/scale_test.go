@@ -5,14 +5,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net/netip"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/store"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
@@ -24,8 +27,12 @@ import (
 // A large cluster has so many workloads, each with so many names. A node runs so many of them.
 const workloads, namesEach, podsEach = 1000, 20, 30
 
-// answerOfNode returns what an agent says after an hour in which each of its pods made a lookup every four seconds.
-func answerOfNode(seed int) []byte {
+// replica returns the address of one of ten.
+func replica(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 245, 0, byte(n)}) }
+
+// snapshotOfNode returns what an agent knows after a time in which each of its pods made a
+// lookup every four seconds. For the last part of that time, if any, the first replica was silent.
+func snapshotOfNode(seed int, watched, outage time.Duration) *record.Snapshot {
 	random, s := rand.New(rand.NewPCG(uint64(seed), 0)), store.New("", kit.Epoch)
 	var running []workload.Presence
 	var pods []*workload.Client
@@ -34,23 +41,96 @@ func answerOfNode(seed int) []byte {
 		pods, running = append(pods, pod), append(running, workload.Presence{Workload: pod.Workload, Pods: 1})
 	}
 	now := kit.Epoch
-	for ; now.Sub(kit.Epoch) < time.Hour; now = now.Add(4 * time.Second) {
+	for ; now.Sub(kit.Epoch) < watched; now = now.Add(4 * time.Second) {
 		for i, pod := range pods {
-			l := walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random)
+			l := walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, now.Sub(kit.Epoch) >= watched-outage)
 			l.Start, l.Client = now.Add(time.Duration(random.Int64N(int64(time.Second)))), netip.AddrFrom4([4]byte{10, 244, 0, byte(i)})
 			s.AddLookup(l, pod)
 		}
 		s.Tidy(now)
 	}
 	snapshot := s.Snapshot(store.Question{Running: running}, now)
-	snapshot.Total.Capture.Responses, snapshot.Recent.Capture.Responses = 1, 1
-	var line bytes.Buffer
-	kit.Must(0, json.NewEncoder(&line).Encode(wire.Event{Version: wire.Version, Snapshot: snapshot}))
-	return line.Bytes()
+	if snapshot.Total.Capture.Responses = 1; snapshot.Recent != nil {
+		snapshot.Recent.Capture.Responses = 1
+	}
+	return snapshot
+}
+
+// largeFleet returns agents that have, between them, pods of every workload. It counts the bytes that they send.
+func largeFleet(moved *atomic.Int64, watched time.Duration, outage func(kind int) time.Duration) *fleet {
+	const kinds = workloads/podsEach + 1
+	encode := func(snapshot *record.Snapshot) []byte {
+		var answer bytes.Buffer
+		kit.Must(0, wire.Write(&answer, wire.Event{Snapshot: snapshot}, wire.Packing))
+		return answer.Bytes()
+	}
+	// The agents' own work is done beforehand: each kind's answer whole, and abridged with and without its timeline.
+	var whole, coarse, short [kinds][]byte
+	var lost [kinds]uint64
+	for i := range kinds {
+		snapshot := snapshotOfNode(i, watched, outage(i))
+		for _, slice := range snapshot.Timeline {
+			for _, p := range slice.Paths {
+				lost[i] += p.Lost
+			}
+		}
+		whole[i] = encode(snapshot)
+		snapshot.Abridge(0)
+		coarse[i] = encode(snapshot)
+		snapshot.Abridge(math.MaxUint64)
+		short[i] = encode(snapshot)
+	}
+	return &fleet{
+		behave: func(int) ([]byte, time.Duration, error) { return nil, 0, nil },
+		answer: func(node int, request *wire.Request) []byte {
+			answer := short[node%kinds]
+			if request.Abridge == 0 {
+				answer = whole[node%kinds]
+			} else if lost[node%kinds] >= request.Abridge {
+				answer = coarse[node%kinds]
+			}
+			moved.Add(int64(len(answer)))
+			return answer
+		},
+	}
+}
+
+// faults returns the findings about hops, with how many workloads each has harmed.
+func faults(d diagnose.Diagnosis) (found []string) {
+	for _, f := range kit.Serious(d.Servers) {
+		found = append(found, fmt.Sprint(f.ID, " ", f.Server, " ", len(f.Affected)))
+	}
+	return found
+}
+
+func TestASampleOfTimelinesFindsTheFault(t *testing.T) {
+	const nodes = 140
+	for name, c := range map[string]struct {
+		outage func(kind int) time.Duration
+		faults []string
+		// loss is the share of the first replica's latest queries.
+		loss float64
+	}{
+		"none":          {outage: func(int) time.Duration { return 0 }},
+		"on every node": {func(int) time.Duration { return time.Minute }, []string{"server-silent 10.245.0.0 1000"}, 1},
+		"on a few": {func(kind int) time.Duration {
+			if kind == 33 {
+				return time.Minute
+			}
+			return 0
+		}, []string{"path-loss  30"}, 4.0 / nodes},
+	} {
+		set := kit.Must(largeFleet(new(atomic.Int64), time.Minute+30*time.Second, c.outage).gather(t, nodes))
+		d := diagnose.Diagnose(set, nil)
+		kit.Equal(t, name, c.faults, faults(d))
+		if loss := d.Loss[replica(0)]; set.Rest.Nodes == 0 || math.Abs(loss-c.loss) > c.loss/5 {
+			t.Errorf("%s: a loss of %.3f, with %d nodes outside the sample", name, loss, set.Rest.Nodes)
+		}
+	}
 }
 
 // walk returns a lookup of an outside name under kubelet's settings.
-func walk(name string, random *rand.Rand) *analyze.Lookup {
+func walk(name string, random *rand.Rand, outage bool) *analyze.Lookup {
 	l := &analyze.Lookup{Name: name, ResolvedAs: name, Spellings: []string{name}, Queries: 8, Wasted: 6}
 	l.Settings = analyze.Settings{Search: analyze.ClusterSearch("shop", "cluster.local"), Ndots: 5, Source: "pod spec"}
 	l.Answer.Addr, l.Answer.TTL = netip.AddrFrom4([4]byte{192, 0, 2, byte(random.IntN(256))}), uint32(random.IntN(30))
@@ -60,9 +140,14 @@ func walk(name string, random *rand.Rand) *analyze.Lookup {
 			step.Name, step.Result = name+"."+l.Settings.Search[i], analyze.NXDomain
 		}
 		for _, typ := range []uint16{1, 28} {
-			step.Queries = append(step.Queries, analyze.Query{
-				Type: typ, Asked: kit.Service, Server: netip.AddrFrom4([4]byte{10, 245, 0, byte(random.IntN(10))}), Result: step.Result, Offset: step.Offset, Latency: step.Duration,
-			})
+			q := analyze.Query{Type: typ, Asked: kit.Service, Server: replica(random.IntN(10)), Result: step.Result, Offset: step.Offset, Latency: step.Duration, Passed: true}
+			if outage && q.Server == replica(0) {
+				lost := q
+				lost.Result, lost.Latency = analyze.Timeout, 0
+				step.Queries, l.Queries = append(step.Queries, lost), l.Queries+1
+				q.Server, q.Offset = replica(1), q.Offset+time.Second
+			}
+			step.Queries = append(step.Queries, q)
 		}
 		l.Steps, l.Duration = append(l.Steps, step), l.Duration+step.Duration
 	}
@@ -71,32 +156,26 @@ func walk(name string, random *rand.Rand) *analyze.Lookup {
 
 // BenchmarkLargeCluster is report -A -o json without the network. Run it with -cpu 1, so that its time is CPU time.
 func BenchmarkLargeCluster(b *testing.B) {
-	const nodes, distinct = 500, 34
-	answers := make([][]byte, distinct)
-	for i := range answers {
-		answers[i] = answerOfNode(i)
-	}
+	b.Run("healthy", func(b *testing.B) { largeCluster(b, 0, nil) })
+	b.Run("silent-replica", func(b *testing.B) { largeCluster(b, 5*time.Minute, []string{"server-silent 10.245.0.0 1000"}) })
+}
+
+func largeCluster(b *testing.B, outage time.Duration, want []string) {
+	const nodes = 5000
 	var moved atomic.Int64
-	f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
-		moved.Add(int64(len(answers[node%distinct])))
-		return answers[node%distinct], 0, nil
-	}}
+	f := largeFleet(&moved, time.Hour, func(int) time.Duration { return outage })
 	for b.Loop() {
 		moved.Store(0)
 		set := kit.Must(f.gather(b, nodes))
-		r := report.New(set, diagnose.Diagnose(set, nil))
+		d := diagnose.Diagnose(set, nil)
+		r := report.New(set, d)
 		kit.Equal(b, "error", nil, json.NewEncoder(io.Discard).Encode(r))
-		safe := 0
-		for _, w := range r.Workloads {
-			if w.Forecast.Safe {
-				safe++
-			}
-		}
 		kit.Equal(b, "lookups", nodes*podsEach*900, r.Totals.Lookups)
-		b.ReportMetric(float64(safe), "safe-forecasts")
+		kit.Equal(b, "faults", want, faults(d))
+		kit.Equal(b, "workloads without a safe forecast", false, slices.ContainsFunc(r.Workloads, func(w report.Workload) bool { return !w.Forecast.Safe }))
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	b.ReportMetric(float64(moved.Load())/1e6, "MB-moved")
-	b.ReportMetric(float64(memory.Sys>>20), "MiB")
+	b.ReportMetric(float64(memory.Sys>>20), "MiB") // the most that the process has ever had
 }

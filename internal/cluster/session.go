@@ -35,7 +35,7 @@ func converse(ctx context.Context, dial Dialer, agent Agent, request wire.Reques
 		return cause(ctx, err)
 	}
 	context.AfterFunc(ctx, func() { _ = stream.Close() })
-	if request.Version, request.Oldest = wire.Version, wire.Oldest; !request.Now.IsZero() {
+	if request.Version, request.Oldest, request.Packing = wire.Version, wire.Oldest, wire.Packing; !request.Now.IsZero() {
 		request.Now = time.Now() // dialling took a while
 	}
 	writing.Go(func() { speak(ctx, stream, request) })
@@ -69,7 +69,7 @@ func cause(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, io.EOF):
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errHungUp
 	}
 	return err

@@ -1,7 +1,7 @@
 // Package diagnose turns a set of snapshots into findings.
 //
-// Each finding has a file, and an entry in docs/findings.md. Thresholds are
-// counts and not rates, so that a capture of a few seconds is enough to judge.
+// A finding is a rule in a file of its own, a place in one of the lists of rules, and an
+// entry in docs/findings.md. Thresholds are counts and not rates, so that a capture of a few seconds is enough to judge.
 package diagnose
 
 import (

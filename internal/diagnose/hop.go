@@ -50,6 +50,9 @@ var hopRules = []func(*hops) []*cause{
 func judgeHops(set *record.Set, c *cluster) *hops {
 	h := &hops{cluster: c}
 	for _, node := range set.Nodes {
+		if node.Timeline == nil && set.Rest.Nodes > 0 {
+			continue
+		}
 		legs := groupBy(trafficOf(node), func(p *record.Path) record.Leg { return p.Leg })
 		v := &view{Node: node, clients: legs[record.ClientLeg], served: legs[record.ServerLeg], forwarded: legs[record.UpstreamLeg]}
 		// That a response was not delivered is known for sure, and has a finding of its own.
@@ -59,6 +62,7 @@ func judgeHops(set *record.Set, c *cluster) *hops {
 	for _, rule := range hopRules {
 		for _, found := range rule(h) {
 			h.accept(found)
+			found.addVictims(set.Rest.Troubled)
 		}
 	}
 	return h
@@ -70,8 +74,7 @@ func (h *hops) accept(c *cause) {
 	if c.explains == nil {
 		return
 	}
-	// A client's query comes before those that are forwarded for it, and its retry after.
-	during := c.seen.Widen(6 * time.Second)
+	during := c.during()
 	explained := func(p *record.Path) bool {
 		if !troubleOf(p).Overlaps(during) || !c.explains(p) {
 			return false
@@ -83,6 +86,22 @@ func (h *hops) accept(c *cause) {
 	}
 	for _, v := range h.views {
 		v.clients, v.served, v.forwarded = v.clients.acquit(explained), v.served.acquit(explained), v.forwarded.acquit(explained)
+	}
+}
+
+// during allows for a client's query coming before those that are forwarded for it, and its retry after.
+func (c *cause) during() record.Span { return c.seen.Widen(6 * time.Second) }
+
+// addVictims completes the list with the workloads that had the same trouble on the nodes that were not judged.
+func (c *cause) addVictims(troubled []record.Path) {
+	explains := c.explains
+	if server, err := netip.ParseAddr(c.Server); explains == nil && err == nil {
+		explains = func(p *record.Path) bool { return p.Server == server }
+	}
+	for i := range troubled {
+		if p := &troubled[i]; explains != nil && troubleOf(p).Overlaps(c.during()) && explains(p) {
+			c.Affected = append(c.Affected, p.Client.Workload)
+		}
 	}
 	slices.SortFunc(c.Affected, workload.Ref.Compare)
 	c.Affected = slices.Compact(c.Affected)

@@ -141,7 +141,7 @@ func presentLoss(set *record.Set, leg record.Leg) map[netip.Addr]float64 {
 	for _, node := range set.Nodes {
 		for server, t := range groupBy(trafficOf(node).where(func(p *record.Path) bool { return p.Leg == leg }), serverOf) {
 			all := t.total()
-			span := record.Span{First: max(all.Answers.Last, all.Losses.Last).Add(-time.Minute), Last: forever}
+			span := record.Span{First: max(all.Answers.Last, all.Losses.Last).Add(-record.LatestPeriod), Last: forever}
 			if outages := t.outages(); len(outages) > 0 {
 				if last := outages[len(outages)-1]; last.until == forever {
 					span.First = last.Losses.First
@@ -151,6 +151,11 @@ func presentLoss(set *record.Set, leg record.Leg) map[netip.Addr]float64 {
 			}
 			a, l := t.within(span)
 			answered[server], lost[server] = answered[server]+a, lost[server]+l
+		}
+	}
+	for _, p := range set.Rest.Latest {
+		if p.Leg == leg && p.Server.IsValid() {
+			answered[p.Server], lost[p.Server] = answered[p.Server]+float64(p.Answered), lost[p.Server]+float64(p.Lost)
 		}
 	}
 	for server, n := range lost {

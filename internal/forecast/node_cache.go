@@ -1,10 +1,12 @@
 package forecast
 
 import (
-	"hash/maphash"
-	"maps"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -19,9 +21,20 @@ const (
 )
 
 // A NodeCache replays one node's queries through NodeLocal DNSCache as it ships. The zero value is empty.
-type NodeCache struct {
-	entries map[uint64]cacheEntry
-	swept   record.Instant
+type NodeCache struct{ *cacheSets }
+
+// cacheSets has room for about as many names as that cache, in sets of eight. Keys and expiry times
+// are apart from the entries, so that finding a name, or room for one, reads one line of the CPU's cache.
+type cacheSets struct {
+	keys    [cacheCapacity / 8][8]cacheKey
+	entries [cacheCapacity / 8][8][2]cacheEntry
+}
+
+// A cacheKey stands for a name's A and AAAA entries, or for its one entry of another type.
+type cacheKey struct {
+	hash uint32
+	// expires is when the last of them does, in seconds since the Unix epoch.
+	expires uint32
 }
 
 // A cacheEntry is the latest miss for a name and a type.
@@ -32,24 +45,25 @@ type cacheEntry struct {
 	earlier record.Instant
 }
 
-var cacheSeed = maphash.MakeSeed()
-
 // Replay takes a lookup in a cluster whose domain may be unknown.
 func (c *NodeCache) Replay(l *analyze.Lookup, domain string) (replay summary.CacheReplay) {
 	if l.Partial || !summary.AsksCluster(l) {
 		return replay
 	}
+	if c.cacheSets == nil {
+		c.cacheSets = new(cacheSets)
+	}
 	start := record.InstantOf(l.Start)
 	for i := range l.Steps {
 		step := &l.Steps[i]
-		name, external := maphash.String(cacheSeed, step.Name), summary.IsExternal(step.Name, domain)
+		name, external := xxhash.Sum64String(step.Name), summary.IsExternal(step.Name, domain)
 		misses := &replay.Misses
 		if external && !strings.HasSuffix(step.Name, ".arpa") {
 			misses = &replay.Bypassing
 		}
 		for j := range step.Queries {
 			q := &step.Queries[j]
-			hit, room := c.ask(name+uint64(q.Type), start.Add(q.Offset), q.Latency, life(l, q, external))
+			hit, room := c.ask(name, q.Type, start.Add(q.Offset), q.Latency, life(l, q, external))
 			if !hit {
 				*misses++
 			}
@@ -74,31 +88,58 @@ func life(l *analyze.Lookup, q *analyze.Query, external bool) time.Duration {
 	return min(max(time.Duration(l.Answer.TTL)*time.Second, shortestLife), longestLife)
 }
 
-func (c *NodeCache) ask(key uint64, at record.Instant, latency, life time.Duration) (hit, room bool) {
-	e, known := c.entries[key]
+func (c *NodeCache) ask(name uint64, typ uint16, at record.Instant, latency, life time.Duration) (hit, room bool) {
+	family := 0
+	if typ == dns.TypeAAAA {
+		family = 1
+	} else {
+		name += uint64(typ-dns.TypeA) << 32
+	}
+	set, hash := uint32(name)%uint32(len(c.keys)), uint32(name>>32)
+	keys := &c.keys[set]
+	i := slices.IndexFunc(keys[:], func(k cacheKey) bool { return k.hash == hash })
+	if i < 0 {
+		if i = vacancy(keys, seconds(at)); life == 0 || i < 0 {
+			return false, life == 0
+		}
+		keys[i], c.entries[set][i] = cacheKey{hash: hash}, [2]cacheEntry{}
+	}
+
+	e := &c.entries[set][i][family]
 	switch {
-	case known && at < e.asked:
+	case at < e.asked && e.asked.Sub(at) < maxDelay:
 		// Lookups arrive as they end. This one was served by an earlier entry, or would have made the latest.
 		return at < e.earlier || e.asked.Sub(at) < life, true
-	case known && at < e.until:
+	case at < e.asked:
+		*e = cacheEntry{} // the clock was set back
+	case at < e.until:
 		return at >= e.ready, true
-	case life == 0:
-		return false, true
-	case !known && !c.makeRoom(at):
-		return false, false
 	}
-	c.entries[key] = cacheEntry{asked: at, ready: at.Add(latency), until: at.Add(latency + life), earlier: e.until}
+	if life > 0 {
+		*e = cacheEntry{asked: at, ready: at.Add(latency), until: at.Add(latency + life), earlier: e.until}
+		keys[i].expires = seconds(max(e.until, c.entries[set][i][1-family].until)) + 1
+	}
 	return false, true
 }
 
-// makeRoom sweeps seldom, so that a flood of names costs no more than other traffic.
-func (c *NodeCache) makeRoom(now record.Instant) bool {
-	if c.entries == nil {
-		c.entries = map[uint64]cacheEntry{}
+// maxDelay is more than a lookup is held before it is counted.
+const maxDelay = 2 * time.Minute
+
+func seconds(at record.Instant) uint32 { return uint32(at.Sub(0) / time.Second) }
+
+// vacancy returns the place in a set that has been free for longest, or -1.
+func vacancy(keys *[8]cacheKey, now uint32) int {
+	oldest := 0
+	for i, k := range keys {
+		if k.expires > now+uint32(maxDelay.Seconds()) {
+			return i // from before the clock was set back
+		}
+		if k.expires < keys[oldest].expires {
+			oldest = i
+		}
 	}
-	if idle := now.Sub(c.swept).Abs(); idle >= time.Minute || idle >= shortestLife && len(c.entries) >= cacheCapacity {
-		c.swept = now
-		maps.DeleteFunc(c.entries, func(_ uint64, e cacheEntry) bool { return e.until < now || e.asked > now.Add(time.Minute) })
+	if keys[oldest].expires > now {
+		return -1
 	}
-	return len(c.entries) < cacheCapacity
+	return oldest
 }

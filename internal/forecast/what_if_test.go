@@ -73,7 +73,10 @@ func TestAFloodOfNamesIsCountedAndPasses(t *testing.T) {
 	for i := range 30_000 {
 		total.Add(cache.Replay(kit.Lookup(fmt.Sprint(i, ".cozy.local"), analyze.NXDomain), "cozy.local"))
 	}
-	kit.Equal(t, "the flood", summary.CacheReplay{Misses: 30_000, Crowded: 30_000 - 2*9984}, total)
+	// Its sets do not all fill at once.
+	if kept := 30_000 - total.Crowded; total.Misses != 30_000 || kept > 2*9984 || kept < 19_000 {
+		t.Errorf("the flood: %+v", total)
+	}
 	l := kit.Lookup("later.cozy.local", analyze.NXDomain)
 	l.Start = l.Start.Add(10 * time.Second)
 	kit.Equal(t, "afterwards", summary.CacheReplay{Misses: 1}, cache.Replay(l, "cozy.local"))

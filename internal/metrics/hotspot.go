@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -23,8 +22,7 @@ const (
 type hotspots struct {
 	names, domains spotTable
 	other, total   uint64
-	// domain is that of the names under parent, which a flood spills one after another.
-	parent, domain string
+	folder         *summary.Folder
 }
 
 // A spotTable holds the keys that have a series, and those that may earn one.
@@ -60,15 +58,13 @@ func (h *hotspots) spill(name string, from *spot, b *budget) {
 		heat = 0
 	}
 	from.count, from.spilled = 0, true
-	if _, parent, _ := strings.Cut(name, "."); parent != h.parent {
-		h.parent, h.domain = parent, summary.Domain(parent)
-	}
-	if h.domain == "" {
+	domain := h.folder.Fold(name)
+	if domain == summary.OtherName {
 		h.other += n
 		return
 	}
-	if s := h.domains.add(h.domain, n, heat, h.overflow); s != nil && s.heat >= domainsAfter {
-		h.domains.admit(h.domain, domainSlots, b)
+	if s := h.domains.add(domain, n, heat, h.overflow); s != nil && s.heat >= domainsAfter {
+		h.domains.admit(domain, domainSlots, b)
 	}
 }
 
@@ -100,7 +96,7 @@ func (h *hotspots) read(b *budget) hotspotReading {
 		byName[name] += spot.count
 	}
 	for domain, spot := range h.domains.admitted {
-		byName["*."+domain] += spot.count // a client can ask for that very name
+		byName[domain] += spot.count // a client can ask for that very name
 	}
 	return hotspotReading{h.total, byName}
 }

@@ -40,6 +40,7 @@ type Metrics struct {
 	now                time.Time // of the latest Update
 	cooled             time.Time
 	budget             budget
+	folder             summary.Folder
 	workloads          map[workload.Ref]*workloadSeries
 	servers, upstreams serverTable
 	nodeCounts
@@ -101,6 +102,7 @@ func (m *Metrics) Add(l *analyze.Lookup, ref workload.Ref) {
 		if l.Partial || l.Outcome == analyze.Unknown {
 			name = "" // may be an expansion, and not what the application asked for
 		}
+		spots.folder = &m.folder
 		spots.add(name, n, &m.budget)
 	}
 	for i := range l.Steps {

@@ -14,8 +14,10 @@ type Set struct {
 	// These are the snapshots' summaries of the same names, merged. Recent is never nil.
 	Total, Recent, Outside *summary.Summary
 	Nodes                  []*Node
+	Rest                   Rest
 	Detail                 Detail
 
+	samples  map[class]sample
 	coverage map[workload.Ref]*watching
 }
 
@@ -29,13 +31,14 @@ type Node struct {
 
 	Live, WatchDown, OnlyRemote bool
 	Capture                     summary.Capture
-	Timeline                    []Slice
-	Disputes                    []Dispute
+	// Timeline is nil if it has gone into [Set.Rest].
+	Timeline []Slice
+	Disputes []Dispute
 }
 
 // NewSet returns the set of some snapshots.
 func NewSet(snapshots ...*Snapshot) *Set {
-	s := &Set{Total: summary.New(summary.ReportLimits), Outside: summary.New(summary.ReportLimits), coverage: map[workload.Ref]*watching{}}
+	s := &Set{Total: summary.New(summary.SetLimits), Outside: summary.New(summary.SetLimits), coverage: map[workload.Ref]*watching{}, samples: map[class]sample{}}
 	s.Recent = s.Total
 	for _, snapshot := range snapshots {
 		s.Add(snapshot)
@@ -46,7 +49,7 @@ func NewSet(snapshots ...*Snapshot) *Set {
 // Add takes a snapshot, and returns its node.
 func (s *Set) Add(snapshot *Snapshot) *Node {
 	if snapshot.Recent != nil && s.Recent == s.Total {
-		s.Recent = s.Total.Clone(summary.ReportLimits)
+		s.Recent = s.Total.Clone(summary.SetLimits)
 	}
 	s.Total.Merge(snapshot.Total)
 	switch {
@@ -68,7 +71,11 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 		Live: snapshot.Live, WatchDown: snapshot.WatchDown, OnlyRemote: snapshot.OnlyRemote,
 		Capture: snapshot.Total.Capture, Timeline: snapshot.Timeline, Disputes: snapshot.Disputes,
 	}
-	s.Nodes = append(s.Nodes, node)
+	if s.Nodes = append(s.Nodes, node); snapshot.Rest != nil {
+		s.Rest.merge(snapshot.Rest)
+	} else {
+		s.admit(node)
+	}
 	return node
 }
 
@@ -94,7 +101,7 @@ func (s *Set) Renamed(rename func(any)) (*Set, error) {
 	}
 	rename(renamed)
 	for _, tallies := range []**summary.Summary{&renamed.Total, &renamed.Recent, &renamed.Outside} {
-		*tallies = (*tallies).Clone(summary.ReportLimits) // for its indexes
+		*tallies = (*tallies).Clone(summary.SetLimits) // for its indexes
 		(*tallies).Displaced = nil
 	}
 	if s.Recent == s.Total {

@@ -28,7 +28,9 @@ type Snapshot struct {
 	// Outside holds the names that resolved through a suffix at any time, if Total covers only a window.
 	Outside *summary.Summary `json:",omitempty"`
 
-	Timeline []Slice   `json:",omitempty"`
+	Timeline []Slice `json:",omitempty"`
+	// Rest stands in for the timeline; see [Snapshot.Abridge].
+	Rest     *Rest     `json:",omitempty"`
 	Disputes []Dispute `json:",omitempty"`
 	// Detail is there only if it was asked for.
 	Detail *Detail `json:",omitempty"`
@@ -44,14 +46,13 @@ type Snapshot struct {
 // Valid reports whether a snapshot that was decoded is fit to be judged.
 func (s *Snapshot) Valid() bool {
 	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Outside == nil || s.Outside.Valid()) &&
-		(s.Detail == nil || s.Detail.valid())
+		(s.Detail == nil || s.Detail.valid()) && (s.Rest == nil || s.Rest.valid())
 }
 
 // Serves reports whether the node has a DNS server that was at work.
 func (s *Snapshot) Serves() bool {
-	return slices.ContainsFunc(s.Timeline, func(slice Slice) bool {
-		return slices.ContainsFunc(slice.Paths, func(p Path) bool { return p.Leg != ClientLeg })
-	})
+	c, _, _ := measure(s.Timeline)
+	return c.serves
 }
 
 // A Scope is the workloads that a question is about. The zero value is all of them.

@@ -114,7 +114,7 @@ func (r *reading) finish() {
 }
 
 func (r *reading) addTo(set *record.Set) {
-	snapshot := r.store.Snapshot(store.Question{Detail: r.detail}, r.End)
+	snapshot := r.store.Snapshot(store.Question{Detail: r.detail, Last: true}, r.End)
 	snapshot.Outside = r.outside.Suffixed()
 	node := set.Add(snapshot)
 	if i := slices.IndexFunc(r.Errs, func(err error) bool { return !errors.Is(err, capture.ErrTruncated) }); i >= 0 {

@@ -36,6 +36,9 @@ type Report struct {
 	forecast.WhatIf
 	// Comparison is there only with a baseline.
 	Comparison *Comparison `json:"comparison,omitempty"`
+
+	// unsampled counts the nodes whose timelines were not judged.
+	unsampled int
 }
 
 // A Period is the time that a report covers.
@@ -171,7 +174,8 @@ const maxHotspots = 1000
 func New(set *record.Set, d diagnose.Diagnosis) *Report {
 	s := set.Total
 	r := &Report{
-		Verdict: d.Verdict, BlindSpots: orEmpty(set.Holes()), WhatIf: forecast.Compare(set, d.Forecasts),
+		unsampled: set.Rest.Nodes,
+		Verdict:   d.Verdict, BlindSpots: orEmpty(set.Holes()), WhatIf: forecast.Compare(set, d.Forecasts),
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
 		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss, d.Holder), Upstreams: servers(s.Upstreams, d.UpstreamLoss, d.Holder), Findings: orEmpty(d.Servers),
 	}

@@ -26,21 +26,28 @@ const (
 type disputes struct {
 	seed    maphash.Seed
 	watched [watchedNames]record.Dispute
+	// marks holds a part of each one's hash, by which a denial of another name is passed over without reading it.
+	marks [watchedNames]uint16
 	// settled holds the latest that have ended, oldest first.
 	settled []record.Dispute
 }
 
-func (ds *disputes) add(r *analyze.Response) {
+// locate returns where a response belongs, and whether it can matter. Only the writer calls it, and so needs no lock.
+func (ds *disputes) locate(r *analyze.Response) (hash uint64, matters bool) {
 	// Replicas are compared on A alone, which halves the work. An upstream is asked too seldom for that.
 	upstream := r.Forwarder.IsValid()
 	if !r.Result.Conclusive() || r.Type != dns.TypeA && (r.Type != dns.TypeAAAA || !upstream) {
-		return
+		return 0, false
 	}
-	slot := maphash.String(ds.seed, r.Name)
-	if upstream {
-		slot++
+	if hash = maphash.String(ds.seed, r.Name); upstream {
+		return hash + 1, true
 	}
-	d, at := &ds.watched[slot%watchedNames], record.InstantOf(r.At)
+	return hash, r.Result != analyze.NXDomain || ds.marks[hash%watchedNames] == uint16(hash>>48)
+}
+
+func (ds *disputes) add(r *analyze.Response, hash uint64) {
+	slot, upstream := hash%watchedNames, r.Forwarder.IsValid()
+	d, at := &ds.watched[slot], record.InstantOf(r.At)
 	claim := record.Claim{Denied: r.Result == analyze.NXDomain}
 	if d.Name != r.Name || d.Upstream != upstream {
 		if claim.Denied && !upstream || isDisputed(d) && at.Sub(saidOf(d).Last) < record.RecentPeriod {
@@ -48,6 +55,7 @@ func (ds *disputes) add(r *analyze.Response) {
 		}
 		ds.settle(d)
 		*d = record.Dispute{Name: r.Name, Upstream: upstream, Opinions: d.Opinions[:0]}
+		ds.marks[slot] = uint16(hash >> 48)
 	}
 	if !upstream && r.Answer.Alias == "" && strings.Contains(r.Name, ".svc.") {
 		claim.Addr = r.Answer.Addr

@@ -41,6 +41,12 @@ func (o outcome) flow() record.Flow {
 	return flow
 }
 
+// countPrompt adds what [clientFlow] would for an answer or a denial that was not slow, as nearly all are.
+func countPrompt(f *record.Flow, q *analyze.Query, at record.Instant) {
+	f.Answered, f.Passed, f.Wait = f.Answered+1, f.Passed+one(q.Passed), f.Wait+q.Latency
+	f.Answers = f.Answers.Union(record.Span{First: at, Last: at})
+}
+
 // clientFlow returns what became of one query of a step.
 func clientFlow(step *analyze.Step, q *analyze.Query, at record.Instant, external bool) record.Flow {
 	const minTimeout = 200 * time.Millisecond // c-ares waits for 250 ms at least

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"slices"
-
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -15,8 +13,10 @@ type slice struct {
 	record.Slice
 	// room bounds the paths that have a client.
 	room int
-	// index finds a client's paths, or those of the pools for the zero key. It is made when it is needed.
-	index map[workload.ClientKey][]int32
+	// index finds a client's latest path, or a pool for the zero key, and next leads from each to the one before.
+	// They count from one, and are made when they are needed.
+	index map[workload.ClientKey]int32
+	next  []int32
 	pools int
 	// troubled is set if a finding could begin or end here.
 	troubled bool
@@ -26,41 +26,42 @@ type slice struct {
 
 // path returns the row for a client, which is nil for a pool, and a route.
 func (s *slice) path(client *workload.Client, route record.Route) *record.Path {
-	var key workload.ClientKey
-	if client != nil {
-		key = client.Key
-	}
 	if s.index == nil {
-		s.reindex()
+		s.index = map[workload.ClientKey]int32{}
+		for i := range s.Paths {
+			s.link(s.Paths[i].Client)
+		}
 	}
-	own := s.index[key]
-	for _, i := range own {
-		if p := &s.Paths[i]; p.Route == route {
+	own := 0
+	for i := s.index[keyOf(client)]; i > 0; i, own = s.next[i-1], own+1 {
+		if p := &s.Paths[i-1]; p.External == route.External && p.Route == route {
 			return p
 		}
 	}
 	switch {
-	case client != nil && (len(s.Paths)-s.pools >= s.room || len(own) >= maxPools):
+	case client != nil && (len(s.Paths)-s.pools >= s.room || own >= maxPools):
 		return s.path(nil, route)
 	case client == nil && s.pools >= maxPools && route.Server.IsValid():
 		return s.path(nil, record.Route{Leg: route.Leg, External: route.External})
 	case client == nil:
 		s.pools++
 	}
-	s.index[key] = append(own, int32(len(s.Paths)))
+	s.link(client)
 	s.Paths = append(s.Paths, record.Path{Client: client, Route: route})
 	return &s.Paths[len(s.Paths)-1]
 }
 
-func (s *slice) reindex() {
-	s.index = map[workload.ClientKey][]int32{}
-	for i, p := range s.Paths {
-		var key workload.ClientKey
-		if p.Client != nil {
-			key = p.Client.Key
-		}
-		s.index[key] = append(s.index[key], int32(i))
+// link enters the next path in the index.
+func (s *slice) link(client *workload.Client) {
+	s.next = append(s.next, s.index[keyOf(client)])
+	s.index[keyOf(client)] = int32(len(s.next))
+}
+
+func keyOf(client *workload.Client) workload.ClientKey {
+	if client == nil {
+		return workload.ClientKey{}
 	}
+	return client.Key
 }
 
 // count adds a flow to a path, which may be a pool although the flow has a client.
@@ -75,9 +76,7 @@ func (s *slice) count(p *record.Path, client *workload.Client, flow *record.Flow
 // add takes the counts of another slice. It pools the clients that keep does not accept.
 func (s *slice) add(o *slice, keep func(*workload.Client) bool) {
 	s.Dropping = s.Dropping || o.Dropping
-	pooled := map[*record.Path]int{}
-	// Room for all keeps the pointers into s.Paths valid.
-	s.Paths = slices.Grow(s.Paths, len(o.Paths))
+	pooled := map[record.Route]int{}
 	for i := range o.Paths {
 		from := &o.Paths[i]
 		client := from.Client
@@ -86,10 +85,11 @@ func (s *slice) add(o *slice, keep func(*workload.Client) bool) {
 		}
 		to := s.path(client, from.Route)
 		if s.count(to, client, &from.Flow); to.Client == nil {
-			pooled[to] += max(from.Pooled, 1)
+			pooled[to.Route] += max(from.Pooled, 1)
 		}
 	}
-	for p, clients := range pooled {
+	for route, clients := range pooled {
+		p := s.path(nil, route)
 		p.Pooled = max(p.Pooled, clients) // the same ones, most likely
 	}
 }

@@ -22,6 +22,8 @@ type Question struct {
 	Running []workload.Presence
 	// Detail asks for a [record.Detail].
 	Detail bool
+	// Last says that a recording's store will not be used again, so that its tallies need not be copied.
+	Last bool
 }
 
 func (q *Question) has(c *workload.Client) bool {
@@ -90,7 +92,9 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 	snapshot := &record.Snapshot{Node: s.node, Live: s.live}
 	switch {
 	case !s.live:
-		snapshot.Total = r.total.Clone(summary.ReportLimits)
+		if snapshot.Total = r.total; !q.Last {
+			snapshot.Total = r.total.Clone(summary.ReportLimits)
+		}
 		snapshot.Total.Capture.Add(r.evicted)
 	case q.Window.IsZero():
 		snapshot.Total = r.sinceStart()

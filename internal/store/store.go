@@ -197,9 +197,11 @@ func (s *Store) AddFailedConnection(c *analyze.FailedConnection, client *workloa
 
 // AddResponse compares a response with those of other servers.
 func (s *Store) AddResponse(r *analyze.Response) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.disputes.add(r)
+	if hash, matters := s.disputes.locate(r); matters {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.disputes.add(r, hash)
+	}
 }
 
 // AddOrphan counts a lookup whose client was not known while pods could not be watched.

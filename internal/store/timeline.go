@@ -45,7 +45,7 @@ type timeline struct {
 	// troubled holds the time of each client's latest trouble.
 	troubled map[workload.ClientKey]time.Time
 	// latest and tidied serve as the clock of a recording.
-	latest, tidied time.Time
+	latest, tidied record.Instant
 	// evicted counts the lost queries that could not be kept apart by client.
 	evicted uint64
 }
@@ -54,6 +54,10 @@ func newTimeline(tiers []tier) *timeline {
 	t := &timeline{troubled: map[workload.ClientKey]time.Time{}}
 	t.tiers = tiers
 	t.merge = func(room int, parts ...*slice) *slice {
+		if n := len(t.buckets); len(parts) == 0 && n > 0 { // it is likely to be as the one before
+			last := t.buckets[n-1].tallies
+			return &slice{room: room, Slice: record.Slice{Paths: make([]record.Path, 0, len(last.Paths)*9/8)}, index: make(map[workload.ClientKey]int32, len(last.index))}
+		}
 		return t.mergeKeeping(room, func(*workload.Client) bool { return true }, parts...)
 	}
 	return t
@@ -65,7 +69,7 @@ func (t *timeline) mergeKeeping(room int, keep func(*workload.Client) bool, part
 		merged.add(part, keep)
 	}
 	t.evicted += merged.evicted
-	merged.evicted, merged.index, merged.Paths = 0, nil, slices.Clone(merged.Paths)
+	merged.evicted, merged.index, merged.next, merged.Paths = 0, nil, nil, slices.Clone(merged.Paths)
 	return merged
 }
 
@@ -94,6 +98,10 @@ func (t *timeline) addLookup(l *analyze.Lookup, client *workload.Client) {
 			if p == nil || p.Server != q.Server || p.Asked != q.Asked || p.External != external {
 				p = b.tallies.path(client, record.Route{Asked: q.Asked, Server: q.Server, External: external})
 			}
+			if q.Result.Conclusive() && !record.IsSlow(q.Latency, external) {
+				countPrompt(&p.Flow, q, at)
+				continue
+			}
 			flow := clientFlow(step, q, at, external)
 			if flow.Lost > 0 && !slices.ContainsFunc(lostWith, func(o *analyze.Query) bool { return o.Server == q.Server }) {
 				flow.Lookups, lostWith = 1, append(lostWith, q)
@@ -101,14 +109,14 @@ func (t *timeline) addLookup(l *analyze.Lookup, client *workload.Client) {
 			t.count(b.tallies, p, client, &flow, at)
 		}
 	}
-	t.advance(l.Start)
+	t.advance(start)
 }
 
 // add counts one query, of a client if that is not nil.
 func (t *timeline) add(at time.Time, client *workload.Client, route record.Route, flow record.Flow) {
 	s := t.at(at).tallies
 	t.count(s, s.path(client, route), client, &flow, record.InstantOf(at))
-	t.advance(at)
+	t.advance(record.InstantOf(at))
 }
 
 func (t *timeline) count(s *slice, p *record.Path, client *workload.Client, flow *record.Flow, at record.Instant) {
@@ -125,19 +133,17 @@ func (t *timeline) noteTrouble(client *workload.Client, at time.Time) {
 }
 
 // advance tidies as the input's time goes by, whether or not the store has a clock.
-func (t *timeline) advance(at time.Time) {
-	if at.After(t.latest) {
-		t.latest = at
-	}
+func (t *timeline) advance(at record.Instant) {
+	t.latest = max(t.latest, at)
 	if t.latest.Sub(t.tidied) > t.tiers[0].age/4 || len(t.buckets) > maxSlices {
 		t.tidied = t.latest
-		t.age(t.latest)
+		t.age(t.latest.Time())
 	}
 }
 
 // tidy is for a store that has a clock, which may have been set back.
 func (t *timeline) tidy(now time.Time) {
-	t.latest, t.tidied = now, now
+	t.latest, t.tidied = record.InstantOf(now), record.InstantOf(now)
 	t.age(now)
 }
 

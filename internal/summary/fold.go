@@ -38,7 +38,7 @@ func (s *Summary) Shrink() {
 	if s.names > s.limits.Names {
 		s.foldTo(s.limits.Names, 1)
 	}
-	s.folder = nil
+	s.folder = Folder{}
 	for _, w := range s.Workloads {
 		w.rowless, w.index, w.Names = nil, nil, slices.Clone(w.Names)
 	}
@@ -59,7 +59,7 @@ const minNames = 2 * 2 * (int(analyze.Unknown) + 1)
 
 // fold reduces the workload to about limit names, and returns how many it
 // evicted. The rarest go into their domain, and the rarest domains into (other).
-func (w *Workload) fold(limit int, folder *folder) (evicted uint64) {
+func (w *Workload) fold(limit int, folder *Folder) (evicted uint64) {
 	if len(w.Names) <= limit {
 		return 0
 	}
@@ -89,7 +89,7 @@ func (w *Workload) fold(limit int, folder *folder) (evicted uint64) {
 		if n.Folded {
 			return n.Name
 		}
-		return folder.fold(n.Name)
+		return folder.Fold(n.Name)
 	})
 	pass(limit, func(*Name) string { return OtherName })
 	if w.Evicted += evicted; w.rowless == nil {
@@ -107,7 +107,7 @@ func (w *Workload) foldedName(name string, outcome analyze.Outcome, partial bool
 // rowFor returns the row that counts a lookup. In a workload that is short of
 // room, a name has to come twice to get its own: most never do, and would only
 // be evicted again.
-func (w *Workload) rowFor(l *analyze.Lookup, folder *folder) *Name {
+func (w *Workload) rowFor(l *analyze.Lookup, folder *Folder) *Name {
 	if w.rowless == nil {
 		return w.name(l.Name, l.Outcome, l.Partial)
 	}
@@ -119,7 +119,7 @@ func (w *Workload) rowFor(l *analyze.Lookup, folder *folder) *Name {
 		return w.name(l.Name, l.Outcome, l.Partial)
 	}
 	w.Evicted++
-	return w.foldedName(folder.fold(l.Name), l.Outcome, l.Partial)
+	return w.foldedName(folder.Fold(l.Name), l.Outcome, l.Partial)
 }
 
 // rowless remembers some recent names that got no row.
@@ -132,26 +132,37 @@ func (s *rowless) repeats(key nameKey) bool {
 	return repeated
 }
 
-// A folder folds names into their domain. It remembers its answers by the
+// A Folder folds names into their domain. It remembers its answers by the
 // name's parent, since siblings are many and the public suffix list is slow.
-type folder map[string]string
+type Folder struct {
+	byParent map[string]string
+	// latest is the last answer that the list gave.
+	latest string
+}
 
-// fold returns *.DOMAIN for a name under a registered domain, and otherwise [OtherName].
-func (f *folder) fold(name string) string {
+// Fold returns *.DOMAIN for a name under a registered domain, and otherwise [OtherName].
+// In a flood of parents, it may miss that a provider has given out domains under its own.
+func (f *Folder) Fold(name string) string {
 	const maxParents = 1024
 	_, parent, _ := strings.Cut(name, ".")
-	folded, ok := (*f)[parent]
-	if !ok {
-		folded = OtherName
-		if domain := Domain(parent); domain != "" {
-			folded = "*." + domain
-		}
-		if *f == nil || len(*f) >= maxParents {
-			*f = folder{}
-		}
-		(*f)[parent] = folded
+	if folded, ok := f.byParent[parent]; ok {
+		return folded
 	}
-	return folded
+	full := len(f.byParent) >= maxParents
+	if full && f.latest != OtherName && strings.HasSuffix(name, f.latest[1:]) {
+		return f.latest
+	}
+	if f.latest = OtherName; f.byParent == nil {
+		f.byParent = map[string]string{}
+	}
+	if domain := Domain(parent); domain != "" {
+		f.latest = "*." + domain
+	}
+	if full {
+		clear(f.byParent)
+	}
+	f.byParent[parent] = f.latest
+	return f.latest
 }
 
 // IsComplete reports whether a name ends in a public suffix, and is not as likely a host and a site, like db.eu.

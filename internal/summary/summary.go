@@ -20,8 +20,10 @@ type Limits struct{ Workloads, Names, Servers int }
 var (
 	// AgentLimits suit an agent, which keeps several summaries in little memory.
 	AgentLimits = Limits{Workloads: 512, Names: 2048, Servers: 64}
-	// ReportLimits suit a command that covers a file or a whole cluster.
+	// ReportLimits suit what a command sees of one node, in a file or a trace.
 	ReportLimits = Limits{Workloads: 1 << 16, Names: 1 << 14, Servers: 1024}
+	// SetLimits suit all nodes together. A name takes about 400 bytes.
+	SetLimits = Limits{Workloads: 1 << 16, Names: 1 << 17, Servers: 1024}
 )
 
 // A Summary is the tallies of some lookups.
@@ -40,8 +42,10 @@ type Summary struct {
 
 	limits    Limits
 	workloads map[workload.Ref]*Workload
-	names     int
-	folder    folder
+	// latest is the workload last used, which under a flood spares hashing its name.
+	latest *Workload
+	names  int
+	folder Folder
 }
 
 // Results counts queries by their result.
@@ -173,6 +177,7 @@ func (s *Summary) Keep(keep func(workload.Ref) bool, more ...workload.Ref) {
 }
 
 func (s *Summary) drop(keep func(workload.Ref) bool) {
+	s.latest = nil
 	s.Workloads = slices.DeleteFunc(s.Workloads, func(w *Workload) bool {
 		if keep(w.Ref) {
 			return false
@@ -209,6 +214,16 @@ func (s *Summary) Rate() {
 	}
 }
 
+// Coarsen rounds the names' times down to the second, and their delays to the millisecond.
+func (s *Summary) Coarsen() {
+	for _, w := range s.Workloads {
+		for _, n := range w.Names {
+			n.First, n.Last, n.LastWasted = n.First.Truncate(time.Second), n.Last.Truncate(time.Second), n.LastWasted.Truncate(time.Second)
+			n.Delay = n.Delay.Round(time.Millisecond)
+		}
+	}
+}
+
 // Workload returns a workload's tallies, or nil.
 func (s *Summary) Workload(ref workload.Ref) *Workload { return s.workloads[ref] }
 
@@ -219,6 +234,9 @@ func (s *Summary) Valid() bool {
 }
 
 func (s *Summary) workload(ref workload.Ref) *Workload {
+	if s.latest != nil && s.latest.Ref == ref {
+		return s.latest
+	}
 	w := s.workloads[ref]
 	if w == nil {
 		if len(s.Workloads) >= s.limits.Workloads && ref != workload.Other {
@@ -229,6 +247,7 @@ func (s *Summary) workload(ref workload.Ref) *Workload {
 		w = &Workload{Ref: ref}
 		s.workloads[ref], s.Workloads = w, append(s.Workloads, w)
 	}
+	s.latest = w
 	return w
 }
 

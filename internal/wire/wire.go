@@ -2,7 +2,7 @@
 // JSON over the agent's Unix socket, which a relay brings to pods/exec.
 //
 // The client sends one [Request], and then an empty line every [KeepAlive]. The
-// agent sends [Event] lines. The protocol is not a public interface, but a command
+// agent sends [Event] lines, and may pack a snapshot after one. The protocol is not a public interface, but a command
 // and an agent one release apart work together: each ignores the fields that it
 // does not know, and they agree on a version. testdata holds messages of each.
 package wire
@@ -68,6 +68,10 @@ type Request struct {
 	Filter record.Filter `json:",omitzero"`
 	Detail bool          `json:",omitempty"`
 
+	// Packing is the client's, and Abridge asks for [record.Snapshot.Abridge] with that argument. An agent may ignore both.
+	Packing string `json:",omitempty"`
+	Abridge uint64 `json:",omitempty"`
+
 	// Window selects both by time. If Now is set, it is what the client's clock
 	// says, and the window is meant relative to that.
 	Window record.Window `json:",omitzero"`
@@ -126,6 +130,8 @@ type Event struct {
 	Status *Status `json:",omitempty"`
 
 	Snapshot *record.Snapshot `json:",omitempty"`
+	// Packed, in its place, is the number of bytes after this line that hold it.
+	Packed int `json:",omitempty"`
 }
 
 // A Status says how a trace is going.
@@ -183,13 +189,22 @@ func (r *Reader) Next() (*Event, error) {
 	switch {
 	case event.Version > Version || event.Version < Oldest && event.Version != 0:
 		return nil, &VersionError{Agent: event.Version, Client: Version}
-	case err != nil || event.Version == 0 || !event.valid():
-		return nil, errors.New("the agent sent something that is not dnsprobe's protocol")
+	case err != nil || event.Version == 0:
+		return nil, errForeign
 	case event.Error != "":
 		return nil, errors.New(event.Error)
+	case event.Packed != 0:
+		if event.Snapshot, err = r.unpack(event.Packed); err != nil {
+			return nil, err
+		}
+	}
+	if !event.valid() {
+		return nil, errForeign
 	}
 	return &event, nil
 }
+
+var errForeign = errors.New("the agent sent something that is not dnsprobe's protocol")
 
 func (r *Reader) line(limit int) ([]byte, error) {
 	var line []byte

@@ -3,11 +3,16 @@ package wire_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/record"
@@ -16,6 +21,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -47,23 +53,62 @@ func FuzzEvent(f *testing.F) {
 	f.Add(kit.Must(os.ReadFile("testdata/v2/snapshot.json")))
 
 	f.Fuzz(func(t *testing.T, line []byte) {
-		event, err := wire.NewReader(io.MultiReader(bytes.NewReader(line), strings.NewReader("\n"))).Next()
-		if err != nil {
-			return
-		}
-		var text strings.Builder
-		printer, s := render.New(&text), summary.New(summary.ReportLimits)
-		if l := event.Lookup; l != nil {
-			s.Add(l.Lookup, l.Client)
-			printer.Lookup(report.NewLookup(l.Lookup, l.Client))
-		}
-		set := record.NewSet(&record.Snapshot{Total: s})
-		if event.Snapshot != nil {
-			set.Add(event.Snapshot)
-		}
-		printer.Report(report.New(set, diagnose.Diagnose(set, nil)), true)
-		if err := printer.Flush(); err != nil || strings.ContainsAny(text.String(), "\x1b\r\a") {
-			t.Fatalf("%v, %q", err, text.String())
-		}
+		show(t, io.MultiReader(bytes.NewReader(line), strings.NewReader("\n")))
 	})
+}
+
+// FuzzPackedSnapshot changes what is inside the compression, which a checksum would shield.
+func FuzzPackedSnapshot(f *testing.F) {
+	var sent bytes.Buffer
+	event := kit.Must(wire.NewReader(kit.Must(os.Open("testdata/v2/snapshot.json"))).Next())
+	event.Snapshot.Abridge(math.MaxUint64)
+	kit.Equal(f, "error", nil, wire.Write(&sent, *event, wire.Packing))
+	_, packed, _ := bytes.Cut(sent.Bytes(), []byte("\n"))
+	f.Add(kit.Must(kit.Must(zstd.NewReader(nil)).DecodeAll(packed, nil)))
+
+	compressor := kit.Must(zstd.NewWriter(nil))
+	f.Fuzz(func(t *testing.T, plain []byte) {
+		packed := compressor.EncodeAll(plain, nil)
+		show(t, bytes.NewReader(slices.Concat(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Packed: len(packed)})), []byte("\n"), packed)))
+	})
+}
+
+// show prints an agent's event, if it is one, and requires that to be harmless to a terminal.
+func show(t *testing.T, sent io.Reader) {
+	event, err := wire.NewReader(sent).Next()
+	if err != nil {
+		return
+	}
+	var text strings.Builder
+	printer, s := render.New(&text), summary.New(summary.ReportLimits)
+	if l := event.Lookup; l != nil {
+		s.Add(l.Lookup, l.Client)
+		printer.Lookup(report.NewLookup(l.Lookup, l.Client))
+	}
+	set := record.NewSet(&record.Snapshot{Total: s})
+	if event.Snapshot != nil {
+		set.Add(event.Snapshot)
+	}
+	printer.Report(report.New(set, diagnose.Diagnose(set, nil)), true)
+	if err := printer.Flush(); err != nil || strings.ContainsAny(text.String(), "\x1b\r\a") {
+		t.Fatalf("%v, %q", err, text.String())
+	}
+}
+
+func TestAPackedSnapshotSaysWhatItsJSONDoes(t *testing.T) {
+	event := messages(t)["snapshot"].(wire.Event)
+	event.Snapshot.Timeline[0].Paths[0].Client = &workload.Client{Pod: "web", Labels: map[string]string{"secret": "yes"}}
+	want, sizes := string(kit.Must(json.Marshal(event.Snapshot))), map[string]int{}
+	for _, packing := range []string{"", wire.Packing, wire.Packing + " of a later release"} {
+		var sent bytes.Buffer
+		kit.Equal(t, "error", nil, errors.Join(wire.Write(&sent, event, packing), wire.Write(&sent, wire.Event{Error: "next"}, packing)))
+		sizes[packing] = sent.Len()
+		events := wire.NewReader(&sent)
+		got := kit.Must(events.Next()).Snapshot
+		kit.Equal(t, "with packing "+packing, want, string(kit.Must(json.Marshal(got))))
+		kit.Equal(t, "labels", 0, len(got.Timeline[0].Paths[0].Client.Labels))
+		_, err := events.Next()
+		kit.Equal(t, "the line after", "next", err.Error())
+	}
+	kit.Equal(t, "only the same packing is used", true, sizes[wire.Packing] < sizes[""] && sizes[wire.Packing+" of a later release"] == sizes[""])
 }

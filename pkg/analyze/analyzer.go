@@ -53,8 +53,8 @@ type Config struct {
 	// Elsewhere reports that another recording counts a client. See [Divide].
 	Elsewhere func(netip.Addr) bool
 
-	// MaxQueries bounds the queries held for open lookups, at about 800 bytes
-	// each. The default is 32,768.
+	// MaxQueries bounds the queries held for open lookups, at about 550 bytes
+	// each. A lookup itself counts as one more. The default is 32,768.
 	MaxQueries int
 }
 
@@ -140,7 +140,7 @@ type Analyzer struct {
 	// label. Where it is zero, a new call need not probe for each of its name's prefixes.
 	openLabels [4096]int32
 	open       []openCall // oldest first
-	held       int        // queries in open calls
+	held       int        // open calls, and their queries
 	clients    map[netip.Addr]*client
 	// inCluster is set once a name has shown that the traffic is a cluster's.
 	inCluster bool
@@ -228,7 +228,7 @@ func (a *Analyzer) setClock(at instant) {
 			cl.seen, cl.shedAt, cl.pausedAt, cl.garbledAt = at, never, never, never
 		}
 		a.now, a.nextSweep, a.nextForget, a.load.until = at, at, at, at
-		a.blindUntil, a.lastLoss, a.answers.sets = never, never, nil
+		a.blindUntil, a.lastLoss, a.answers.answerSets = never, never, nil
 	case at > a.now+maxSilence:
 		// Silence and a clock that was set forward look alike. A client that had
 		// begun to wait before it has failed either way; the others may not have.

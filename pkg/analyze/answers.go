@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
@@ -23,13 +22,19 @@ const (
 // It is a cache of 16,384 entries in sets of four. Forgetting one turns a
 // lookup from [Resolved] to [Unknown].
 type answers struct {
-	sets *[1 << 12][4]answer
+	*answerSets
+	scratch []byte
 	// evicted counts those that were dropped before their TTL had passed.
 	evicted uint64
 }
 
+// answerSets has the keys apart, so that the usual search, which finds nothing, stays in the CPU's cache.
+type answerSets struct {
+	keys   [1 << 12][4]uint32
+	values [1 << 12][4]answer
+}
+
 type answer struct {
-	key uint64
 	// since is when the client could first have had it, and expires when the latest TTL ends.
 	since, expires instant
 	// searched has a bit for each spelling whose search it has ended.
@@ -41,38 +46,37 @@ type spellings uint16
 
 func spellingOf(stem string) spellings { return 1 << min(dots(stem), 15) }
 
-// answerKey takes the types that ask for a host as one, since any of them resolves a call.
-// It has no secret seed, so that a capture gives the same results each time.
-func answerKey(sender netip.Addr, name expansion, typ uint16) uint64 {
+// locate returns a question's set, and its key in that. It takes the types that ask for a host as one, since any of them
+// resolves a call. It has no secret seed, so that a capture gives the same results each time.
+func (m *answers) locate(c *call, name expansion, typ uint16) (set int, key uint32) {
 	if asksForHost(typ) {
 		typ = dns.TypeA
 	}
-	var room [maxNameLen]byte
-	return ticketKey(hashAddr(sender), xxhash.Sum64(name.appendTo(room[:0])), typ, ready)
+	m.scratch = name.appendTo(m.scratch[:0])
+	hash := ticketKey(c.senderHash, xxhash.Sum64(m.scratch), typ, ready)
+	return int(hash % uint64(len(m.keys))), uint32(hash >> 32)
 }
 
 func (m *answers) put(q *exchange) {
-	if m.sets == nil {
-		m.sets = new([1 << 12][4]answer)
+	if m.answerSets == nil {
+		m.answerSets = new(answerSets)
 	}
-	key := answerKey(q.sender(), expansion{stem: q.name}, q.typ)
-	set := &m.sets[key%uint64(len(m.sets))]
-	slot := &set[0]
-	for i := range set {
-		if set[i].key == key {
-			slot = &set[i]
-			break
+	set, key := m.locate(q.walk.call, expansion{stem: q.name}, q.typ)
+	keys, values := &m.keys[set], &m.values[set]
+	i := slices.Index(keys[:], key)
+	if i < 0 {
+		i = 0
+		for j := range values {
+			if values[j].expires < values[i].expires {
+				i = j
+			}
 		}
-		if set[i].expires < slot.expires {
-			slot = &set[i]
-		}
-	}
-	if slot.key != key {
-		if slot.expires > q.response.at {
+		if values[i].expires > q.response.at {
 			m.evicted++
 		}
-		*slot = answer{key: key, since: q.response.at}
+		keys[i], values[i] = key, answer{since: q.response.at}
 	}
+	slot := &values[i]
 	if q.walk.steps > 1 {
 		if slot.searched == 0 {
 			slot.since -= maxPause // a walk for the same name that was paused meanwhile finds it too
@@ -87,12 +91,11 @@ func (m *answers) put(q *exchange) {
 }
 
 // get returns an answer that was first given before some time, or else one that expired long ago.
-func (m *answers) get(key uint64, before instant) answer {
-	if m.sets != nil {
-		for _, a := range &m.sets[key%uint64(len(m.sets))] {
-			if a.key == key && a.since <= before {
-				return a
-			}
+func (m *answers) get(c *call, name expansion, before instant) answer {
+	if m.answerSets != nil {
+		set, key := m.locate(c, name, c.first.typ)
+		if i := slices.Index(m.keys[set][:], key); i >= 0 && m.values[set][i].since <= before {
+			return m.values[set][i]
 		}
 	}
 	return answer{expires: never}
@@ -118,7 +121,7 @@ func (c *call) recall(stem string, steps []mergedStep) (best recollection) {
 		if i < len(cl.search) {
 			e.suffix = cl.search[i]
 		}
-		a := cl.answers.get(answerKey(c.sender, e, c.first.typ), end)
+		a := cl.answers.get(c, e, end)
 		contradicts := func(s mergedStep) bool { return e.is(s.name()) && !s.passedOver() }
 		switch {
 		case start > a.expires+answerMemory, slices.ContainsFunc(steps, contradicts):

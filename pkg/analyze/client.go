@@ -49,6 +49,21 @@ type habits struct {
 	garbledAt instant
 	// pausedAt is when a walk last went on after more than [stepGap].
 	pausedAt instant
+	// lone counts the calls that have ended with one query since loneSince, while none has had a second.
+	lone      int
+	loneSince instant
+	// floods is set if the last [busy] of those took no more than a second.
+	floods bool
+}
+
+// busy is the number of calls from which waiting for all that a client might do costs too much.
+const busy = 1024
+
+// noteEnd counts a call that has ended with its first query.
+func (h *habits) noteEnd(now instant) {
+	if h.lone++; h.lone == busy || now-h.loneSince > time.Second {
+		h.floods, h.lone, h.loneSince = h.lone == busy, 0, now
+	}
 }
 
 var noSettings Settings

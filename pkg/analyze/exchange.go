@@ -121,9 +121,6 @@ func (a *Analyzer) addQuery(m *capture.Message, at instant) {
 	if a.held >= a.cfg.MaxQueries {
 		a.shed()
 	}
-	if a.exchanges.queues > len(a.exchanges.buckets) {
-		a.fitIndexes()
-	}
 	q := a.spareExchanges.get()
 	*q = exchange{}
 	q.name, q.nameHash, q.id, q.typ, q.tcp, q.edns = m.Name, nameHash, m.ID, m.Type, m.TCP, m.EDNS
@@ -149,7 +146,7 @@ func (a *Analyzer) addQuery(m *capture.Message, at instant) {
 }
 
 // exchangeKey leaves addresses out, because the node rewrites them between copies.
-func exchangeKey(nameHash uint64, id uint16) uint64 { return nameHash + uint64(id) }
+func exchangeKey(nameHash uint64, id uint16) uint64 { return mix(nameHash, uint64(id)) }
 
 // namesake returns the latest query in an open call that has q's client, ID and question, or nil.
 func (a *Analyzer) namesake(q *exchange) *exchange {
@@ -201,7 +198,7 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 	}
 	if m.Name == "" {
 		// Some servers leave the question out of a refusal.
-		match = a.roles.find(never, func(q *exchange) bool { return q.id == m.ID && q.open() && q.isFrom(m.Dst) })
+		match = a.roles.recent.find(never, func(q *exchange) bool { return q.id == m.ID && q.open() && q.isFrom(m.Dst) })
 	}
 	switch {
 	case match != nil:

@@ -18,11 +18,11 @@ type openCall struct {
 // takes seconds of all traffic in memory, so only a recording does, and a busy
 // one has to show some loss first.
 func (a *Analyzer) affordable() leniency {
-	const busy = 4096 // queries in one timeout
+	const many = 4096 // queries in one timeout
 	if a.now >= a.load.until {
 		a.load.before, a.load.queries, a.load.until = a.load.queries, 0, a.now+defaultTimeout
 	}
-	quiet, lossy := max(a.load.before, a.load.queries) < busy, a.now-a.lastLoss < time.Minute
+	quiet, lossy := max(a.load.before, a.load.queries) < many, a.now-a.lastLoss < time.Minute
 	if a.cfg.Recorded && (quiet || lossy) {
 		return forLostAnswers
 	}
@@ -97,8 +97,10 @@ func (a *Analyzer) review(c *call, l leniency) instant {
 	switch {
 	case l == forLostAnswers && !slices.ContainsFunc(c.walks, (*walk).inDoubt):
 		return due
+	case !waiting && c.client.learned:
+		return min(due, a.now+pairWindow) // its list may grow
 	case !waiting:
-		return min(due, a.now+pairWindow) // another step may bring the end forward
+		return min(due, a.now+stepGap) // another step may bring the end forward
 	}
 	a.announce(c)
 	return min(due, a.now+min(pairWindow, a.now-c.first.query.at+settleTime)) // and so may a response
@@ -129,6 +131,9 @@ func (a *Analyzer) finish(c *call, cut bool) {
 	if !cut {
 		c.learnDelivery()
 	}
+	if c.size() == 1 {
+		c.client.noteEnd(a.now)
+	}
 	a.unfile(c)
 	for _, w := range c.walks {
 		for _, q := range w.queries {
@@ -138,6 +143,7 @@ func (a *Analyzer) finish(c *call, cut bool) {
 		w.reset()
 	}
 	c.client.open--
+	a.held--
 	a.spareCalls.put(c)
 }
 

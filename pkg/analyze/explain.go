@@ -55,13 +55,14 @@ func (a *Analyzer) explain(c *call, cut bool, report func(*Lookup)) {
 		r = a.reread(c, search, v)
 	}
 	if r.steps > 1 && r.finished && fitsAnySuffix(r.spellings[0]) {
-		cl.confirmed, cl.rivalVotes = true, 0
+		cl.confirmed, cl.rivalVotes, cl.misreadings = true, 0, 0
 		cl.complete = cl.complete || !cl.learned && r.steps > len(cl.search) && search[r.steps-1].name() == r.spellings[0]
 	}
 	for r.steps < len(search) {
 		// Only the end of the call can have been cut off.
 		report(a.build(c, steps[:r.steps], r, view{blind: v.blind, partial: v.partial}))
 		steps, search = steps[r.steps:], search[r.steps:]
+		cl.misreadings++
 		r = a.reread(c, search, v)
 	}
 	if past := withoutChase(steps); len(past) > len(search) {

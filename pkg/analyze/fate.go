@@ -76,7 +76,7 @@ func bounceOf(m *capture.Message) Fate {
 func (a *Analyzer) quotedBy(m *capture.Message, match func(*exchange) bool) *exchange {
 	// RFC 792 promises only the ports. The IPv4 ID has to do the rest.
 	if m.Name == "" {
-		return a.roles.find(a.now-defaultTimeout, func(q *exchange) bool { return !q.tcp && q.query.tag == m.Tag && match(q) })
+		return a.roles.recent.find(a.now-defaultTimeout, func(q *exchange) bool { return !q.tcp && q.query.tag == m.Tag && match(q) })
 	}
 	for e := a.exchanges.scan(exchangeKey(a.hasher.name(m.Name), m.ID), newestFirst); e.next(); {
 		// The error has copies too, which must not strike an earlier attempt.

@@ -6,10 +6,16 @@ import "math/bits"
 // adding and removing cost no allocation.
 //
 // The entries that have one hash form a queue, which is a ring. Only the oldest
-// of each is listed in its bucket, so a long queue does not slow the others down.
+// of each has a slot, so a long queue does not slow the others down. Slots hold the
+// hash and are probed in line, so that a search touches no value but those that it finds.
 type index[T any] struct {
-	buckets []*entry[T] // a power of two
-	queues  int
+	slots  []slot[T] // a power of two, at most half of them in use
+	queues int
+}
+
+type slot[T any] struct {
+	hash   uint64
+	oldest *entry[T]
 }
 
 type entry[T any] struct {
@@ -17,68 +23,79 @@ type entry[T any] struct {
 	hash  uint64
 	// older and newer are nil if the entry is in no index. In the oldest, older leads to the newest.
 	older, newer *entry[T]
-	// nextQueue is the next in the bucket. It is set only in the oldest.
-	nextQueue *entry[T]
 }
 
 func (e *entry[T]) filed() bool { return e.older != nil }
 
-// find returns the pointer that leads to the oldest entry with a hash, or else the nil one that would.
-func (x *index[T]) find(hash uint64) **entry[T] {
-	p := &x.buckets[hash&uint64(len(x.buckets)-1)]
-	for *p != nil && (*p).hash != hash {
-		p = &(*p).nextQueue
+// find returns the slot that has a hash, or else the empty one that would.
+func (x *index[T]) find(hash uint64) uint64 {
+	mask := uint64(len(x.slots) - 1)
+	i := hash & mask
+	for x.slots[i].hash != hash && x.slots[i].oldest != nil {
+		i = (i + 1) & mask
 	}
-	return p
+	return i
 }
 
-// fit resizes the index, if it is far from twice the number of its queues.
+// fit resizes the index, if it is half full or nearly empty.
 // A table no larger than it needs to be stays in the CPU's cache.
 func (x *index[T]) fit() {
 	size := max(1024, 2<<bits.Len(uint(x.queues)))
-	if size <= len(x.buckets) && size*8 > len(x.buckets) {
+	if size <= len(x.slots) && size*8 > len(x.slots) {
 		return
 	}
-	old := x.buckets
-	x.buckets = make([]*entry[T], size)
-	for _, e := range old {
-		for e != nil {
-			next := e.nextQueue
-			e.nextQueue = nil
-			*x.find(e.hash), e = e, next
+	old := x.slots
+	x.slots = make([]slot[T], size)
+	for _, s := range old {
+		if s.oldest != nil {
+			x.slots[x.find(s.hash)] = s
 		}
 	}
 }
 
 func (x *index[T]) insert(e *entry[T], value *T, hash uint64) {
-	*e = entry[T]{value: value, hash: hash, older: e, newer: e}
-	p := x.find(hash)
-	if oldest := *p; oldest != nil {
+	e.value, e.hash = value, hash
+	s := &x.slots[x.find(hash)]
+	if oldest := s.oldest; oldest != nil {
 		e.older, e.newer = oldest.older, oldest
 		e.older.newer, oldest.older = e, e
 		return
 	}
-	*p = e
-	x.queues++
+	e.older, e.newer, *s = e, e, slot[T]{hash, e}
+	if x.queues++; 2*x.queues > len(x.slots) {
+		x.fit()
+	}
 }
 
 // remove does nothing if the entry is not filed.
 func (x *index[T]) remove(e *entry[T]) {
-	if e.filed() {
+	if e.older != nil {
 		x.unlink(e)
 	}
 }
 
 func (x *index[T]) unlink(e *entry[T]) {
-	switch p := x.find(e.hash); {
-	case e.newer == e:
-		*p = e.nextQueue
-		x.queues--
-	case *p == e:
-		*p, e.newer.nextQueue = e.newer, e.nextQueue
+	if i := x.find(e.hash); e.newer == e {
+		x.vacate(i)
+	} else {
+		if x.slots[i].oldest == e {
+			x.slots[i].oldest = e.newer
+		}
+		e.older.newer, e.newer.older = e.newer, e.older
 	}
-	e.older.newer, e.newer.older = e.newer, e.older
-	e.older, e.newer, e.nextQueue = nil, nil, nil
+	e.older, e.newer = nil, nil
+}
+
+// vacate empties a slot, and moves up those that were placed beyond it, so that no search ends too soon.
+func (x *index[T]) vacate(hole uint64) {
+	mask := uint64(len(x.slots) - 1)
+	for i := (hole + 1) & mask; x.slots[i].oldest != nil; i = (i + 1) & mask {
+		if (i-x.slots[i].hash)&mask >= (i-hole)&mask {
+			x.slots[hole], hole = x.slots[i], i
+		}
+	}
+	x.slots[hole] = slot[T]{}
+	x.queues--
 }
 
 // refile puts an entry under a hash, or under none for zero. It keeps its place if it is there already.
@@ -109,7 +126,7 @@ type cursor[T any] struct {
 }
 
 func (x *index[T]) scan(hash uint64, order direction) cursor[T] {
-	start := *x.find(hash)
+	start := x.slots[x.find(hash)].oldest
 	if start != nil && order == newestFirst {
 		start = start.older
 	}

@@ -8,6 +8,9 @@ import (
 // votesNeeded is how many walks in a row it takes to believe what separate calls, or a cache, could have feigned.
 const votesNeeded = 3
 
+// maxMisreadings is far more than it takes to learn a list. Then a client's names merely begin alike.
+const maxMisreadings = 256
+
 // An inference is a client's search list and ndots: the given ones, completed from its walks.
 //
 // Traffic may add to what was given, and replace what plainly is another
@@ -26,6 +29,9 @@ type inference struct {
 	ndotsGiven, ndotsBounded bool
 	// higherVotes counts the walks that speak for a higher ndots than the given one.
 	higherVotes int
+
+	// misreadings counts the lookups that were linked as steps of another, since a walk last made sense.
+	misreadings int
 
 	// rival is a search list for which there is some evidence, but not enough.
 	rival      []string

@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"math"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,10 @@ func (c *candidate) beats(o *candidate) bool {
 // all expect the same question, so passing over some costs only the choice among equals.
 const maxCandidates = 16
 
+// Among more than throng calls that begin alike, or in a flood, a step that was not predicted is found only if it
+// belongs to the first in line or to the latest. Weighing more would make the cost depend on the names.
+const throng, throngCandidates = 1024, 2
+
 // link adds a local client's query to the call that it fits best, or begins one.
 // If an open query has the same ID and question, namesake is the latest such.
 func (a *Analyzer) link(q, namesake *exchange) {
@@ -95,6 +100,8 @@ func (a *Analyzer) attach(q *exchange) {
 	}
 	if best.bond == unrelated {
 		c = a.beginCall(q)
+	} else {
+		c.client.floods, c.client.lone = false, 0
 	}
 
 	w := c.walkFor(q.typ)
@@ -147,6 +154,7 @@ func (a *Analyzer) noteRetry(q, previous *exchange) {
 type search struct {
 	tickets *index[call]
 	query   *exchange
+	sender  netip.Addr
 	best    candidate
 	// crowded is set if some calls were passed over.
 	crowded bool
@@ -155,22 +163,30 @@ type search struct {
 }
 
 func (a *Analyzer) search(q *exchange) candidate {
-	s, sender := search{tickets: &a.tickets, query: q}, hashAddr(q.sender())
+	s := search{tickets: &a.tickets, query: q, sender: q.sender()}
+	sender := hashAddr(s.sender)
 	s.weighInTurn(ticketKey(sender, q.nameHash, q.typ, ready))
 	if s.best.bond == pairs {
 		return s.best
 	}
-	s.weighBothEnds(ticketKey(sender, q.nameHash, q.typ, pending))
+	s.weighBothEnds(ticketKey(sender, q.nameHash, q.typ, pending), maxCandidates)
 	if s.best.bond < follows {
-		s.weigh(ticketKey(sender, q.nameHash, q.typ, done), newestFirst)
+		s.weigh(ticketKey(sender, q.nameHash, q.typ, done), newestFirst, maxCandidates)
 	}
-	if s.best.bond > followsLoosely || a.openLabels[a.labelSlot(q)] == 0 {
+	if s.best.bond > followsLoosely {
 		return s.best
+	}
+	limit := maxCandidates
+	switch alike := a.openLabels[a.labelSlot(q)]; {
+	case alike == 0:
+		return s.best
+	case alike > throng:
+		limit = throngCandidates
 	}
 	for end := 0; end < len(q.name); end++ {
 		end += len(firstLabel(q.name[end:]))
-		prefix := a.hasher.expansion(q.name[:end], "")
-		if s.weighBothEnds(prefixKey(sender, prefix)); s.crowded {
+		prefix := a.hasher.prefix(q.name[:end])
+		if s.weighBothEnds(prefixKey(sender, prefix), limit); s.crowded {
 			s.weighInTurn(ticketKey(sender, anySuffix(prefix), q.typ, ready))
 		}
 	}
@@ -185,28 +201,28 @@ func (a *Analyzer) search(q *exchange) candidate {
 // weighInTurn is for walks that are ready. If there are many, the client is behind.
 // It serves them in turn then, and so must we, or the oldest would starve.
 func (s *search) weighInTurn(key uint64) {
-	if !s.weigh(key, newestFirst) {
+	if !s.weigh(key, newestFirst, maxCandidates) {
 		s.best.doubt, s.inTurn = math.MaxInt64, true
-		s.weigh(key, oldestFirst)
+		s.weigh(key, oldestFirst, maxCandidates)
 		s.inTurn = false
 	}
 }
 
-func (s *search) weighBothEnds(key uint64) {
-	if !s.weigh(key, newestFirst) {
-		s.weigh(key, oldestFirst)
+func (s *search) weighBothEnds(key uint64, limit int) {
+	if !s.weigh(key, newestFirst, limit) {
+		s.weigh(key, oldestFirst, limit)
 	}
 }
 
 // weigh considers the calls at one end of a queue, and reports whether those were all.
-func (s *search) weigh(key uint64, order direction) bool {
+func (s *search) weigh(key uint64, order direction, limit int) bool {
 	t := s.tickets.scan(key, order)
 	for n := 0; s.best.bond < pairs && t.next(); n++ {
-		if n == maxCandidates {
+		if n == limit || n == throngCandidates && t.value.client.floods {
 			s.crowded = true
 			return false
 		}
-		if t.value.sender != s.query.sender() {
+		if t.value.sender != s.sender {
 			continue
 		}
 		next := t.value.consider(s.query)
@@ -278,6 +294,7 @@ func (a *Analyzer) beginCall(q *exchange) *call {
 	*c = call{sender: q.sender(), senderHash: hashAddr(q.sender()), label: a.labelSlot(q), first: q, touched: q.query.at, room: c.room}
 	a.identify(c)
 	c.suffixes = len(c.client.search)
+	a.held++
 	a.open = append(a.open, openCall{c, a.now + settleTime})
 	return c
 }

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -22,6 +23,9 @@ const (
 
 // patience returns how long after its latest message the call may still go on.
 func (c *call) patience(l leniency) time.Duration {
+	if c.isOfFlood() {
+		return settleTime
+	}
 	longest := max(settleTime, c.twinPatience(l))
 	for _, w := range c.walks {
 		longest = max(longest, w.patience(l))
@@ -30,6 +34,17 @@ func (c *call) patience(l leniency) time.Duration {
 		longest = max(longest, c.guessUntil-c.touched)
 	}
 	return longest
+}
+
+// isOfFlood reports whether the call is one more lone query of a client that sends nothing else, and is no start of a search.
+// Holding thousands of those doubles the cost of each. The first twin or step that comes in time ends this.
+func (c *call) isOfFlood() bool {
+	q := c.first
+	if !c.client.floods || c.size() > 1 || !q.result.Conclusive() || q.truncated || q.doubt != Ordinary {
+		return false
+	}
+	_, suffix := c.client.cutFirstSuffix(q.name)
+	return suffix == "" && (c.client.confirmed || !strings.Contains(q.name, ".svc."))
 }
 
 // twinPatience returns how long the walk of another type may take to begin.
@@ -136,7 +151,6 @@ func (w *walk) patienceAfterDenial(l leniency) time.Duration {
 // pause returns how long the client may be stopped. That takes seconds of its
 // traffic in memory, so a very busy client has to show a pause first.
 func (c *call) pause(l leniency) time.Duration {
-	const busy = 1024 // open calls
 	switch cl := c.client; {
 	case l == forUsual:
 		return stepGap

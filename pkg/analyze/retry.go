@@ -77,6 +77,10 @@ func (w *walk) considerRetry(q *exchange) candidate {
 	if len(w.step()) >= maxStepQueries || q.edns != previous.edns && previous.result != Other {
 		return candidate{}
 	}
+	// Of all the rules, only Go's follow a denial or an answer, and only after a timeout. This spares a client that polls the rest.
+	if previous.result.Conclusive() && !previous.truncated && (!q.edns || q.query.at-previous.query.at < minRetry) {
+		return candidate{}
+	}
 	r := repeat{q, w, previous, q.query.at - previous.query.at, q.query.at - previous.response.at}
 	for _, rule := range retryRules {
 		if rule.fits(r) && (!rule.guess || !w.call.guessedWrong) {

@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"bytes"
 	"maps"
 	"net/netip"
 	"slices"
@@ -33,11 +32,7 @@ type roles struct {
 	client netip.Addr
 	// uplinks are a recording's interfaces through which routed queries came in.
 	uplinks map[uint32]bool
-	// recent holds the latest queries, some of them since released or reused.
-	recent [512]*exchange
-	// names holds a byte of each name's hash, to search by without touching every query.
-	names [512]byte
-	count uint
+	recent  recent
 	// relayed holds, by name, queries that a cache on the node has forwarded, and may again.
 	relayed map[string]*exchange
 	evicted uint64
@@ -93,8 +88,7 @@ func (r *roles) classify(q *exchange, origin capture.Origin, isGuest func(netip.
 		q.forwarder = q.client.Addr()
 	}
 	r.asked(q)
-	r.recent[r.count%uint(len(r.recent))], r.names[r.count%uint(len(r.names))] = q, byte(q.nameHash)
-	r.count++
+	r.recent.add(q)
 }
 
 // guessOrigin places a message where the node's interfaces are not known. A
@@ -141,7 +135,7 @@ func (r *roles) serverForwards(q *exchange) bool {
 		r.client = from
 		return false
 	}
-	if cause := r.findCause(q, func(p *exchange) bool { return p.server == from }); cause != nil {
+	if cause := r.recent.findCause(q, func(p *exchange) bool { return p.server == from }); cause != nil {
 		if !slices.Contains(s.upstreams, q.asked) && len(s.upstreams) < maxUpstreams {
 			s.upstreams = append(s.upstreams, q.asked)
 		}
@@ -165,7 +159,7 @@ func (r *roles) hostForwards(q *exchange) bool {
 		return p.ended && (p.client != q.client || !p.host) && p.mayPrompt(q)
 	}
 	// A process that gives up on a silent cache and asks another server does so later than this.
-	p := r.findCause(q, func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
+	p := r.recent.findCause(q, func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
 	if p != nil {
 		if len(r.relayed) >= maxPeers {
 			clear(r.relayed)
@@ -200,7 +194,7 @@ func (r *roles) beingServedBy(addr netip.Addr, host bool, now instant) *exchange
 	if !host && r.servers[addr] == nil {
 		return nil
 	}
-	return r.find(now-defaultTimeout, func(p *exchange) bool { return p.open() && (host && p.ended || !host && p.server == addr) })
+	return r.recent.find(now-defaultTimeout, func(p *exchange) bool { return p.open() && (host && p.ended || !host && p.server == addr) })
 }
 
 // isHealthProbe recognises the check that CoreDNS's forward plugin sends upstream.
@@ -209,35 +203,6 @@ func isHealthProbe(q *exchange) bool { return q.typ == dns.TypeNS && q.name == "
 // isLoopProbe recognises the two random numbers that CoreDNS's loop plugin asks for at start.
 func isLoopProbe(q *exchange) bool {
 	return q.typ == dns.TypeHINFO && strings.Trim(q.name, "0123456789") == "."
-}
-
-// find returns the newest recent query since some time that satisfies match, or nil.
-func (r *roles) find(since instant, match func(*exchange) bool) *exchange {
-	for i := range min(r.count, uint(len(r.recent))) {
-		if q := r.recent[(r.count-1-i)%uint(len(r.recent))]; q.live() && q.query.at >= since && match(q) {
-			return q
-		}
-	}
-	return nil
-}
-
-// findCause returns a recent query for q's name that satisfies match and may have prompted it, or nil.
-// It prefers one of q's type that has prompted no other.
-func (r *roles) findCause(q *exchange, match func(*exchange) bool) (cause *exchange) {
-	for slot := 0; ; slot++ {
-		skip := bytes.IndexByte(r.names[slot:], byte(q.nameHash))
-		if skip < 0 {
-			return cause
-		}
-		slot += skip
-		switch p := r.recent[slot]; {
-		case p == nil || p == q || !p.live() || p.name != q.name || !p.mayPrompt(q) || !match(p):
-		case p.typ == q.typ && p.upstream.began == 0 && !p.answered():
-			return p
-		case cause == nil || p.typ == q.typ:
-			cause = p
-		}
-	}
 }
 
 // asked notes a copy of a query.

@@ -44,8 +44,10 @@ func (w *walk) sequels(next []expansion) []expansion {
 
 	if stem, first := cl.cutFirstSuffix(name); first != "" {
 		next = append(next, expansion{stem, cl.suffixAfter(stem, first)})
-	} else if stem, second := cutClusterSuffix(name); second != "" && !cl.confirmed {
-		next = append(next, expansion{stem, second})
+	} else if !cl.confirmed {
+		if stem, second := cutClusterSuffix(name); second != "" {
+			next = append(next, expansion{stem, second})
+		}
 	}
 	if first := cl.suffixAfter(name, ""); first != "" && c.mayHaveGoneBareFirst() {
 		next = append(next, expansion{name, first})
@@ -257,6 +259,8 @@ func (cl *client) mayBeUnknownSuffixes(stem, first, second string) bool {
 	switch {
 	case stem != first && sameCluster(first, second):
 		return false // two Services
+	case cl.misreadings > maxMisreadings && stem != first:
+		return false
 	case len(cl.search) == 0:
 		return stem == first || !cl.beginsAnotherWalk(after)
 	case before == cl.search[0]:

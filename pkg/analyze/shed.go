@@ -36,7 +36,7 @@ func (a *Analyzer) shed() {
 	}
 	load := map[account]int{}
 	for _, o := range a.open {
-		load[o.call.account()] += o.call.size()
+		load[o.call.account()] += o.call.size() + 1
 	}
 	heaviest := slices.SortedFunc(maps.Keys(load), func(x, y account) int {
 		return cmp.Or(cmp.Compare(load[y], load[x]), cmp.Compare(x.iface, y.iface), x.addr.Compare(y.addr))

@@ -20,8 +20,9 @@ const (
 )
 
 // ticketKey returns the key of a question, given the hashes of its client and name. It is never zero.
+// The queues of one question are neighbours in the index, since a search looks into all of them.
 func ticketKey(sender, name uint64, typ uint16, queue int) uint64 {
-	return mix(name+sender, uint64(typ)<<2|uint64(queue)) | 1<<63
+	return mix(name+sender, uint64(typ)) ^ uint64(queue) | 1<<63
 }
 
 // prefixKey returns the key of a client's calls whose names begin with some labels.

@@ -21,6 +21,10 @@ const (
 	blockCount = bufferSize / blockSize
 
 	idleTimeout = 200 * time.Millisecond
+	// Under load, waking costs more than reading a block. So the reader sleeps
+	// while napBlocks fill at the present rate, but for no more than maxNap.
+	napBlocks = blockCount / 8
+	maxNap    = 2 * batchTimeout
 )
 
 // A ring reads a TPACKET_V3 socket; see the kernel's packet_mmap.rst.
@@ -106,14 +110,17 @@ func (r *ring) read(f *frame) error {
 // nextBlock returns the finished block to the kernel and waits for another.
 func (r *ring) nextBlock(f *frame) error {
 	if r.owned {
+		filling := timeOf(r.header().Ts_last_pkt).Sub(timeOf(r.header().Ts_first_pkt))
 		full := atomic.SwapUint32(&r.header().Block_status, unix.TP_STATUS_KERNEL)&unix.TP_STATUS_BLK_TMO == 0
 		r.block, r.owned = (r.block+1)%blockCount, false
-		// Under load, waking for each block costs more than reading it, so let several fill.
 		if full && !r.ready() {
-			time.Sleep(batchTimeout / 2)
+			time.Sleep(min(napBlocks*filling, maxNap))
 		}
 	}
 	for !r.ready() {
+		if err := r.countDrops(); err != nil {
+			return err
+		}
 		began := time.Now()
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(r.fd), Events: unix.POLLIN}}, int(idleTimeout.Milliseconds()))
 		if err != nil && !errors.Is(err, unix.EINTR) {
@@ -125,8 +132,19 @@ func (r *ring) nextBlock(f *frame) error {
 	}
 	r.owned, r.remaining, r.offset = true, r.header().Num_pkts, r.header().Offset_to_first_pkt
 
-	// Packets are dropped only while every block is ours, so asking here learns
-	// of a loss before any later packet is read. Reading zeroes the counters.
+	// The kernel marks the first block that it closes after a drop, so a loss is known before any later packet
+	// is read. Asking for every block would keep the runtime's monitor thread awake, at a tenth of the agent's CPU.
+	if r.header().Block_status&unix.TP_STATUS_LOSING != 0 {
+		return r.countDrops()
+	}
+	return nil
+}
+
+// timeOf takes a block's timestamp, whose second field holds nanoseconds in spite of its name.
+func timeOf(ts unix.TpacketBDTS) time.Time { return time.Unix(int64(ts.Sec), int64(ts.Usec)) }
+
+// countDrops takes the kernel's count, which zeroes it.
+func (r *ring) countDrops() error {
 	stats, err := unix.GetsockoptTpacketStatsV3(r.fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
 	if err != nil {
 		return fmt.Errorf("read drop count: %w", err)
