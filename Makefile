@@ -90,7 +90,9 @@ cross:
 bench: build image
 	hack/install-tools bench
 	CGO_ENABLED=1 go build -tags pcap -o bin/dnsprobe-pcap ./cmd/dnsprobe
+	CGO_ENABLED=0 go build -o bin/gen ./hack/bench/gen
 	$(RUN) ./hack/bench bin/dnsprobe
+	go test ./internal/store -run '^$$' -bench Day
 	go test ./internal/cluster -run '^$$' -bench Large -cpu 1
 	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
 

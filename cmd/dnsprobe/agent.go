@@ -26,10 +26,11 @@ import (
 )
 
 const (
-	// memoryTarget makes the collector work harder well before the manifests' limit of 128Mi.
-	memoryTarget = 64 << 20
-	// gcPercent is half the default: on a node, a few megabytes matter more than a little CPU.
-	gcPercent = 50
+	// memoryTarget makes the collector work harder well before the manifests' limit of 128Mi, which the relays share.
+	memoryTarget = 56 << 20
+	// gcPercent is a third of the default. Most of the heap is history, which has no pointers
+	// and is cheap to collect around, and on a node a few megabytes matter more than a little CPU.
+	gcPercent = 33
 )
 
 type agentCommand struct {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/relay"
 )
 
 // newRelayCommand returns what trace and report run in an agent's pod.
@@ -15,8 +15,8 @@ func newRelayCommand(s streams) *cobra.Command {
 		Example: "  dnsprobe relay --socket /tmp/agent.sock",
 		Hidden:  true,
 		Args:    atMost(0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return wire.Relay(cmd.Context(), socket, s.in, s.out) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return relay.Run(cmd.Context(), socket, s.in, s.out) },
 	}
-	cmd.Flags().StringVar(&socket, "socket", wire.Socket, "the agent's Unix socket")
+	cmd.Flags().StringVar(&socket, "socket", relay.Socket, "the agent's Unix socket")
 	return cmd
 }

@@ -97,15 +97,16 @@ func (s *Store) detail(r *reading, q Question, now time.Time) *record.Detail {
 	}
 
 	for _, b := range r.buckets {
+		if !q.Window.Overlaps(b.start, b.end) {
+			continue
+		}
 		p := record.Point{Span: record.SpanOf(maxTime(b.start, s.start), minTime(b.end, now))}
-		for _, w := range b.tallies.Workloads {
+		for _, w := range b.tallies.read().Workloads {
 			if q.Scope.Has(w.Ref) {
 				p.Add(&w.Outcomes, &w.Latencies)
 			}
 		}
-		if q.Window.Overlaps(b.start, b.end) {
-			d.Points = append(d.Points, p)
-		}
+		d.Points = append(d.Points, p)
 	}
 	var kept sampler
 	lookups, _, _ := s.Replay(Replay{Match: q.has, Window: q.Window})

@@ -105,6 +105,16 @@ func (s *series[T]) coarsen(now time.Time, apart func(i int) bool) {
 	}
 }
 
+// growing reports whether a bucket is the latest of its tier, and so the one to which others are being joined.
+func (s *series[T]) growing(i int, now time.Time) bool {
+	if i+1 == len(s.buckets) {
+		return true
+	}
+	own, _ := s.tierOf(s.buckets[i], now)
+	next, _ := s.tierOf(s.buckets[i+1], now)
+	return own != next
+}
+
 // join merges a bucket with the one before.
 func (s *series[T]) join(i, room int) {
 	earlier, later := s.buckets[i-1], s.buckets[i]

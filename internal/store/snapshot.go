@@ -33,7 +33,7 @@ func (q *Question) has(c *workload.Client) bool {
 // A reading is the store as it stood at one moment.
 type reading struct {
 	total   *summary.Summary
-	buckets []bucket[*summary.Summary]
+	buckets []bucket[tallies]
 	slices  []bucket[*slice]
 	waiting []*analyze.Lookup
 	evicted summary.Capture
@@ -43,43 +43,47 @@ func (s *Store) read() reading {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.totalShared = true
-	r := reading{total: s.total, buckets: s.tallies.share(), slices: s.timeline.share(), waiting: slices.Collect(maps.Values(s.waiting))}
-	r.evicted.EvictedPaths = s.timeline.evicted
-	if s.live {
-		r.evicted.EvictedHistory = s.history.evicted
-	}
-	return r
+	return reading{total: s.total, buckets: s.tallies.share(), slices: s.timeline.share(), waiting: slices.Collect(maps.Values(s.waiting)), evicted: s.evicted()}
 }
 
 // merge adds up the buckets that satisfy match, and more. It has room for the
 // parts' names twice over, so that few are folded merely for being asked about.
-func (r *reading) merge(match func(*bucket[*summary.Summary]) bool, more ...*summary.Summary) *summary.Summary {
-	for i := range r.buckets {
-		if match(&r.buckets[i]) {
-			more = append(more, r.buckets[i].tallies)
-		}
-	}
+func (r *reading) merge(match func(*bucket[tallies]) bool, more ...*summary.Summary) *summary.Summary {
 	limits := summary.AgentLimits
 	limits.Names, limits.Workloads = 2*limits.Names, 2*limits.Workloads
-	return summary.Merged(limits, more...)
+	merged := summary.Merged(limits, more...)
+	for i := range r.buckets {
+		if match(&r.buckets[i]) {
+			merged.Absorb(r.buckets[i].tallies.read())
+		}
+	}
+	return merged
 }
 
 func (r *reading) sinceStart() *summary.Summary {
-	s := r.merge(func(b *bucket[*summary.Summary]) bool { return !b.sealed }, r.total)
+	s := r.merge(func(b *bucket[tallies]) bool { return !b.sealed }, r.total)
 	s.Capture.Add(r.evicted)
 	return s
 }
 
 // Counts returns what was read and lost since the start.
 func (s *Store) Counts() summary.Capture {
-	r := s.read()
-	counts := r.total.Capture
-	for _, b := range r.buckets {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	counts := s.total.Capture
+	for _, b := range s.tallies.buckets {
 		if !b.sealed {
-			counts.Add(b.tallies.Capture)
+			counts.Add(b.tallies.open.Capture)
 		}
 	}
-	counts.Add(r.evicted)
+	counts.Add(s.evicted())
+	return counts
+}
+
+func (s *Store) evicted() (counts summary.Capture) {
+	if counts.EvictedPaths = s.timeline.evicted; s.live {
+		counts.EvictedHistory = s.history.evicted
+	}
 	return counts
 }
 
@@ -121,9 +125,9 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 			snapshot.Running, running = append(snapshot.Running, p), append(running, p.Workload)
 		}
 	}
-	for _, tallies := range []*summary.Summary{snapshot.Total, snapshot.Recent, snapshot.Outside} {
-		if tallies != nil {
-			tallies.Keep(q.Scope.Has, running...)
+	for _, part := range []*summary.Summary{snapshot.Total, snapshot.Recent, snapshot.Outside} {
+		if part != nil {
+			part.Keep(q.Scope.Has, running...)
 		}
 	}
 	if q.Detail {
@@ -159,7 +163,7 @@ func (s *Store) window(r *reading, w record.Window, now time.Time) *summary.Summ
 	if end.IsZero() {
 		end = now
 	}
-	tallies := r.merge(func(b *bucket[*summary.Summary]) bool {
+	merged := r.merge(func(b *bucket[tallies]) bool {
 		if !w.Overlaps(b.start, b.end) {
 			return false
 		}
@@ -170,9 +174,9 @@ func (s *Store) window(r *reading, w record.Window, now time.Time) *summary.Summ
 	if len(r.buckets) > 0 {
 		remembered = minTime(remembered, r.buckets[0].start)
 	}
-	tallies.End = minTime(end, now)
-	tallies.Start = minTime(maxTime(maxTime(start, s.start), remembered), tallies.End)
-	return tallies
+	merged.End = minTime(end, now)
+	merged.Start = minTime(maxTime(maxTime(start, s.start), remembered), merged.End)
+	return merged
 }
 
 // OnlyRemote reports whether a node that has pods besides its DNS server has seen many queries, and none as theirs.

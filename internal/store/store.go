@@ -48,7 +48,7 @@ type Store struct {
 	// total holds all that has left the first tier since the start, and totalShared is as for a bucket.
 	total       *summary.Summary
 	totalShared bool
-	tallies     series[*summary.Summary]
+	tallies     series[tallies]
 	timeline    *timeline
 	history     *history
 	// recorder is set if a recording's detail is wanted.
@@ -83,16 +83,7 @@ func New(node string, now time.Time) *Store {
 		node: node, live: true, start: now, total: summary.New(summary.AgentLimits),
 		timeline: newTimeline(liveTimeline), history: newHistory(), disputes: disputes{seed: maphash.MakeSeed()}, waiting: map[lookupKey]*analyze.Lookup{},
 	}
-	s.tallies.tiers = tallyTiers
-	s.tallies.merge = func(names int, parts ...*summary.Summary) *summary.Summary {
-		limits := summary.AgentLimits
-		limits.Names, limits.Workloads = names, limits.Workloads/2
-		merged := summary.Merged(limits, parts...)
-		if len(parts) > 1 { // they have aged
-			merged.Shrink()
-		}
-		return merged
-	}
+	s.tallies.tiers, s.tallies.merge = tallyTiers, mergeTallies
 	return s
 }
 
@@ -105,7 +96,7 @@ func NewRecorded(node string) *Store {
 func (s *Store) write(at time.Time, count func(*summary.Summary)) {
 	if s.live {
 		b := s.tallies.at(at)
-		if count(b.tallies); !b.sealed {
+		if count(b.tallies.open); !b.sealed {
 			return
 		}
 	}
@@ -281,10 +272,15 @@ func (s *Store) Tidy(now time.Time) {
 		if !b.sealed && now.Sub(b.end).Abs() >= tallyTiers[0].age {
 			b.sealed = true
 			s.ownTotal().MakeRoom()
-			s.total.Merge(b.tallies)
+			s.total.Merge(b.tallies.open)
 		}
 	}
 	s.tallies.coarsen(now, func(int) bool { return false })
+	for i, b := range s.tallies.buckets {
+		if b.sealed && b.tallies.open != nil && !s.tallies.growing(i, now) {
+			b.tallies, b.shared = b.tallies.pack(), true // so that a late write gets a copy
+		}
+	}
 	s.timeline.tidy(now)
 	s.history.forget(now.Add(-record.Retention))
 }

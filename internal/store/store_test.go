@@ -135,7 +135,7 @@ func TestADayStaysWithinTheCaps(t *testing.T) {
 		}
 		s.Tidy(now)
 	}
-	if grew := heap() - before; grew > 36<<20 {
+	if grew := heap() - before; grew > 24<<20 {
 		t.Errorf("the store takes %d MiB", grew>>20)
 	}
 
@@ -187,4 +187,37 @@ func TestASnapshotDoesNotChange(t *testing.T) {
 	s.AddLookup(kit.Lookup("a.test", analyze.Timeout), client)
 	s.Tidy(kit.Epoch.Add(time.Hour))
 	kit.Equal(t, "the snapshot", before, string(kit.Must(json.Marshal(snapshot))))
+}
+
+// BenchmarkDay is the memory that 100 pods of 25 workloads leave after 11 minutes, and after a day.
+// Before the last 11 minutes, the load is only enough to put each name and pod into each bucket.
+func BenchmarkDay(b *testing.B) {
+	const busy, pods, names = 11 * time.Minute, 100, 20
+	clients := make([]*workload.Client, pods)
+	for i := range clients {
+		clients[i] = kit.Client(fmt.Sprint("pod", i))
+		clients[i].Workload.Name = fmt.Sprint("w", i/4)
+	}
+	for unit, watched := range map[string]time.Duration{"MiB-at-11m": busy, "MiB-at-24h": 24 * time.Hour} {
+		random, before := rand.New(rand.NewPCG(1, 2)), heap()
+		s, end := store.New("node", kit.Epoch), kit.Epoch.Add(watched)
+		for now := kit.Epoch; now.Before(end); now = now.Add(10 * time.Second) {
+			lookups := pods
+			if end.Sub(now) <= busy {
+				lookups = 2000
+			}
+			for i := range lookups {
+				client := clients[i%pods]
+				l := kit.Lookup(fmt.Sprint("n", random.IntN(names), "-", client.Workload.Name, ".cdn.example.com"), analyze.Answer)
+				l.Start, l.Duration = now.Add(time.Duration(i)*10*time.Second/time.Duration(lookups)), time.Duration(random.ExpFloat64()*float64(5*time.Millisecond))
+				l.Steps = slices.Repeat(l.Steps, 10)
+				l.Steps[0].Name, l.Steps[0].Queries = l.Name+".cluster.local", slices.Clone(l.Steps[0].Queries)
+				l.Steps[0].Queries[0].Server, l.Steps[1].Queries[0].Server = kit.Replicas[random.IntN(2)], kit.Replicas[random.IntN(2)]
+				s.AddLookup(l, client)
+			}
+			s.Tidy(now)
+		}
+		b.ReportMetric(float64(heap()-before)/(1<<20), unit)
+		runtime.KeepAlive(s)
+	}
 }

@@ -15,12 +15,15 @@ func (r *reading) confine(t workload.Tenant) (mixed bool) {
 		if !slices.ContainsFunc(s.Workloads, foreign) {
 			return s
 		}
-		kept := s.Clone(s.Limits())
-		kept.Keep(func(ref workload.Ref) bool { return s.Workload(ref) != nil && !foreign(s.Workload(ref)) })
+		kept := s.Clone(summary.ReportLimits)
+		kept.Keep(func(ref workload.Ref) bool { return !foreign(kept.Workload(ref)) })
 		return kept
 	}
 	for i := range r.buckets {
-		r.buckets[i].tallies = own(r.buckets[i].tallies)
+		all := r.buckets[i].tallies.read()
+		if kept := own(all); kept != all {
+			r.buckets[i].tallies = tallies{open: kept}
+		}
 	}
 	total := own(r.total)
 	mixed, r.total = total != r.total, total

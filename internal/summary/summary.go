@@ -117,12 +117,17 @@ func (s *Summary) Merge(o *Summary) {
 func Merged(limits Limits, parts ...*Summary) *Summary {
 	s := New(limits)
 	for _, part := range parts {
-		if len(s.Workloads)+len(part.Workloads) > limits.Workloads && len(s.Workloads) > limits.Workloads*7/8 {
-			s.MakeRoom()
-		}
-		s.Merge(part)
+		s.Absorb(part)
 	}
 	return s
+}
+
+// Absorb is [Summary.Merge] for a later period, to whose workloads those that are idle give way.
+func (s *Summary) Absorb(later *Summary) {
+	if limit := s.limits.Workloads; len(s.Workloads)+len(later.Workloads) > limit && len(s.Workloads) > limit*7/8 {
+		s.MakeRoom()
+	}
+	s.Merge(later)
 }
 
 // Clone returns a copy with other limits.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/relay"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -26,12 +27,12 @@ const (
 	// Oldest is the oldest that is still spoken, and has to include that of the release before.
 	Oldest = 2
 	// Socket is where the manifests have the agent listen.
-	Socket = "/run/dnsprobe/agent.sock"
+	Socket = relay.Socket
 
 	// KeepAlive is how often each end says something.
 	KeepAlive = 5 * time.Second
 	// Silence is how long it may say nothing before it is given up.
-	Silence = 30 * time.Second
+	Silence = relay.Silence
 
 	maxRequestLen = 1 << 20
 	maxEventLen   = 32 << 20

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -187,98 +186,32 @@ func BenchmarkBesideLibpcap(b *testing.B) {
 	})
 }
 
-// The load is on the node's loopback, the path that leaves the load generator the most CPU.
+// BenchmarkHighestRate replays a capture of 200 pods into a namespace that has only an agent, ever faster until packets are dropped.
 func BenchmarkHighestRate(b *testing.B) {
-	const step = 20_000
-	install(b)
-	l, enter := newLoader(b), []string{"nsenter", "--net=" + netnsOf(b, "node2")}
-	startOnNode(b, filepath.Join(state, "rootfs/toolbox/bin/client"), "serve")
-	time.Sleep(time.Second)
-	var total, held, dropped float64
-	for rate := step; dropped == 0 && held >= float64(rate-2*step); rate += step {
-		sent, achieved := l.dnsperf(enter, "127.0.0.1", rate, 10)
-		if total += sent; awaitQueries(b, benchedAgent, total) > 0 {
+	const packets, step, address = 4_000_000, 50_000, "127.0.0.1:19053"
+	file, sender, node := filepath.Join(b.TempDir(), "dns.pcap"), kit.NewNetns(b), kit.NewNetns(b)
+	run(b, "", "bin/gen", "-o", file, "-packets", strconv.Itoa(packets))
+	sender.IP(b, "link add out type veth peer name in netns "+string(node))
+	sender.IP(b, "link set out up")
+	node.IP(b, "link set in up")
+
+	var held, dropped float64
+	for rate := 2 * step; dropped == 0 && held >= float64(rate-2*step); rate += step {
+		agent := start(b, "nsenter", "--net="+string(node), binary, "agent", "--listen", address)
+		agent.await("started", 1)
+		out := run(b, "", "nsenter", "--net="+string(sender), "tcpreplay", "--intf1=out", "--preload-pcap", "--pps-multi=32", "--pps="+strconv.Itoa(2*rate), file)
+		time.Sleep(7 * time.Second) // for the last lookups to end
+		page := run(b, "", "nsenter", "--net="+string(node), "curl", "--silent", "--noproxy", "*", "http://"+address+"/metrics")
+		agent.interrupt()
+		samples, achieved := kit.Must(kit.Parse(strings.NewReader(page+"\n"))), number(b, `([\d.]+) pps`, out)/2
+		if samples.Sum("dnsprobe_dropped_packets_total") > 0 {
 			dropped = achieved
-		} else {
-			held = max(held, achieved)
+			continue
 		}
+		kit.Equal(b, "queries", number(b, `Successful packets: +(\d+)`, out)/2, samples.Sum("dnsprobe_queries_total"))
+		b.Logf("%.0f queries/s: %.0f%% of lookups were unknown", achieved, 100*samples.Sum("dnsprobe_lookups_total", "outcome", "unknown")/samples.Sum("dnsprobe_lookups_total"))
+		held = max(held, achieved)
 	}
 	b.ReportMetric(held, "held-queries/s")
-	b.ReportMetric(dropped, "dropped-at-queries/s") // zero if dnsperf could go no faster
-}
-
-func BenchmarkHundredPods(b *testing.B) {
-	const workloads, replicas = 25, 4 // each pod makes two lookups of ten queries a second
-	install(b)
-	ns := newNamespace(b, "hundred")
-	for i := range workloads {
-		command := fmt.Sprintf("exec client steady 2 10000 $(seq -f 'n%%g-w%d.cdn.example.com' 18) gone%[1]d.example.com api.example.com", i)
-		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", command)))
-	}
-	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
-
-	// Long enough for all five parts of the findings' window to fill.
-	const period = 11 * time.Minute
-	var peak float64
-	pid := agentPID(b)
-	began, cpu, first := time.Now(), cpuOf(pid), scrape(b, benchedAgent)
-	var samples kit.Samples
-	for time.Since(began) < period {
-		time.Sleep(30 * time.Second)
-		samples, peak = scrape(b, benchedAgent), max(peak, workingSet(b))
-	}
-	kit.Equal(b, "drops", 0, samples.Sum("dnsprobe_dropped_packets_total"))
-	// A kubelet that starts a hundred pods at once may publish an address later than the agent waits for it.
-	b.ReportMetric(first.Sum("dnsprobe_unattributed_lookups_total"), "unattributed-at-start")
-	kit.Equal(b, "unattributed lookups since", first.Sum("dnsprobe_unattributed_lookups_total"), samples.Sum("dnsprobe_unattributed_lookups_total"))
-	b.ReportMetric((samples.Sum("dnsprobe_queries_total")-first.Sum("dnsprobe_queries_total"))/time.Since(began).Seconds(), "queries/s")
-	b.ReportMetric(100*(cpuOf(pid)-cpu)/time.Since(began).Seconds(), "%CPU")
-	b.ReportMetric(peak, "working-set-MiB")
-	b.ReportMetric(float64(len(samples)), "series")
-}
-
-func BenchmarkIdle(b *testing.B) {
-	const period = 30 * time.Second
-	install(b)
-	pid, best := agentPID(b), math.Inf(1)
-	for range rounds {
-		before := cpuOf(pid)
-		scrape(b, benchedAgent)
-		time.Sleep(period)
-		best = min(best, cpuOf(pid)-before)
-	}
-	b.ReportMetric(100*best/period.Seconds(), "%CPU")
-	b.ReportMetric(workingSet(b), "working-set-MiB")
-}
-
-func BenchmarkOtherTraffic(b *testing.B) {
-	uninstall(b)
-	l := newLoader(b)
-	start(b, "iperf3", "--server", "--bind=192.168.77.1", "--forceflush").await("listening", 1)
-	best := map[string]float64{}
-	measure := func(label string) {
-		// Large segments cost the tap least, and small packets most.
-		for unit, options := range map[string][]string{"Gbit/s": nil, "kpps": {"--udp", "--bitrate=0", "--length=64"}} {
-			var result struct {
-				End struct {
-					Sent struct {
-						Bits float64 `json:"bits_per_second"`
-					} `json:"sum_sent"`
-				}
-			}
-			out := run(b, "", append(append(l.enter, "iperf3", "--client=192.168.77.1", "--time=4", "--json"), options...)...)
-			kit.Equal(b, "error", nil, json.Unmarshal([]byte(out), &result))
-			best[label+unit] = max(best[label+unit], result.End.Sent.Bits/map[string]float64{"Gbit/s": 1e9, "kpps": 64 * 8 * 1e3}[unit])
-		}
-	}
-	for range rounds {
-		measure("without-")
-		agent := startOnNode(b, binary, "agent")
-		agent.await("started", 1)
-		measure("with-")
-		agent.interrupt()
-	}
-	for unit, value := range best {
-		b.ReportMetric(value, unit)
-	}
+	b.ReportMetric(dropped, "dropped-at-queries/s") // zero if tcpreplay could go no faster
 }

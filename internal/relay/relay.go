@@ -1,4 +1,7 @@
-package wire
+// Package relay connects standard input and output to an agent's socket, so that pods/exec can reach that.
+//
+// It must import only the standard library; see init.
+package relay
 
 import (
 	"context"
@@ -6,12 +9,34 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"time"
 )
 
-// Relay connects a client's streams to the agent's socket. It returns when
+const (
+	// Socket is where the manifests have the agent listen.
+	Socket = "/run/dnsprobe/agent.sock"
+	// Silence is how long a client may say nothing before it is given up.
+	Silence = 30 * time.Second
+)
+
+// A dozen relays can run within the agent's memory limit. Each takes 5 MiB by the time that Kubernetes's
+// libraries are initialised, and a third of that here: packages are initialised in the order of their paths,
+// as soon as their imports have been. So plain `dnsprobe relay` does not wait for main.
+func init() {
+	if len(os.Args) != 2 || os.Args[1] != "relay" {
+		return
+	}
+	if err := Run(context.Background(), Socket, os.Stdin, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "dnsprobe:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Run connects a client's streams to the agent's socket. It returns when
 // either end closes or the client falls silent, so that none is left behind.
-func Relay(ctx context.Context, socket string, in io.Reader, out io.Writer) error {
+func Run(ctx context.Context, socket string, in io.Reader, out io.Writer) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return fmt.Errorf("the agent is not listening (it needs --socket): %w", err)

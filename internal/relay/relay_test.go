@@ -1,6 +1,6 @@
 //go:build unix
 
-package wire_test
+package relay_test
 
 import (
 	"io"
@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dnsprobe/dnsprobe/internal/relay"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
-	"github.com/dnsprobe/dnsprobe/internal/wire"
 )
 
 func TestRelayEndsWithEitherSide(t *testing.T) {
@@ -19,7 +19,7 @@ func TestRelayEndsWithEitherSide(t *testing.T) {
 	defer listener.Close()
 
 	// The agent has not even accepted, so only the client's end can end this one.
-	kit.Equal(t, "error", nil, wire.Relay(t.Context(), socket, strings.NewReader("request"), io.Discard))
+	kit.Equal(t, "error", nil, relay.Run(t.Context(), socket, strings.NewReader("request"), io.Discard))
 	kit.Equal(t, "what the agent got", "request", string(kit.Must(io.ReadAll(kit.Must(listener.Accept())))))
 
 	go func() {
@@ -30,6 +30,6 @@ func TestRelayEndsWithEitherSide(t *testing.T) {
 	silent, w := io.Pipe()
 	defer w.Close()
 	var out kit.Buffer
-	kit.Equal(t, "error", nil, wire.Relay(t.Context(), socket, silent, &out))
+	kit.Equal(t, "error", nil, relay.Run(t.Context(), socket, silent, &out))
 	kit.Equal(t, "what the client got", "last words", out.String())
 }

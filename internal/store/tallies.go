@@ -1,0 +1,56 @@
+package store
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+)
+
+// tallies are a bucket's. Once it is sealed they are seldom read, and are packed into a seventh of their size.
+type tallies struct {
+	// open is nil if they are packed.
+	open   *summary.Summary
+	packed []byte
+}
+
+func mergeTallies(names int, parts ...tallies) tallies {
+	limits := summary.AgentLimits
+	limits.Names, limits.Workloads = names, limits.Workloads/2
+	merged := summary.New(limits)
+	for _, part := range parts {
+		merged.Absorb(part.read())
+	}
+	if len(parts) > 1 { // they have aged
+		merged.Shrink()
+	}
+	return tallies{open: merged}
+}
+
+func (t tallies) pack() tallies {
+	var plain bytes.Buffer
+	must(gob.NewEncoder(&plain).Encode(t.open))
+	return tallies{packed: bytes.Clone(s2.Encode(nil, plain.Bytes()))}
+}
+
+// read returns a summary that can be merged or cloned, but has no indexes and must not be changed.
+func (t tallies) read() *summary.Summary {
+	if t.open != nil {
+		return t.open
+	}
+	var s summary.Summary
+	plain, err := s2.Decode(nil, t.packed)
+	must(err)
+	must(gob.NewDecoder(bytes.NewReader(plain)).Decode(&s))
+	return &s
+}
+
+// must is for errors that depend on a type, and not on any input.
+func must(err error) {
+	if err != nil {
+		panic(fmt.Errorf("pack tallies: %w", err))
+	}
+}

@@ -1,0 +1,118 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+)
+
+// charged returns the working set of a process's cgroup in MiB, as kubelet computes it. Kubelet's own figure is ten seconds old.
+func charged(t testing.TB, pid string) float64 {
+	read := func(path string) string { return string(kit.Must(os.ReadFile(path))) }
+	groups := read("/proc/" + pid + "/cgroup")
+	dir, usage, inactive := "/sys/fs/cgroup"+strings.TrimSpace(strings.TrimPrefix(groups, "0::")), "/memory.current", `\ninactive_file (\d+)`
+	if v1 := regexp.MustCompile(`:memory:(.*)`).FindStringSubmatch(groups); v1 != nil {
+		dir, usage, inactive = "/sys/fs/cgroup/memory"+v1[1], "/memory.usage_in_bytes", `total_inactive_file (\d+)`
+	}
+	return (number(t, `(\d+)`, read(dir+usage)) - number(t, inactive, read(dir+"/memory.stat"))) / (1 << 20)
+}
+
+// BenchmarkFlood has one pod send names that are never answered, while eight traces follow it and four reports run every few seconds.
+func BenchmarkFlood(b *testing.B) {
+	const rate, seconds, traces, reports, every = 50_000, 60, 8, 4, 5 * time.Second
+	install(b)
+	ns, pid := newNamespace(b, "flood"), agentPID(b)
+	ns.apply(deployment("flood", "node2"))
+	ns.await("deploy/flood")
+	drop(b, "node2", "ip saddr "+ns.pod("flood", ".status.podIP")+toDNS, "forward")
+	for range traces {
+		start(b, "sh", "-c", `exec "$0" trace -n flood deploy/flood -o json >/dev/null`, binary).await("Tracing", 1)
+	}
+
+	ctx, stop := context.WithCancel(b.Context())
+	var work sync.WaitGroup
+	var reported atomic.Int64
+	work.Go(func() {
+		defer stop()
+		_, _, _ = try("", "kubectl", "exec", "-n", ns.name, "deploy/flood", "--", "client", "flood", "10.96.0.10:53", strconv.Itoa(rate), strconv.Itoa(seconds))
+	})
+	for range reports {
+		work.Go(func() {
+			for ctx.Err() == nil {
+				if _, _, err := try("", binary, "report", "node/node2"); err == nil {
+					reported.Add(1)
+				}
+				time.Sleep(time.Until(time.Now().Truncate(every).Add(every))) // all at once
+			}
+		})
+	}
+	peak, began := 0.0, time.Now()
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		peak = max(peak, charged(b, pid))
+	}
+	work.Wait()
+	b.ReportMetric(rate*seconds/time.Since(began).Seconds(), "queries/s")
+	b.ReportMetric(awaitQueries(b, benchedAgent, rate*seconds), "dropped")
+	b.ReportMetric(float64(reported.Load()), "reports")
+	b.ReportMetric(peak, "peak-MiB")
+	b.ReportMetric(number(b, `VmHWM:\s+(\d+)`, string(kit.Must(os.ReadFile("/proc/"+pid+"/status"))))/1024, "resident-MiB")
+}
+
+func BenchmarkHundredPods(b *testing.B) {
+	const workloads, replicas = 25, 4 // each pod makes two lookups of ten queries a second
+	install(b)
+	ns := newNamespace(b, "hundred")
+	for i := range workloads {
+		command := fmt.Sprintf("exec client steady 2 10000 $(seq -f 'n%%g-w%d.cdn.example.com' 18) gone%[1]d.example.com api.example.com", i)
+		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", command)))
+	}
+	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
+
+	// Long enough to fill the history of lookups, and the findings' window. BenchmarkDay in package store adds the rest of a day.
+	const period = 11 * time.Minute
+	var peak float64
+	pid := agentPID(b)
+	began, cpu, first := time.Now(), cpuOf(pid), scrape(b, benchedAgent)
+	var samples kit.Samples
+	for time.Since(began) < period {
+		samples = scrape(b, benchedAgent)
+		for range 30 {
+			time.Sleep(time.Second)
+			peak = max(peak, charged(b, pid))
+		}
+	}
+	kit.Equal(b, "drops", 0, samples.Sum("dnsprobe_dropped_packets_total"))
+	// A kubelet that starts a hundred pods at once may publish an address later than the agent waits for it.
+	b.ReportMetric(first.Sum("dnsprobe_unattributed_lookups_total"), "unattributed-at-start")
+	kit.Equal(b, "unattributed lookups since", first.Sum("dnsprobe_unattributed_lookups_total"), samples.Sum("dnsprobe_unattributed_lookups_total"))
+	b.ReportMetric((samples.Sum("dnsprobe_queries_total")-first.Sum("dnsprobe_queries_total"))/time.Since(began).Seconds(), "queries/s")
+	b.ReportMetric(100*(cpuOf(pid)-cpu)/time.Since(began).Seconds(), "%CPU")
+	b.ReportMetric(peak, "working-set-MiB")
+	b.ReportMetric(float64(len(samples)), "series")
+}
+
+func BenchmarkIdle(b *testing.B) {
+	const period = 30 * time.Second
+	install(b)
+	pid, best := agentPID(b), math.Inf(1)
+	for range rounds {
+		before := cpuOf(pid)
+		scrape(b, benchedAgent)
+		time.Sleep(period)
+		best = min(best, cpuOf(pid)-before)
+	}
+	b.ReportMetric(100*best/period.Seconds(), "%CPU")
+	b.ReportMetric(workingSet(b), "working-set-MiB")
+}
