@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -37,8 +38,11 @@ func BenchmarkFlood(b *testing.B) {
 	ns.apply(deployment("flood", "node2"))
 	ns.await("deploy/flood")
 	drop(b, "node2", "ip saddr "+ns.pod("flood", ".status.podIP")+toDNS, "forward")
+	// Nobody reads the traces, so their backlogs are full, and they leave the CPUs to the flood.
+	unread := filepath.Join(b.TempDir(), "fifo")
+	run(b, "", "mkfifo", unread)
 	for range traces {
-		start(b, "sh", "-c", `exec "$0" trace -n flood deploy/flood -o json >/dev/null`, binary).await("Tracing", 1)
+		start(b, "sh", "-c", `exec "$0" trace -n flood deploy/flood -o json 1<>"$1"`, binary, unread).await("Tracing", 1)
 	}
 
 	ctx, stop := context.WithCancel(b.Context())
@@ -64,6 +68,7 @@ func BenchmarkFlood(b *testing.B) {
 	}
 	work.Wait()
 	b.ReportMetric(rate*seconds/time.Since(began).Seconds(), "queries/s")
+	kit.Equal(b, "traces", traces, scrape(b, benchedAgent).Sum("dnsprobe_traces"))
 	b.ReportMetric(awaitQueries(b, benchedAgent, rate*seconds), "dropped")
 	b.ReportMetric(float64(reported.Load()), "reports")
 	b.ReportMetric(peak, "peak-MiB")
