@@ -63,12 +63,14 @@ func BenchmarkFlood(b *testing.B) {
 		})
 	}
 	peak, began := 0.0, time.Now()
+	halfway := sync.OnceFunc(func() { kit.Equal(b, "traces", traces, scrape(b, benchedAgent).Sum("dnsprobe_traces")) })
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		peak = max(peak, charged(b, pid))
+		if peak = max(peak, charged(b, pid)); time.Since(began) > seconds*time.Second/2 {
+			halfway()
+		}
 	}
 	work.Wait()
 	b.ReportMetric(rate*seconds/time.Since(began).Seconds(), "queries/s")
-	kit.Equal(b, "traces", traces, scrape(b, benchedAgent).Sum("dnsprobe_traces"))
 	b.ReportMetric(awaitQueries(b, benchedAgent, rate*seconds), "dropped")
 	b.ReportMetric(float64(reported.Load()), "reports")
 	b.ReportMetric(peak, "peak-MiB")
