@@ -8,7 +8,6 @@ package store
 
 import (
 	"hash/maphash"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -29,13 +28,6 @@ var tallyTiers = []tier{
 	{3 * time.Hour, 15 * time.Minute, 512},
 	{record.Retention, time.Hour, 512},
 }
-
-const (
-	maxMeasurements = 4
-	// measurementAfterlife is how long a measurement that has ended waits to be fetched.
-	measurementAfterlife = 10 * time.Minute
-	maxWaiting           = 1024
-)
 
 // A Store holds what is known about one node.
 type Store struct {
@@ -65,16 +57,6 @@ type Store struct {
 	measurements []measurement
 	// waiting holds the lookups that hang during those, which may not have ended when they ask.
 	waiting map[lookupKey]*analyze.Lookup
-}
-
-type measurement struct {
-	record.Window
-	tenant string
-}
-
-type lookupKey struct {
-	client netip.Addr
-	start  int64
 }
 
 // New returns the store of an agent that starts now.
@@ -142,19 +124,6 @@ func (s *Store) AddNeighbour(l *analyze.Lookup, client *workload.Client) {
 	s.cache.Replay(l, s.domain)
 }
 
-// AddWaiting notes a lookup that hangs.
-func (s *Store) AddWaiting(l *analyze.Lookup) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case !slices.ContainsFunc(s.measurements, func(m measurement) bool { return m.Contains(l.Start) }):
-	case len(s.waiting) < maxWaiting:
-		s.waiting[lookupKey{l.Client, l.Start.UnixNano()}] = l.Clone()
-	default:
-		s.write(l.Start, func(t *summary.Summary) { t.Capture.EvictedLookups++ })
-	}
-}
-
 // AddForwarded counts a query that a server on the node sent upstream.
 func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client) {
 	s.mu.Lock()
@@ -220,40 +189,6 @@ func (s *Store) Cover(start, end time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ownTotal().Cover(start, end)
-}
-
-// Measure prepares for a question about a window that begins now, so that the answer is about exactly that.
-//
-// Each cuts the buckets that everyone shares. So a tenant has one at a time, no more often than buckets begin anyway, and
-// displaces only tenants'. Without it, her answer covers whole buckets, and says so.
-func (s *Store) Measure(w record.Window, tenant string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	yields := func(m measurement) bool { return tenant == "" || m.tenant != "" }
-	own := slices.IndexFunc(s.measurements, func(m measurement) bool { return tenant != "" && m.tenant == tenant })
-	switch oldest := slices.IndexFunc(s.measurements, yields); {
-	case own >= 0 && w.Since.Sub(s.measurements[own].Since) < tallyTiers[0].width:
-		return
-	case own >= 0:
-		s.measurements = slices.Delete(s.measurements, own, own+1)
-	case len(s.measurements) < maxMeasurements:
-	case oldest < 0 || tenant != "" && w.Since.Sub(s.measurements[oldest].Since) < tallyTiers[0].width:
-		return
-	default:
-		s.measurements = slices.Delete(s.measurements, oldest, oldest+1) // its client has most likely gone
-	}
-	s.measurements = append(s.measurements, measurement{w, tenant})
-	s.recut()
-}
-
-func (s *Store) recut() {
-	s.tallies.cuts, s.timeline.cuts = nil, nil
-	for _, w := range s.measurements {
-		for _, at := range []time.Time{w.Since, w.Until} {
-			s.tallies.cut(at)
-			s.timeline.cut(at)
-		}
-	}
 }
 
 // Tidy lets an agent's memory age.

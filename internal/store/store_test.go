@@ -221,3 +221,18 @@ func BenchmarkDay(b *testing.B) {
 		runtime.KeepAlive(s)
 	}
 }
+
+func TestALateLookupCountsInAPackedBucket(t *testing.T) {
+	s, client, now := store.New("node", kit.Epoch), kit.Client("web"), kit.Epoch
+	for ; now.Sub(kit.Epoch) < 30*time.Minute; now = now.Add(10 * time.Second) {
+		l := kit.Lookup("a.example", analyze.Answer)
+		l.Start = now
+		s.AddLookup(l, client)
+		s.Tidy(now)
+	}
+	s.AddLookup(kit.Lookup("a.example", analyze.Answer), client)
+	s.Tidy(now)
+	first := s.Snapshot(store.Question{Window: record.Window{Since: kit.Epoch, Until: kit.Epoch.Add(5 * time.Minute)}}, now).Total
+	kit.Equal(t, "in the first five minutes", 31, first.Workloads[0].Name("a.example", analyze.Resolved).Lookups)
+	kit.Equal(t, "since the start", 181, s.Snapshot(store.Question{}, now).Total.Workloads[0].Lookups)
+}

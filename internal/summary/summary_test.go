@@ -83,3 +83,12 @@ func TestLatencyIsWithinSevenPercent(t *testing.T) {
 		}
 	}
 }
+
+func TestAFloodOfParentsIsFoldedIntoItsOwnDomain(t *testing.T) {
+	var f summary.Folder
+	for i := range 3000 {
+		testkit.Equal(t, "the flood", "*.example.co.uk", f.Fold(fmt.Sprint("api.n", i, ".example.co.uk")))
+	}
+	testkit.Equal(t, "one that ends alike", "*.myexample.co.uk", f.Fold("api.n1.myexample.co.uk"))
+	testkit.Equal(t, "one with no domain", summary.OtherName, f.Fold("db.local"))
+}

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+const (
+	maxMeasurements = 4
+	// measurementAfterlife is how long a measurement that has ended waits to be fetched.
+	measurementAfterlife = 10 * time.Minute
+	maxWaiting           = 1024
+)
+
+type measurement struct {
+	record.Window
+	tenant string
+}
+
+type lookupKey struct {
+	client netip.Addr
+	start  int64
+}
+
+// AddWaiting notes a lookup that hangs.
+func (s *Store) AddWaiting(l *analyze.Lookup) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case !slices.ContainsFunc(s.measurements, func(m measurement) bool { return m.Contains(l.Start) }):
+	case len(s.waiting) < maxWaiting:
+		s.waiting[lookupKey{l.Client, l.Start.UnixNano()}] = l.Clone()
+	default:
+		s.write(l.Start, func(t *summary.Summary) { t.Capture.EvictedLookups++ })
+	}
+}
+
+// Measure prepares for a question about a window that begins now, so that the answer is about exactly that.
+//
+// Each cuts the buckets that everyone shares. So a tenant has one at a time, no more often than buckets begin anyway, and
+// displaces only tenants'. Without it, her answer covers whole buckets, and says so.
+func (s *Store) Measure(w record.Window, tenant string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	yields := func(m measurement) bool { return tenant == "" || m.tenant != "" }
+	own := slices.IndexFunc(s.measurements, func(m measurement) bool { return tenant != "" && m.tenant == tenant })
+	switch oldest := slices.IndexFunc(s.measurements, yields); {
+	case own >= 0 && w.Since.Sub(s.measurements[own].Since) < tallyTiers[0].width:
+		return
+	case own >= 0:
+		s.measurements = slices.Delete(s.measurements, own, own+1)
+	case len(s.measurements) < maxMeasurements:
+	case oldest < 0 || tenant != "" && w.Since.Sub(s.measurements[oldest].Since) < tallyTiers[0].width:
+		return
+	default:
+		s.measurements = slices.Delete(s.measurements, oldest, oldest+1) // its client has most likely gone
+	}
+	s.measurements = append(s.measurements, measurement{w, tenant})
+	s.recut()
+}
+
+func (s *Store) recut() {
+	s.tallies.cuts, s.timeline.cuts = nil, nil
+	for _, w := range s.measurements {
+		for _, at := range []time.Time{w.Since, w.Until} {
+			s.tallies.cut(at)
+			s.timeline.cut(at)
+		}
+	}
+}

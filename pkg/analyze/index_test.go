@@ -1,0 +1,39 @@
+package analyze
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestAnIndexKeepsEachQueueInOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var x index[int]
+	x.fit()
+	entries, want := make([]entry[int], 4000), map[uint64][]int{}
+	for round := range 100_000 {
+		i := random.IntN(len(entries))
+		if e := &entries[i]; e.filed() {
+			want[e.hash] = slices.DeleteFunc(want[e.hash], func(n int) bool { return n == i })
+			x.remove(e)
+		} else {
+			// Many begin their search at one slot, and near the end of the table.
+			hash := random.Uint64N(60)<<32 - random.Uint64N(50)
+			want[hash] = append(want[hash], i)
+			x.insert(e, &i, hash)
+		}
+		if round%5000 != 0 {
+			continue
+		}
+		x.fit()
+		for hash, queue := range want {
+			var got []int
+			for c := x.scan(hash, oldestFirst); c.next(); {
+				got = append(got, *c.value)
+			}
+			if !slices.Equal(got, queue) {
+				t.Fatalf("round %d, hash %x: %v, want %v", round, hash, got, queue)
+			}
+		}
+	}
+}
