@@ -28,9 +28,9 @@ import (
 const (
 	// memoryTarget makes the collector work harder well before the manifests' limit of 128Mi, which the relays share.
 	memoryTarget = 56 << 20
-	// gcPercent is a third of the default. Most of the heap is history, which has no pointers
+	// gcPercent is a fifth of the default. Most of the heap is history, which has no pointers
 	// and is cheap to collect around, and on a node a few megabytes matter more than a little CPU.
-	gcPercent = 33
+	gcPercent = 20
 )
 
 type agentCommand struct {

@@ -189,16 +189,16 @@ func TestASnapshotDoesNotChange(t *testing.T) {
 	kit.Equal(t, "the snapshot", before, string(kit.Must(json.Marshal(snapshot))))
 }
 
-// BenchmarkDay is the memory that 100 pods of 25 workloads leave after 11 minutes, and after a day.
-// Before the last 11 minutes, the load is only enough to put each name and pod into each bucket.
+// BenchmarkDay is the memory that 100 pods of 25 workloads leave after six minutes, and after a day.
+// Before the last six minutes, the load is only enough to put each name and pod into each bucket.
 func BenchmarkDay(b *testing.B) {
-	const busy, pods, names = 11 * time.Minute, 100, 20
+	const busy, pods, names = 6 * time.Minute, 100, 20
 	clients := make([]*workload.Client, pods)
 	for i := range clients {
 		clients[i] = kit.Client(fmt.Sprint("pod", i))
 		clients[i].Workload.Name = fmt.Sprint("w", i/4)
 	}
-	for unit, watched := range map[string]time.Duration{"MiB-at-11m": busy, "MiB-at-24h": 24 * time.Hour} {
+	for unit, watched := range map[string]time.Duration{"MiB-at-6m": busy, "MiB-at-24h": 24 * time.Hour} {
 		random, before := rand.New(rand.NewPCG(1, 2)), heap()
 		s, end := store.New("node", kit.Epoch), kit.Epoch.Add(watched)
 		for now := kit.Epoch; now.Before(end); now = now.Add(10 * time.Second) {

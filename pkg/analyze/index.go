@@ -172,7 +172,7 @@ func (p *pool[T]) get() *T {
 }
 
 func (p *pool[T]) put(v *T) {
-	const limit = 4096
+	const limit = 1024
 	if len(*p) < limit {
 		*p = append(*p, v)
 	}

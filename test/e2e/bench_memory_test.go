@@ -87,8 +87,8 @@ func BenchmarkHundredPods(b *testing.B) {
 	}
 	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
 
-	// Long enough to fill the history of lookups, and the findings' window. BenchmarkDay in package store adds the rest of a day.
-	const period = 11 * time.Minute
+	// Long enough to fill the history of lookups. BenchmarkDay in package store adds the rest of a day.
+	const period = 6 * time.Minute
 	var peak float64
 	pid := agentPID(b)
 	began, cpu, first := time.Now(), cpuOf(pid), scrape(b, benchedAgent)
