@@ -99,7 +99,7 @@ func (p *player) Drained() time.Time {
 
 // bubble runs a test on synctest's clock, and then lets its agent stop.
 func bubble(t *testing.T, test func(*testing.T, *Agent)) {
-	synctest.Test(t, func(t *testing.T) {
+	kit.Bubble(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(time.Second) })
 		test(t, newAgent())
 	})

@@ -91,7 +91,7 @@ func heap() uint64 {
 
 // The clock here is synctest's, so the times are exact and take none.
 func TestAThousandAgents(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	kit.Bubble(t, func(t *testing.T) {
 		f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
 			switch node % 50 {
 			case 1:
@@ -128,7 +128,7 @@ func TestAThousandAgents(t *testing.T) {
 }
 
 func TestWhenNoAgentAnswers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	kit.Bubble(t, func(t *testing.T) {
 		f, began := &fleet{behave: func(int) ([]byte, time.Duration, error) { return nil, time.Hour, nil }}, time.Now()
 		_, err := f.gather(t, 5000)
 		kit.Equal(t, "error", errSilent, err)

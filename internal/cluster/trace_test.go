@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,7 +67,7 @@ func (a api) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // idleTrace traces with agents that take some time to reach and have no lookups.
 func idleTrace(t *testing.T, server api, delay time.Duration, status wire.Status, length time.Duration) (notices string, set *record.Set) {
-	synctest.Test(t, func(t *testing.T) {
+	kit.Bubble(t, func(t *testing.T) {
 		var said kit.Buffer
 		c := kit.Must(New(Config{
 			REST: &rest.Config{Host: "http://api.invalid", Transport: server}, Namespace: "dnsprobe",

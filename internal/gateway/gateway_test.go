@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/authenticator"
@@ -91,7 +90,7 @@ func TestWhoIsServed(t *testing.T) {
 }
 
 func TestATraceEndsWithHerRightOrHerNamespace(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	kit.Bubble(t, func(t *testing.T) {
 		var began time.Time
 		late := func() bool { return time.Since(began) >= time.Minute }
 		lasts := func(change func(*Gateway)) time.Duration {

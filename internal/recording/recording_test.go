@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/gopacket/gopacket"
@@ -64,7 +63,7 @@ func TestAStreamShowsLookupsBeforeItEnds(t *testing.T) {
 	node := kit.NewNode(1, kit.Zone(map[string]kit.Reply{"api.example.com": kit.Found}))
 	node.Pod("10.244.0.5", "shop", kit.Glibc).Lookup("api.example.com")
 
-	synctest.Test(t, func(t *testing.T) {
+	kit.Bubble(t, func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		r, w := io.Pipe()
 		defer w.Close()

@@ -9,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -128,4 +130,11 @@ func Dashboards(t testing.TB, dir string) []Dashboard {
 		Equal(t, "error", nil, json.Unmarshal(Must(os.ReadFile(path)), &boards[i]))
 	}
 	return boards
+}
+
+// Bubble is [synctest.Test] on one CPU. In Go 1.26, the race detector can crash when two CPUs fire a bubble's timers at once.
+func Bubble(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, test)
 }
