@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
@@ -44,9 +45,18 @@ func TestNodeLocalCache(t *testing.T) {
 	samples := scrapeAgents(t)
 	testkit.Equal(t, "all queries, so none of the caches'", 160, samples.Sum("dnsprobe_queries_total"))
 	testkit.Equal(t, "queries to the caches", 160, samples.Sum("dnsprobe_server_queries_total", "server", address))
-	if n := samples.Sum("dnsprobe_forwarded_queries_total"); n < 16 {
-		t.Errorf("%v forwarded queries, want at least each cache's first eight", n)
-	}
+	awaitForwarded(t, func(n float64) bool { return n >= 16 }) // each cache's first eight
+}
+
+// awaitForwarded allows for a forwarded query being counted later than the lookup that caused it.
+func awaitForwarded(t *testing.T, right func(queries float64) bool) {
+	t.Helper()
+	testkit.Eventually(t, 10*time.Second, func() error {
+		if n := scrapeAgents(t).Sum("dnsprobe_forwarded_queries_total"); !right(n) {
+			return fmt.Errorf("%v forwarded queries", n)
+		}
+		return nil
+	})
 }
 
 func TestServerOnAnotherPort(t *testing.T) {
@@ -67,7 +77,7 @@ func TestServerOnAnotherPort(t *testing.T) {
 	ns.awaitCounts(map[string]counts{"Deployment/near": {5, 40, 30, 30}, "Deployment/far": {5, 40, 30, 30}, "Deployment/dns": {}})
 	samples := scrapeAgents(t)
 	testkit.Equal(t, "queries to the replica", 80, samples.Sum("dnsprobe_server_queries_total", "server", ns.pod("dns", ".status.podIP")))
-	testkit.Equal(t, "forwarded queries", 80, samples.Sum("dnsprobe_forwarded_queries_total"))
+	awaitForwarded(t, func(n float64) bool { return n == 80 })
 }
 
 func TestHostNetworkAndOwnSettings(t *testing.T) {

@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -40,6 +42,9 @@ func (n namespace) developer() (flag string, received *testkit.Buffer) {
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("Accept-Encoding")
+		// An agent that does not know the packing answers in JSON, which can be searched.
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(wire.Packing), bytes.ToUpper([]byte(wire.Packing)))))
 		proxy.ServeHTTP(recording{w, received}, r)
 	}))
 	n.Cleanup(server.Close)
