@@ -11,6 +11,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/callers"
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
+	"github.com/dnsprobe/dnsprobe/internal/live"
 	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -76,7 +77,7 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	set.Total.CompleteSearchLists()
-	q.Within = c.target.Namespace
+	q.Within, q.Unwatched = c.target.Namespace, c.unwatched(len(set.Nodes))
 	result := report.NewCallers(set, q)
 	if c.json() {
 		return errors.Join(err, writeJSON(c.out, result))
@@ -84,6 +85,28 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	printer := render.New(c.out)
 	printer.Callers(result)
 	return errors.Join(err, printer.Flush())
+}
+
+// unwatched says where a caller could be that a capture of so many nodes cannot show. Agents report that themselves.
+func (c *callersCommand) unwatched(captured int) string {
+	switch {
+	case c.device == live.AnyInterface:
+		return "only this machine was watched"
+	case c.device != "":
+		return "only this machine's interface " + c.device + " was watched"
+	case c.input.objects == nil:
+		return ""
+	}
+	nodes := map[string]bool{}
+	for _, pod := range c.input.objects.Pods {
+		if pod.Node != "" && pod.Finished.IsZero() {
+			nodes[pod.Node] = true
+		}
+	}
+	if len(nodes) > captured {
+		return fmt.Sprintf("pods run on %d nodes, and the captures are of %d", len(nodes), captured)
+	}
+	return ""
 }
 
 // checkService warns of a slip that would read as "nobody". One that has been deleted can still have callers.

@@ -89,6 +89,19 @@ func TestGoldenFiles(t *testing.T) {
 	}
 }
 
+func TestCallersSaysNobodyOnlyOfAllNodes(t *testing.T) {
+	t.Chdir(root)
+	const ask = "callers unused.example.com "
+	for files, want := range map[string]string{
+		recorded("healthy"): "Nobody",
+		"-r examples/healthy/node1.pcap.gz --objects examples/healthy/objects.json": "pods run on 2 nodes, and the captures are of 1",
+	} {
+		if out := kit.Must(execute(t, ask+files)); !strings.Contains(out, want) {
+			t.Errorf("%s: want %q in:\n%s", files, want, out)
+		}
+	}
+}
+
 func TestAReportIsShortAndRepeatsNoAdvice(t *testing.T) {
 	t.Chdir(root)
 	for _, input := range []string{example, recorded("healthy"), recorded("outage"), recorded("two-faults")} {

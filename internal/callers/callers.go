@@ -20,6 +20,8 @@ type Query struct {
 	Pattern            record.Glob
 	// Within is the only namespace in which callers were looked for, if there is one.
 	Within string
+	// Unwatched says which machines the input leaves out, if it is known to leave out any.
+	Unwatched string
 }
 
 func (q *Query) String() string {
@@ -115,6 +117,9 @@ func Holes(set *record.Set, q Query) []string {
 	holes := set.Holes()
 	if q.Within != "" {
 		holes = append(holes, "callers outside namespace "+q.Within+" were not looked for")
+	}
+	if q.Unwatched != "" {
+		holes = append(holes, q.Unwatched)
 	}
 	if slices.ContainsFunc(set.Total.Workloads, func(w *summary.Workload) bool {
 		return slices.ContainsFunc(w.Names, func(n *summary.Name) bool { return len(n.Aliases) >= summary.MaxAliases })

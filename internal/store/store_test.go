@@ -236,3 +236,24 @@ func TestALateLookupCountsInAPackedBucket(t *testing.T) {
 	kit.Equal(t, "in the first five minutes", 31, first.Workloads[0].Name("a.example", analyze.Resolved).Lookups)
 	kit.Equal(t, "since the start", 181, s.Snapshot(store.Question{}, now).Total.Workloads[0].Lookups)
 }
+
+// A measurement is exact if the buckets were cut for it. Otherwise its answer begins with its first bucket.
+func TestATenantCannotCutBucketsAtWill(t *testing.T) {
+	start := kit.Epoch.Truncate(time.Minute)
+	s := store.New("node", start)
+	isExact := func(second time.Duration, tenant string) bool {
+		w := record.Window{Since: start.Add(second * time.Second), Until: start.Add(time.Minute)}
+		s.Measure(w, tenant)
+		l := kit.Lookup("api.example.com", analyze.Answer)
+		l.Start = w.Since
+		s.AddLookup(l, kit.Client("web"))
+		return s.Snapshot(store.Question{Window: w}, w.Until).Total.Start.Equal(w.Since)
+	}
+	kit.Equal(t, "her first", true, isExact(1, "team"))
+	kit.Equal(t, "her next, at once", false, isExact(2, "team"))
+	kit.Equal(t, "her next, a bucket later", true, isExact(12, "team"))
+	for second := range time.Duration(4) {
+		kit.Equal(t, "an administrator's", true, isExact(13+second, ""))
+	}
+	kit.Equal(t, "hers, when administrators have all the room", false, isExact(35, "team"))
+}

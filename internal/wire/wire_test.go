@@ -112,3 +112,15 @@ func TestAPackedSnapshotSaysWhatItsJSONDoes(t *testing.T) {
 	}
 	kit.Equal(t, "only the same packing is used", true, sizes[wire.Packing] < sizes[""] && sizes[wire.Packing+" of a later release"] == sizes[""])
 }
+
+func TestOnlyATenantsPatternsAreBounded(t *testing.T) {
+	for name, request := range map[string]wire.Request{
+		"glob":      {Filter: record.Filter{Name: record.Glob(strings.Repeat("*a", 10_000))}},
+		"selector":  {Target: workload.Target{Selector: strings.Repeat("a,", 10_000)}},
+		"workloads": {Scope: record.Scope{Workloads: make([]workload.Ref, 10_000)}},
+	} {
+		kit.Equal(t, name+" of an administrator", nil, request.Confine())
+		request.Tenant = workload.Tenant{Namespace: "team"}
+		kit.Equal(t, name+" of a tenant is refused", true, request.Confine() != nil)
+	}
+}

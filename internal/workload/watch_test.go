@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -67,6 +68,7 @@ func (s *server) RoundTrip(request *http.Request) (*http.Response, error) {
 func TestWatchOutlastsTheAPIServer(t *testing.T) {
 	// client-go throttles its log from the real time at start, which in a bubble is decades ahead.
 	utilruntime.ErrorHandlers = nil
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as in testkit.Bubble, whose package imports this one
 	for _, failure := range []error{os.NewSyscallError("connect", syscall.ECONNREFUSED), os.ErrDeadlineExceeded} {
 		synctest.Test(t, func(t *testing.T) {
 			var log strings.Builder

@@ -111,11 +111,17 @@ type recollection struct {
 }
 
 // recall returns the answer at which a walk for stem would have ended, leaving out names that the steps have found wanting.
-func (c *call) recall(stem string, steps []mergedStep) (best recollection) {
-	cl, start, end := c.client, steps[0].step[0].query.at, steps[len(steps)-1].touched()
+func (c *call) recall(stem string, steps []mergedStep) recollection {
+	end := steps[len(steps)-1].touched()
 	if withoutA(steps) {
 		end += maxPause // the walk for A may come afterwards
 	}
+	return c.recallUntil(end, stem, steps)
+}
+
+// recallUntil is recall for the answers that were given up to some time.
+func (c *call) recallUntil(end instant, stem string, steps []mergedStep) (best recollection) {
+	cl, start := c.client, steps[0].step[0].query.at
 	for i := range len(cl.search) + 1 {
 		e := expansion{stem: stem}
 		if i < len(cl.search) {

@@ -82,10 +82,17 @@ func (c *call) provesDenial(name string, steps []mergedStep, r reading, v view) 
 		return false // the walk for A did not come this far
 	case len(steps) == 1 && last.withoutA() && last.onWire == NXDomain && v.early:
 		return false // it may be the end of a walk that passed its answer before the input began
-	case len(steps) == 1 && c.client.looksLikeLastSuffix(last):
+	case len(steps) == 1 && (c.client.looksLikeLastSuffix(last) || c.lostItsSequels(steps)):
 		return false
 	}
 	return r.finished || c.ranOutOfNames(name, steps, v)
+}
+
+// lostItsSequels reports whether a lone step is the first of a search that was answered soon afterwards.
+// Ruby's threads walk one type after the other, so concurrent calls for one name can take each other's steps.
+func (c *call) lostItsSequels(lone []mergedStep) bool {
+	stem, first := c.client.cutFirstSuffix(lone[0].name())
+	return first != "" && c.recallUntil(lone[0].touched()+maxPause, stem, lone).known
 }
 
 // looksLikeLastSuffix reports whether a name that was denied, alone, is more

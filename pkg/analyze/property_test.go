@@ -133,8 +133,12 @@ func settingsOf(pod *testkit.Pod) *analyze.Settings {
 
 // A failure needs proof: whatever its client, cache and pauses, a call that resolved is never not found.
 func TestCallsThatResolvedAreNeverNotFound(t *testing.T) {
+	all := []uint64{191, 227} // in these, concurrent calls take each other's steps
+	for seed := range uint64(*seeds) {
+		all = append(all, seed)
+	}
 	for name, kind := range kinds {
-		for seed := range uint64(*seeds) {
+		for _, seed := range all {
 			random := rand.New(rand.NewPCG(seed, 3))
 			answer, names := goodZone(random)
 			node := testkit.NewNode(seed, answer)
