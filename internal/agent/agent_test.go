@@ -45,7 +45,9 @@ func (a *Agent) lookUp(client *workload.Client, name string, times int) {
 	for range times {
 		l := kit.Lookup(name, analyze.NXDomain)
 		l.Start = time.Now()
-		a.sinks().Lookup(record.Lookup{Number: a.store.AddLookup(l, client), Client: client, Lookup: l})
+		added := []record.Lookup{{Client: client, Lookup: l}}
+		a.store.AddLookups(added...)
+		a.sinks().Lookup(added[0])
 	}
 }
 

@@ -42,7 +42,7 @@ func TestATenantIsToldNothingOfOthers(t *testing.T) {
 			for range 10 {
 				l := kit.Lookup(name, analyze.Timeout)
 				l.Start = time.Now()
-				a.store.AddLookup(l, client)
+				a.store.AddLookups(record.Lookup{Lookup: l, Client: client})
 				a.store.AddForwarded(&analyze.ForwardedQuery{
 					Sent: l.Start, Name: name, Result: analyze.Timeout, Server: netip.MustParseAddr("192.0.2.53"),
 				}, podIn("kube-system", "zebra-dns"))

@@ -45,7 +45,7 @@ func snapshotOfNode(seed int, watched, outage time.Duration) *record.Snapshot {
 		for i, pod := range pods {
 			l := walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, now.Sub(kit.Epoch) >= watched-outage)
 			l.Start, l.Client = now.Add(time.Duration(random.Int64N(int64(time.Second)))), netip.AddrFrom4([4]byte{10, 244, 0, byte(i)})
-			s.AddLookup(l, pod)
+			s.AddLookups(record.Lookup{Lookup: l, Client: pod})
 		}
 		s.Tidy(now)
 	}

@@ -46,6 +46,8 @@ type Pipeline struct {
 	cfg Config
 	// counted is what the store has been told of the source's and the analyzer's counts.
 	counted summary.Capture
+	// selected is room for the lookups of a batch that are counted.
+	selected []record.Lookup
 }
 
 // New returns a pipeline that has seen nothing.
@@ -53,7 +55,7 @@ func New(cfg Config) *Pipeline {
 	p := &Pipeline{cfg: cfg}
 	config := analyze.Config{
 		Recorded: cfg.Recorded, Elsewhere: cfg.Elsewhere, MaxQueries: cfg.MaxQueries,
-		Identify: cfg.Directory.Identify, Lookup: p.lookup, ForwardedQuery: p.forwarded,
+		Identify: cfg.Directory.Identify, Lookups: p.lookups, ForwardedQuery: p.forwarded,
 		Served: p.served, Response: p.response, FailedConnection: p.failedConnection,
 	}
 	if cfg.Waiting != nil {
@@ -63,21 +65,28 @@ func New(cfg Config) *Pipeline {
 	return p
 }
 
-func (p *Pipeline) lookup(l *analyze.Lookup) {
-	cfg, r := &p.cfg, record.Lookup{Client: workload.ClientOf(l), Lookup: l}
-	if r.Client.Workload == workload.Unknown && cfg.Directory.NoteUnattributed(l.Client, l.Start) {
-		cfg.Store.AddOrphan(l.Start)
+func (p *Pipeline) lookups(batch []analyze.Lookup) {
+	cfg, selected := &p.cfg, p.selected[:0]
+	for i := range batch {
+		l := &batch[i]
+		r := record.Lookup{Client: workload.ClientOf(l), Lookup: l}
+		if r.Client.Workload == workload.Unknown && cfg.Directory.NoteUnattributed(l.Client, l.Start) {
+			cfg.Store.AddOrphan(l.Start)
+		}
+		switch inWindow, matches := cfg.Window.Contains(l.Start), cfg.Match == nil || cfg.Match(r.Client); {
+		case inWindow && matches:
+			selected = append(selected, r)
+		case inWindow:
+			cfg.Store.AddNeighbour(l, r.Client)
+		case matches && cfg.Outside != nil:
+			cfg.Outside(r)
+		}
 	}
-	switch inWindow, matches := cfg.Window.Contains(l.Start), cfg.Match == nil || cfg.Match(r.Client); {
-	case inWindow && matches:
-		r.Number = cfg.Store.AddLookup(l, r.Client)
-		if cfg.Lookup != nil {
+	p.selected = selected
+	if cfg.Store.AddLookups(selected...); cfg.Lookup != nil {
+		for _, r := range selected {
 			cfg.Lookup(r)
 		}
-	case inWindow:
-		cfg.Store.AddNeighbour(l, r.Client)
-	case matches && cfg.Outside != nil:
-		cfg.Outside(r)
 	}
 }
 

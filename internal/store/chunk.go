@@ -57,6 +57,8 @@ func (c *chunk) takes(l *analyze.Lookup, client *workload.Client) bool {
 	return len(c.data) <= chunkBytes-usualLookupBytes && len(c.addrs) < maxAddrs && c.client == client && sameSettings
 }
 
+const outcomeBits = 2
+
 // The bits of a query's first byte, above its result.
 const (
 	resultBits = 3
@@ -76,7 +78,14 @@ type packer struct {
 	name string
 }
 
-func (p packer) uint(n uint64)            { p.data = binary.AppendUvarint(p.data, n) }
+// uint is [binary.AppendUvarint] in place, which spares the collector's write barrier.
+func (p packer) uint(n uint64) {
+	for ; n >= 0x80; n >>= 7 {
+		p.data = append(p.data, byte(n)|0x80)
+	}
+	p.data = append(p.data, byte(n))
+}
+
 func (p packer) duration(d time.Duration) { p.uint(uint64(max(0, d.Microseconds()))) }
 
 func (p packer) text(s string) {
@@ -134,20 +143,27 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 	p.text(l.Name)
 	p.duration(l.Duration)
 	p.addr(l.Client)
-	p.flags(l.StoppedEarly, l.Cached, l.Partial, l.Answer.Found, l.Garbled)
-	p.uint(uint64(l.Outcome))
-	p.uint(uint64(l.Wasted))
-	p.expansion(l.ResolvedAs)
-	p.uint(uint64(len(l.Spellings)))
-	for _, spelling := range l.Spellings {
-		p.expansion(spelling)
-	}
+	answered := l.ResolvedAs != "" || l.Answer.Addr.IsValid() || len(l.Records.Addrs)+len(l.Records.Aliases)+l.Records.Omitted > 0
+	aliased, ambiguous := l.Answer.Alias != "" || l.Answer.Canonical != "" || l.Dangling != "", len(l.Spellings) != 1 || l.Spellings[0] != l.Name
+	p.flags(answered, aliased, ambiguous, l.Answer.Found, l.StoppedEarly, l.Cached, l.Partial, l.Garbled)
+	p.uint(uint64(l.Wasted)<<outcomeBits | uint64(l.Outcome))
 	p.uint(uint64(l.Answer.TTL))
-	p.text(string(l.Answer.Addr.AsSlice()))
-	p.text(l.Answer.Alias)
-	p.text(l.Answer.Canonical)
-	p.text(l.Dangling)
-	p.records(&l.Records, &l.Answer)
+	if answered {
+		p.expansion(l.ResolvedAs)
+		p.text(string(l.Answer.Addr.AsSlice()))
+		p.records(&l.Records, &l.Answer)
+	}
+	if aliased {
+		p.text(l.Answer.Alias)
+		p.text(l.Answer.Canonical)
+		p.text(l.Dangling)
+	}
+	if ambiguous {
+		p.uint(uint64(len(l.Spellings)))
+		for _, spelling := range l.Spellings {
+			p.expansion(spelling)
+		}
+	}
 
 	previous := &analyze.Query{}
 	p.uint(uint64(len(l.Steps)))

@@ -92,22 +92,35 @@ func (s *Store) ownTotal() *summary.Summary {
 	return s.total
 }
 
-// AddLookup counts a lookup, and returns its number in the history.
-func (s *Store) AddLookup(l *analyze.Lookup, client *workload.Client) uint64 {
+// AddLookups counts lookups, and gives each its number in the history. It takes
+// all through one stage before the next, which keeps that stage's code in the CPU's cache.
+func (s *Store) AddLookups(lookups ...record.Lookup) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.timeline.addLookup(l, client)
+	for _, r := range lookups {
+		s.timeline.addLookup(r.Lookup, r.Client)
+	}
+	for _, r := range lookups {
+		s.tally(r.Lookup, r.Client)
+	}
+	for i, r := range lookups {
+		if s.live {
+			lookups[i].Number = s.remember(r.Lookup, r.Client)
+		} else if s.recorder != nil {
+			s.recorder.add(r.Lookup, r.Client)
+		}
+	}
+}
+
+func (s *Store) tally(l *analyze.Lookup, client *workload.Client) {
 	if s.domain == "" {
 		_, s.domain = l.Settings.ClusterDomain()
 	}
 	replay := s.cache.Replay(l, s.domain)
 	s.write(l.Start, func(t *summary.Summary) { t.Add(l, client).Remedies.Cache.Add(replay) })
-	if s.recorder != nil {
-		s.recorder.add(l, client)
-	}
-	if !s.live {
-		return 0
-	}
+}
+
+func (s *Store) remember(l *analyze.Lookup, client *workload.Client) (number uint64) {
 	s.heardPods = s.heardPods || client.Workload != workload.Host
 	if len(s.waiting) > 0 {
 		delete(s.waiting, lookupKey{l.Client, l.Start.UnixNano()})

@@ -40,6 +40,10 @@ func walk(t *testing.T) *analyze.Lookup {
 	return lookupsOf(t, node)[0]
 }
 
+func add(s *store.Store, l *analyze.Lookup, client *workload.Client) {
+	s.AddLookups(record.Lookup{Lookup: l, Client: client})
+}
+
 func replay(s *store.Store, pod string) ([]*record.Lookup, record.Gaps) {
 	lookups, gaps, _ := s.Replay(store.Replay{Match: func(c *workload.Client) bool { return pod == "" || c.Pod == pod }})
 	return slices.Collect(lookups), gaps
@@ -61,7 +65,7 @@ func TestALookupComesBackAsItWas(t *testing.T) {
 	want, s := lookupsOf(t, node), store.New("node", kit.Epoch)
 	client := kit.Client("web")
 	for _, l := range want {
-		s.AddLookup(l, client)
+		add(s, l, client)
 	}
 	got, _ := replay(s, "")
 	kit.Equal(t, "lookups", len(want), len(got))
@@ -79,7 +83,7 @@ func TestTheHistoryHolds50000Walks(t *testing.T) {
 	}
 	for i := range 100_000 {
 		l.Start = l.Start.Add(5 * time.Millisecond)
-		s.AddLookup(l, clients[i%len(clients)])
+		add(s, l, clients[i%len(clients)])
 	}
 	kept, gaps := replay(s, "")
 	if len(kept) < 50_000 || gaps.Ordinary.IsZero() {
@@ -92,10 +96,10 @@ func TestFailedAndSlowLookupsAreKeptLongest(t *testing.T) {
 	l, s, client := walk(t), store.New("node", kit.Epoch), kit.Client("web")
 	slow := l.Clone()
 	slow.Duration = 5 * time.Second
-	s.AddLookup(slow, client)
-	s.AddLookup(kit.Lookup("gone.test", analyze.NXDomain), client)
+	add(s, slow, client)
+	add(s, kit.Lookup("gone.test", analyze.NXDomain), client)
 	for range 150_000 {
-		s.AddLookup(l, client)
+		add(s, l, client)
 	}
 	kept, gaps := replay(s, "web-1")
 	kit.Equal(t, "the oldest two", "1 2 true", fmt.Sprint(kept[0].Number, kept[1].Number, kept[2].Number > 3))
@@ -131,7 +135,7 @@ func TestADayStaysWithinTheCaps(t *testing.T) {
 			l := kit.Lookup(fmt.Sprint("n", total, ".d", total%500, ".example"), result)
 			l.Start, l.Duration = now, time.Duration(random.ExpFloat64()*float64(10*time.Millisecond))
 			l.Steps[0].Queries[0].Server = netip.AddrFrom4([4]byte{10, 0, byte(now.Hour()), byte(i % 3)})
-			s.AddLookup(l, client)
+			add(s, l, client)
 		}
 		s.Tidy(now)
 	}
@@ -167,8 +171,8 @@ func TestASnapshotNamesNobodyOutsideItsScope(t *testing.T) {
 	s, secret := store.New("node", kit.Epoch), kit.Client("secret")
 	secret.Workload.Namespace = "secret"
 	for range 20 {
-		s.AddLookup(kit.Lookup("secret.test", analyze.Timeout), secret)
-		s.AddLookup(kit.Lookup("public.test", analyze.Timeout), kit.Client("web"))
+		add(s, kit.Lookup("secret.test", analyze.Timeout), secret)
+		add(s, kit.Lookup("public.test", analyze.Timeout), kit.Client("web"))
 	}
 	for _, window := range []record.Window{{}, {Since: kit.Epoch}} {
 		q := store.Question{Scope: record.Scope{Target: workload.Target{Namespace: "shop"}}, Window: window, Running: []workload.Presence{{Workload: secret.Workload}}}
@@ -181,10 +185,10 @@ func TestASnapshotNamesNobodyOutsideItsScope(t *testing.T) {
 
 func TestASnapshotDoesNotChange(t *testing.T) {
 	s, client := store.New("node", kit.Epoch), kit.Client("web")
-	s.AddLookup(kit.Lookup("a.test", analyze.Timeout), client)
+	add(s, kit.Lookup("a.test", analyze.Timeout), client)
 	snapshot := s.Snapshot(store.Question{}, kit.Epoch)
 	before := string(kit.Must(json.Marshal(snapshot)))
-	s.AddLookup(kit.Lookup("a.test", analyze.Timeout), client)
+	add(s, kit.Lookup("a.test", analyze.Timeout), client)
 	s.Tidy(kit.Epoch.Add(time.Hour))
 	kit.Equal(t, "the snapshot", before, string(kit.Must(json.Marshal(snapshot))))
 }
@@ -213,7 +217,7 @@ func BenchmarkDay(b *testing.B) {
 				l.Steps = slices.Repeat(l.Steps, 10)
 				l.Steps[0].Name, l.Steps[0].Queries = l.Name+".cluster.local", slices.Clone(l.Steps[0].Queries)
 				l.Steps[0].Queries[0].Server, l.Steps[1].Queries[0].Server = kit.Replicas[random.IntN(2)], kit.Replicas[random.IntN(2)]
-				s.AddLookup(l, client)
+				add(s, l, client)
 			}
 			s.Tidy(now)
 		}
@@ -227,10 +231,10 @@ func TestALateLookupCountsInAPackedBucket(t *testing.T) {
 	for ; now.Sub(kit.Epoch) < 30*time.Minute; now = now.Add(10 * time.Second) {
 		l := kit.Lookup("a.example", analyze.Answer)
 		l.Start = now
-		s.AddLookup(l, client)
+		add(s, l, client)
 		s.Tidy(now)
 	}
-	s.AddLookup(kit.Lookup("a.example", analyze.Answer), client)
+	add(s, kit.Lookup("a.example", analyze.Answer), client)
 	s.Tidy(now)
 	first := s.Snapshot(store.Question{Window: record.Window{Since: kit.Epoch, Until: kit.Epoch.Add(5 * time.Minute)}}, now).Total
 	kit.Equal(t, "in the first five minutes", 31, first.Workloads[0].Name("a.example", analyze.Resolved).Lookups)
@@ -246,7 +250,7 @@ func TestATenantCannotCutBucketsAtWill(t *testing.T) {
 		s.Measure(w, tenant)
 		l := kit.Lookup("api.example.com", analyze.Answer)
 		l.Start = w.Since
-		s.AddLookup(l, kit.Client("web"))
+		add(s, l, kit.Client("web"))
 		return s.Snapshot(store.Question{Window: w}, w.Until).Total.Start.Equal(w.Since)
 	}
 	kit.Equal(t, "her first", true, isExact(1, "team"))

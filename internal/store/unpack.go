@@ -82,15 +82,25 @@ func (u *unpacker) expansion() string {
 func (u *unpacker) lookup() *analyze.Lookup {
 	u.name = u.text()
 	l := &analyze.Lookup{Name: u.name, Settings: u.settings, Duration: u.duration(), Client: u.addr()}
-	u.flags(&l.StoppedEarly, &l.Cached, &l.Partial, &l.Answer.Found, &l.Garbled)
-	l.Outcome, l.Wasted, l.ResolvedAs = analyze.Outcome(u.uint()), int(u.uint()), u.expansion()
-	for range u.uint() {
-		l.Spellings = append(l.Spellings, u.expansion())
+	var answered, aliased, ambiguous bool
+	u.flags(&answered, &aliased, &ambiguous, &l.Answer.Found, &l.StoppedEarly, &l.Cached, &l.Partial, &l.Garbled)
+	head := u.uint()
+	l.Outcome, l.Wasted, l.Answer.TTL = analyze.Outcome(head%(1<<outcomeBits)), int(head>>outcomeBits), uint32(u.uint())
+	if answered {
+		l.ResolvedAs = u.expansion()
+		l.Answer.Addr, _ = netip.AddrFromSlice([]byte(u.text()))
+		l.Records = u.records(&l.Answer)
 	}
-	l.Answer.TTL = uint32(u.uint())
-	l.Answer.Addr, _ = netip.AddrFromSlice([]byte(u.text()))
-	l.Answer.Alias, l.Answer.Canonical, l.Dangling = u.text(), u.text(), u.text()
-	l.Records = u.records(&l.Answer)
+	if aliased {
+		l.Answer.Alias, l.Answer.Canonical, l.Dangling = u.text(), u.text(), u.text()
+	}
+	if !ambiguous {
+		l.Spellings = []string{l.Name}
+	} else {
+		for range u.uint() {
+			l.Spellings = append(l.Spellings, u.expansion())
+		}
+	}
 
 	var previous analyze.Query
 	l.Steps = make([]analyze.Step, u.uint())

@@ -39,7 +39,7 @@ func messages(t *testing.T) map[string]any {
 	s, directory := store.New("node1", kit.Epoch), kit.Directory(kit.Objects(`[
 		{"kind": "Pod", "metadata": {"name": "web", "namespace": "shop"}, "status": {"podIP": "10.244.0.5"}},
 		{"kind": "Pod", "metadata": {"name": "neighbour", "namespace": "shop"}, "status": {"podIP": "10.244.0.6"}}]`))
-	kit.Read(t, node.Packets, recording.Config{Directory: directory, Sinks: pipeline.Sinks{Lookup: func(r record.Lookup) { s.AddLookup(r.Lookup, r.Client) }}})
+	kit.Read(t, node.Packets, recording.Config{Directory: directory, Sinks: pipeline.Sinks{Lookup: func(r record.Lookup) { s.AddLookups(r) }}})
 	lookups, _, _ := s.Replay(store.Replay{Match: func(*workload.Client) bool { return true }})
 	var first *record.Lookup
 	for first = range lookups {

@@ -28,6 +28,8 @@ import (
 type Config struct {
 	// Lookup receives each finished lookup, which is valid only during the call.
 	Lookup func(*Lookup)
+	// Lookups receives the same ones, several at a time where they end together.
+	Lookups func([]Lookup)
 	// Waiting receives a lookup that has gone a second without a response, once,
 	// with the outcome [Unknown]. Lookup receives it again when it ends.
 	Waiting func(*Lookup)
@@ -131,6 +133,7 @@ type Analyzer struct {
 	exchanges  index[exchange] // every query that a message may still belong to
 	passing    []*exchange     // those that are part of no lookup, oldest first
 	roles      roles
+	noGuest    netip.Addr // see isGuest
 	handshakes handshakes
 	// observe, if set, takes every query in place of the later stages.
 	observe func(*exchange)
@@ -148,7 +151,7 @@ type Analyzer struct {
 	spareExchanges pool[exchange]
 	spareCalls     pool[call]
 	merged         []mergedStep
-	lookup         Lookup
+	batch          batch
 	forwarded      ForwardedQuery
 	served         ServedQuery
 	response       Response
@@ -184,6 +187,9 @@ func (a *Analyzer) Add(m *capture.Message) {
 	case m.Name != "" && !m.Dst.Addr().IsMulticast():
 		a.addQuery(m, at)
 	}
+	if a.batch.ended > 0 {
+		a.deliver()
+	}
 }
 
 // Advance says that every message up to now has been added, and that the input
@@ -191,6 +197,7 @@ func (a *Analyzer) Add(m *capture.Message) {
 func (a *Analyzer) Advance(now time.Time) {
 	a.setClock(instantOf(now))
 	a.sweep(forPauses)
+	a.deliver()
 }
 
 // Gap says that packets were missed at some time up to until, which may be
@@ -205,6 +212,7 @@ func (a *Analyzer) Flush() {
 		a.stats.Unanswered += uint64(o.call.unanswered())
 	}
 	a.cutAll()
+	a.deliver()
 }
 
 // Stats returns the counts so far.
@@ -225,7 +233,8 @@ func (a *Analyzer) setClock(at instant) {
 	case at < a.now-maxDisorder:
 		a.cutAll()
 		for _, cl := range a.clients {
-			cl.seen, cl.shedAt, cl.pausedAt, cl.garbledAt = at, never, never, never
+			cl.seen, cl.loneSince = at, at
+			cl.shedAt, cl.pausedAt, cl.garbledAt, cl.floodedAt = never, never, never, never
 		}
 		a.now, a.nextSweep, a.nextForget, a.load.until = at, at, at, at
 		a.blindUntil, a.lastLoss, a.answers.answerSets = never, never, nil

@@ -9,10 +9,10 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
-// build fills the analyzer's one Lookup from some steps, of which a reading explains the search.
+// build fills the batch's draft from some steps, of which a reading explains the search.
 func (a *Analyzer) build(c *call, steps []mergedStep, r reading, v view) *Lookup {
 	first := steps[0].step[0]
-	l, start := &a.lookup, first.query.at
+	l, start := a.batch.draft(), first.query.at
 	*l = Lookup{
 		Start: timeOf(start), Client: first.client.Addr(), Owner: c.identity.Owner, Settings: c.client.settings(),
 		Name: r.spellings[0], Spellings: r.spellings, Partial: v.partial,

@@ -52,8 +52,8 @@ type habits struct {
 	// lone counts the calls that have ended with one query since loneSince, while none has had a second.
 	lone      int
 	loneSince instant
-	// floods is set if the last [busy] of those took no more than a second.
-	floods bool
+	// floodedAt is when [busy] of those last took no more than a second.
+	floodedAt instant
 }
 
 // busy is the number of calls from which waiting for all that a client might do costs too much.
@@ -61,10 +61,16 @@ const busy = 1024
 
 // noteEnd counts a call that has ended with its first query.
 func (h *habits) noteEnd(now instant) {
-	if h.lone++; h.lone == busy || now-h.loneSince > time.Second {
-		h.floods, h.lone, h.loneSince = h.lone == busy, 0, now
+	switch h.lone++; {
+	case now-h.loneSince > time.Second:
+		h.lone, h.loneSince = 0, now
+	case h.lone == busy:
+		h.floodedAt, h.lone, h.loneSince = now, 0, now
 	}
 }
+
+// floods reports whether the client sends lone queries in great numbers, and nothing else.
+func (h *habits) floods(at instant) bool { return at-h.floodedAt < floodMemory }
 
 var noSettings Settings
 
@@ -99,7 +105,7 @@ func (a *Analyzer) identify(c *call) {
 }
 
 func (a *Analyzer) newClient(owner any, given *Settings) *client {
-	return &client{shared: &a.shared, owner: owner, given: given, shedAt: never, inference: newInference(given), habits: habits{pausedAt: never, garbledAt: never}}
+	return &client{shared: &a.shared, owner: owner, given: given, shedAt: never, inference: newInference(given), habits: habits{pausedAt: never, garbledAt: never, floodedAt: never}}
 }
 
 // worthKeeping reports whether forgetting the client would lose something that traffic had to show.
@@ -157,7 +163,11 @@ func (cl *client) suffixAfter(stem, previous string) string {
 	if previous != "" {
 		from = slices.Index(cl.search, previous) + 1
 	}
-	for _, suffix := range cl.search[from:] {
+	return firstToFit(stem, cl.search[from:])
+}
+
+func firstToFit(stem string, suffixes []string) string {
+	for _, suffix := range suffixes {
 		if len(stem)+1+len(suffix) <= maxNameLen {
 			return suffix
 		}
@@ -168,8 +178,11 @@ func (cl *client) suffixAfter(stem, previous string) string {
 // cutFirstSuffix returns the stem for which name is the first expansion, and that suffix, or "".
 func (cl *client) cutFirstSuffix(name string) (stem, first string) {
 	for _, suffix := range cl.search {
-		if stem, ok := cutSuffix(name, suffix); ok && suffix == cl.suffixAfter(stem, "") {
+		if stem, ok := cutSuffix(name, suffix); ok && suffix == firstToFit(stem, cl.search) {
 			return stem, suffix
+		}
+		if len(name)+len(suffix) < maxNameLen {
+			break // whatever the stem, this suffix fits it
 		}
 	}
 	return "", ""

@@ -34,7 +34,7 @@ func (a *Analyzer) sweep(l leniency) {
 	// The more there is to look through, the less often it is worth it.
 	a.nextSweep = a.now + min(settleTime/8+time.Duration(len(a.open)+len(a.passing))*5*time.Microsecond, copyWindow)
 	hurry := l < a.leniency
-	a.leniency = l
+	a.leniency, a.noGuest = l, netip.Addr{}
 
 	kept := a.open[:0]
 	for _, o := range a.open {
@@ -125,8 +125,8 @@ func (a *Analyzer) finish(c *call, cut bool) {
 	if c.identity.Pending {
 		a.identify(c)
 	}
-	if a.cfg.Lookup != nil {
-		a.explain(c, cut, a.cfg.Lookup)
+	if a.cfg.Lookup != nil || a.cfg.Lookups != nil {
+		a.explain(c, cut, a.keepDraft)
 	}
 	if !cut {
 		c.learnDelivery()

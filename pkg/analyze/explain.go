@@ -122,8 +122,9 @@ func (c *call) walkedByHand(steps []mergedStep) bool {
 
 // asWritten reads one step as a name with a final dot.
 func (a *Analyzer) asWritten(name string) reading {
-	a.lookup.Spellings = append(a.lookup.Spellings[:0], name)
-	return reading{steps: 1, finished: true, spellings: a.lookup.Spellings}
+	l := a.batch.draft()
+	l.Spellings = append(l.Spellings[:0], name)
+	return reading{steps: 1, finished: true, spellings: l.Spellings}
 }
 
 // reread is read for steps that the client's settings may not explain as one whole walk.
@@ -156,7 +157,7 @@ func (a *Analyzer) reread(c *call, steps []mergedStep, v view) reading {
 // read finds the names for which some resolver would take the most of these steps.
 func (a *Analyzer) read(c *call, steps []mergedStep, ndots int, v view) reading {
 	cl, asked := c.client, steps[0].name()
-	best := reading{spellings: a.lookup.Spellings[:0]}
+	best := reading{spellings: a.batch.draft().Spellings[:0]}
 	try := func(name string, resolvers ...*resolver) {
 		for _, r := range resolvers {
 			n, alike := 0, !r.atOnce
@@ -191,7 +192,7 @@ func (a *Analyzer) read(c *call, steps []mergedStep, ndots int, v view) reading 
 		best.weigh(asked, 1, true) // written with a final dot
 	}
 	slices.SortFunc(best.spellings, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
-	a.lookup.Spellings = best.spellings
+	a.batch.draft().Spellings = best.spellings
 	return best
 }
 

@@ -91,7 +91,7 @@ func (a *Analyzer) attach(q *exchange) {
 	if best.bond == unrelated {
 		c = a.beginCall(q)
 	} else {
-		c.client.floods, c.client.lone = false, 0
+		c.client.floodedAt, c.client.lone = never, 0
 	}
 
 	w := c.walkFor(q.typ)

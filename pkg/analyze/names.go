@@ -11,8 +11,10 @@ const maxNameLen = 253
 func dots(name string) int { return strings.Count(name, ".") }
 
 func firstLabel(name string) string {
-	label, _, _ := strings.Cut(name, ".")
-	return label
+	if dot := strings.IndexByte(name, '.'); dot >= 0 {
+		return name[:dot]
+	}
+	return name
 }
 
 // cutSuffix returns name without the labels of suffix, and whether it ends in them.
@@ -70,8 +72,8 @@ func (s *Settings) ClusterDomain() (namespace, domain string) {
 }
 
 func splitClusterSuffix(suffix string) (namespace, domain string) {
-	namespace, rest, _ := strings.Cut(suffix, ".")
-	if domain, ok := strings.CutPrefix(rest, "svc."); ok {
+	namespace = firstLabel(suffix)
+	if domain, ok := strings.CutPrefix(suffix[len(namespace):], ".svc."); ok {
 		return namespace, domain
 	}
 	return "", ""

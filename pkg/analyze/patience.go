@@ -40,7 +40,7 @@ func (c *call) patience(l leniency) time.Duration {
 // Holding thousands of those doubles the cost of each. The first twin or step that comes in time ends this.
 func (c *call) isOfFlood() bool {
 	q := c.first
-	if !c.client.floods || c.size() > 1 || !q.result.Conclusive() || q.truncated || q.doubt != Ordinary {
+	if !c.client.floods(c.touched) || c.size() > 1 || !q.result.Conclusive() || q.truncated || q.doubt != Ordinary {
 		return false
 	}
 	_, suffix := c.client.cutFirstSuffix(q.name)

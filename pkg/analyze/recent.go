@@ -9,12 +9,26 @@ type recent struct {
 	// latest holds a query's number by the hash of its name, and before leads from each to the one that it replaced there.
 	latest [2 * recentQueries]uint64
 	before [recentQueries]uint64
+	// arrived holds, by the same hash, the count when a copy of a query last came into the node.
+	arrived [2 * recentQueries]uint64
 }
 
 func (r *recent) add(q *exchange) {
 	r.count++
 	latest := &r.latest[q.nameHash%uint64(len(r.latest))]
 	r.queries[r.count%recentQueries], r.before[r.count%recentQueries], *latest = q, *latest, r.count
+}
+
+// noteCopy takes each copy of a query that has been added.
+func (r *recent) noteCopy(q *exchange) {
+	if q.ended {
+		r.arrived[q.nameHash%uint64(len(r.arrived))] = r.count
+	}
+}
+
+// mayHaveArrived is false only if none of those for q's name has come into the node.
+func (r *recent) mayHaveArrived(q *exchange) bool {
+	return r.holds(r.arrived[q.nameHash%uint64(len(r.arrived))])
 }
 
 func (r *recent) holds(number uint64) bool { return number > 0 && r.count-number < recentQueries }

@@ -69,8 +69,16 @@ func (a *Analyzer) originOf(m *capture.Message) capture.Origin {
 	return origin
 }
 
+// isGuest is asked of the node's own address for each of its queries, so a "no" stands until the next sweep.
 func (a *Analyzer) isGuest(addr netip.Addr) bool {
-	return a.cfg.Identify != nil && a.cfg.Identify(addr, false, timeOf(a.now)).Guest
+	if a.cfg.Identify == nil || addr == a.noGuest {
+		return false
+	}
+	guest := a.cfg.Identify(addr, false, timeOf(a.now)).Guest
+	if !guest {
+		a.noGuest = addr
+	}
+	return guest
 }
 
 // classify sets the role of a new query.
@@ -87,8 +95,8 @@ func (r *roles) classify(q *exchange, origin capture.Origin, isGuest func(netip.
 	if q.forwarded && !q.forwarder.IsValid() {
 		q.forwarder = q.client.Addr()
 	}
-	r.asked(q)
 	r.recent.add(q)
+	r.asked(q)
 }
 
 // guessOrigin places a message where the node's interfaces are not known. A
@@ -158,8 +166,11 @@ func (r *roles) hostForwards(q *exchange) bool {
 		}
 		return p.ended && (p.client != q.client || !p.host) && p.mayPrompt(q)
 	}
-	// A process that gives up on a silent cache and asks another server does so later than this.
-	p := r.recent.findCause(q, func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
+	var p *exchange
+	if r.recent.mayHaveArrived(q) {
+		// A process that gives up on a silent cache and asks another server does so later than this.
+		p = r.recent.findCause(q, func(p *exchange) bool { return prompts(p) && p.typ == q.typ && q.query.at-p.query.at < minTimeout })
+	}
 	if p != nil {
 		if len(r.relayed) >= maxPeers {
 			clear(r.relayed)
@@ -207,6 +218,7 @@ func isLoopProbe(q *exchange) bool {
 
 // asked notes a copy of a query.
 func (r *roles) asked(q *exchange) {
+	r.recent.noteCopy(q)
 	s := r.server(q.server)
 	s.asked, s.local = q.query.at, s.local || q.remote && q.server == q.asked
 	q.servedHere = s.local

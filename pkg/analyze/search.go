@@ -9,8 +9,8 @@ import (
 // all expect the same question, so passing over some costs only the choice among equals.
 const maxCandidates = 16
 
-// Among more than throng calls that begin alike, or in a flood, a step that was not predicted is found only if it
-// belongs to the first in line or to the latest. Weighing more would make the cost depend on the names.
+// Among more than throng calls that begin alike, a step that was not predicted is found only if it belongs to the first
+// in line or to the latest. In a flood, where no call waits, only the latest count. Weighing more would make the cost depend on the names.
 const throng, throngCandidates = 1024, 2
 
 // A search is for the call that a query fits best.
@@ -19,8 +19,8 @@ type search struct {
 	query   *exchange
 	sender  netip.Addr
 	best    candidate
-	// crowded is set if some calls were passed over.
-	crowded bool
+	// crowded is set if some calls were passed over, and inFlood if the last of those were a flood's.
+	crowded, inFlood bool
 	// inTurn takes the first of equal bonds, whatever its timing.
 	inTurn bool
 }
@@ -32,7 +32,7 @@ func (a *Analyzer) search(q *exchange) candidate {
 	if s.best.bond == pairs {
 		return s.best
 	}
-	s.weighBothEnds(ticketKey(sender, q.nameHash, q.typ, pending), maxCandidates)
+	s.weighBothEnds(ticketKey(sender, q.nameHash, q.typ, pending))
 	if s.best.bond < follows {
 		s.weigh(ticketKey(sender, q.nameHash, q.typ, done), newestFirst, maxCandidates)
 	}
@@ -49,9 +49,13 @@ func (a *Analyzer) search(q *exchange) candidate {
 	for end := 0; end < len(q.name); end++ {
 		end += len(firstLabel(q.name[end:]))
 		prefix := a.hasher.prefix(q.name[:end])
-		if s.weighBothEnds(prefixKey(sender, prefix), limit); s.crowded {
-			s.weighInTurn(ticketKey(sender, anySuffix(prefix), q.typ, ready))
+		if s.weigh(prefixKey(sender, prefix), newestFirst, limit) {
+			continue
 		}
+		if !s.inFlood {
+			s.weigh(prefixKey(sender, prefix), oldestFirst, limit)
+		}
+		s.weighInTurn(ticketKey(sender, anySuffix(prefix), q.typ, ready))
 	}
 	if s.crowded && s.best.bond == unrelated {
 		if cl := a.clients[q.client.Addr()]; cl != nil && cl.looksMidWalk(q.name) {
@@ -71,9 +75,9 @@ func (s *search) weighInTurn(key uint64) {
 	}
 }
 
-func (s *search) weighBothEnds(key uint64, limit int) {
-	if !s.weigh(key, newestFirst, limit) {
-		s.weigh(key, oldestFirst, limit)
+func (s *search) weighBothEnds(key uint64) {
+	if !s.weigh(key, newestFirst, maxCandidates) {
+		s.weigh(key, oldestFirst, maxCandidates)
 	}
 }
 
@@ -81,8 +85,8 @@ func (s *search) weighBothEnds(key uint64, limit int) {
 func (s *search) weigh(key uint64, order direction, limit int) bool {
 	t := s.tickets.scan(key, order)
 	for n := 0; s.best.bond < pairs && t.next(); n++ {
-		if n == limit || n == throngCandidates && t.value.client.floods {
-			s.crowded = true
+		if inFlood := n == throngCandidates && t.value.client.floods(s.query.query.at); inFlood || n == limit {
+			s.crowded, s.inFlood = true, inFlood
 			return false
 		}
 		if t.value.sender != s.sender {

@@ -33,10 +33,11 @@ func (w *walk) sequels(next []expansion) []expansion {
 	}
 	if c.stem != "" {
 		suffix, _ := cutStem(name, c.stem)
-		if suffix != "" && !slices.Contains(cl.search, suffix) {
+		position := slices.Index(cl.search, suffix)
+		if suffix != "" && position < 0 {
 			return next
 		}
-		if suffix = cl.suffixAfter(c.stem, suffix); suffix != "" || !w.beganBare() {
+		if suffix = firstToFit(c.stem, cl.search[position+1:]); suffix != "" || !w.beganBare() {
 			next = append(next, expansion{c.stem, suffix})
 		}
 		return next

@@ -47,6 +47,13 @@ func (s step) before(at instant) step {
 // result is what the client can conclude: one answer will do, but a denial takes
 // both address types. A CNAME query beside them counts only if it is answered.
 func (s step) result() Result {
+	if len(s) == 1 {
+		return s[0].result
+	}
+	return s.combinedResult()
+}
+
+func (s step) combinedResult() Result {
 	var results [walksPerCall]Result // Unseen if the type was not asked
 	for _, q := range s {
 		results[slotOf(q.typ)] = max(results[slotOf(q.typ)], q.result)

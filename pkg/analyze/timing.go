@@ -51,6 +51,8 @@ const (
 	waitingAfter = time.Second
 	// maxHold is how long a lookup waits for its client to be identified.
 	maxHold = 30 * time.Second
+	// floodMemory spans the lulls of a client that floods until it times out, and then starts again.
+	floodMemory = 2 * defaultTimeout
 )
 
 // onTime reports whether gap is what a timer set to wait would leave between two messages.
