@@ -11,10 +11,8 @@ const maxNameLen = 253
 func dots(name string) int { return strings.Count(name, ".") }
 
 func firstLabel(name string) string {
-	if dot := strings.IndexByte(name, '.'); dot >= 0 {
-		return name[:dot]
-	}
-	return name
+	label, _, _ := strings.Cut(name, ".")
+	return label
 }
 
 // cutSuffix returns name without the labels of suffix, and whether it ends in them.
