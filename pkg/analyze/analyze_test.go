@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -71,8 +72,8 @@ func (r *recorder) brief() (lines []string) {
 	return lines
 }
 
-// exchanges reads lines of "MILLISECONDS PORT ID TYPE NAME REPLY [edns] [second] [tcp]" from one
-// client. In a name, ~1, ~2 and ~3 stand for kubelet's suffixes.
+// exchanges reads lines of "MILLISECONDS PORT ID TYPE NAME REPLY [edns] [second] [tcp] [+LATENCY]" from
+// one client. In a name, ~1, ~2 and ~3 stand for kubelet's suffixes.
 func exchanges(script string) (packets []testkit.Packet) {
 	replies := map[string]testkit.Reply{
 		"ok": testkit.Found, "nx": testkit.NXDomain, "nodata": {}, "servfail": testkit.ServFail, "refused": testkit.Refused, "-": testkit.Silent,
@@ -99,10 +100,17 @@ func exchanges(script string) (packets []testkit.Packet) {
 		}
 		p.Payload = frame(p.Payload)
 		if packets = append(packets, p); f[5] != "-" {
-			p.At, p.Src, p.Dst, p.PacketType = p.At+500*time.Microsecond, p.Dst, p.Src, testkit.Out
+			latency := 500 * time.Microsecond
+			if last := f[len(f)-1]; last[0] == '+' {
+				latency = testkit.Must(time.ParseDuration(last))
+			}
+			p.At, p.Src, p.Dst, p.PacketType = p.At+latency, p.Dst, p.Src, testkit.Out
 			p.Payload = frame(testkit.Must(testkit.Response(query, replies[f[5]]).Pack()))
 			packets = append(packets, p)
 		}
+	}
+	if strings.Contains(script, " +") {
+		slices.SortStableFunc(packets, func(p, q testkit.Packet) int { return cmp.Compare(p.At, q.At) })
 	}
 	return packets
 }

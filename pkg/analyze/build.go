@@ -95,13 +95,14 @@ func danglingAlias(steps []mergedStep) string {
 
 // buildStep describes a step. If unproven, its silence may be the capture's fault.
 func (a *Analyzer) buildStep(out *Step, c *call, s *mergedStep, start instant, unproven bool) {
-	began, ended := s.step[0].query.at, s.touched()
+	began, ended := s.step[0].query.at, s.sent()
 	out.Name, out.Result, out.Queries = s.name(), s.onWire, slices.Grow(out.Queries[:0], len(s.step))[:len(s.step)]
 	for i, q := range s.step {
 		query := &out.Queries[i]
 		query.Type, query.Asked, query.Server, query.Port = q.typ, q.asked, q.server, q.client.Port()
 		query.TCP, query.Truncated, query.Result, query.Offset, query.Latency = q.tcp, q.truncated, q.result, q.query.at-start, 0
 		query.Fate, query.Passed = q.fate, !q.ended
+		ended = max(ended, c.awaitedUntil(s.step, q))
 		switch {
 		case q.answered():
 			query.Latency = max(0, q.response.at-q.query.at)
@@ -120,6 +121,24 @@ func (a *Analyzer) buildStep(out *Step, c *call, s *mergedStep, start instant, u
 		out.Result = Unseen
 	}
 	out.Offset, out.Duration = began-start, max(0, ended-began)
+}
+
+// awaitedUntil returns the time of a query's response or, if the client had moved on by then, of that.
+// A server that is asked again because it is slow responds twice, and so do two that are asked at once.
+func (c *call) awaitedUntil(s step, q *exchange) instant {
+	until := q.response.at
+	if len(s) <= len(c.walks) && until-q.query.at < minTimeout {
+		return until // asked once, and answered before any client gives up
+	}
+	if _, end := q.walk.bounds(q); end < len(q.walk.queries) && !c.atOnce {
+		until = min(until, q.walk.queries[end].query.at)
+	}
+	for _, p := range s {
+		if q.madeNeedlessBy(p) {
+			until = min(until, p.response.at)
+		}
+	}
+	return until
 }
 
 // gaveUp returns when the client stopped waiting for the last query of one type in a step.

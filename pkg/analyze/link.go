@@ -144,6 +144,8 @@ func (a *Analyzer) noteRetry(q, previous *exchange) {
 func (c *call) consider(q *exchange) candidate {
 	w := c.walkFor(q.typ)
 	switch {
+	case q.query.at < c.first.query.at-copyWindow:
+		return candidate{} // a query that was taken back meets calls that began after it
 	case w == nil:
 		return c.considerNewWalk(q)
 	case w.name() == q.name:

@@ -14,8 +14,8 @@ import (
 // A Lookup is one call by an application. Names are written as in [capture.Message].
 type Lookup struct {
 	Start time.Time
-	// Duration ends at the last response. The wire does not show when a client
-	// gives up, so an unanswered last query counts for one more timeout.
+	// Duration ends at the last response that the client waited for. The wire does not show
+	// when a client gives up, so an unanswered last query counts for one more timeout.
 	Duration time.Duration
 	Client   netip.Addr
 	// Owner is the client's [Identity.Owner].
@@ -210,7 +210,7 @@ func (s *Step) Waited() (longest time.Duration) {
 		}
 		longest = max(longest, q.Latency)
 	}
-	return longest
+	return min(longest, s.Duration)
 }
 
 // NXDomains returns the number of queries that were answered NXDOMAIN.
