@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -77,7 +78,9 @@ func (m *answers) put(q *exchange) {
 		keys[i], values[i] = key, answer{since: q.response.at}
 	}
 	slot := &values[i]
-	if q.walk.steps > 1 {
+	if c := q.walk.call; c.stem != "" && q.walk.steps == 1 {
+		slot.searched |= spellingOf(c.stem) // the other type's walk has shown the search
+	} else if q.walk.steps > 1 {
 		if slot.searched == 0 {
 			slot.since -= maxPause // a walk for the same name that was paused meanwhile finds it too
 		}
@@ -92,13 +95,41 @@ func (m *answers) put(q *exchange) {
 
 // get returns an answer that was first given before some time, or else one that expired long ago.
 func (m *answers) get(c *call, name expansion, before instant) answer {
-	if m.answerSets != nil {
-		set, key := m.locate(c, name, c.first.typ)
-		if i := slices.Index(m.keys[set][:], key); i >= 0 && m.values[set][i].since <= before {
-			return m.values[set][i]
-		}
+	if a := m.find(c, name); a != nil && a.since <= before {
+		return *a
 	}
 	return answer{expires: never}
+}
+
+func (m *answers) find(c *call, name expansion) *answer {
+	if m.answerSets != nil {
+		set, key := m.locate(c, name, c.first.typ)
+		if i := slices.Index(m.keys[set][:], key); i >= 0 {
+			return &m.values[set][i]
+		}
+	}
+	return nil
+}
+
+// noteSearch marks the answers at which a search can have ended, if its last step was taken for another call.
+func (c *call) noteSearch() {
+	for e := range c.client.expansions(c.stem) {
+		if a := c.client.answers.find(c, e); a != nil {
+			a.searched |= spellingOf(c.stem)
+		}
+	}
+}
+
+// expansions yields a stem under each suffix, and then as written.
+func (cl *client) expansions(stem string) iter.Seq[expansion] {
+	return func(yield func(expansion) bool) {
+		for _, suffix := range cl.search {
+			if !yield(expansion{stem, suffix}) {
+				return
+			}
+		}
+		yield(expansion{stem: stem})
+	}
 }
 
 // A recollection is an answer that a client got earlier, for one of a name's expansions.
@@ -122,11 +153,7 @@ func (c *call) recall(stem string, steps []mergedStep) recollection {
 // recallUntil is recall for the answers that were given up to some time.
 func (c *call) recallUntil(end instant, stem string, steps []mergedStep) (best recollection) {
 	cl, start := c.client, steps[0].step[0].query.at
-	for i := range len(cl.search) + 1 {
-		e := expansion{stem: stem}
-		if i < len(cl.search) {
-			e.suffix = cl.search[i]
-		}
+	for e := range cl.expansions(stem) {
 		a := cl.answers.get(c, e, end)
 		contradicts := func(s mergedStep) bool { return e.is(s.name()) && !s.passedOver() }
 		switch {

@@ -131,6 +131,9 @@ func (a *Analyzer) finish(c *call, cut bool) {
 	if !cut {
 		c.learnDelivery()
 	}
+	if c.stem != "" && !c.resolved {
+		c.noteSearch()
+	}
 	if c.size() == 1 {
 		c.client.noteEnd(a.now)
 	}

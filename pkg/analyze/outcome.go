@@ -88,11 +88,11 @@ func (c *call) provesDenial(name string, steps []mergedStep, r reading, v view) 
 	return r.finished || c.ranOutOfNames(name, steps, v)
 }
 
-// lostItsSequels reports whether a lone step is the first of a search that was answered soon afterwards.
+// lostItsSequels reports whether a lone step is the first of a search that another call finished soon afterwards.
 // Ruby's threads walk one type after the other, so concurrent calls for one name can take each other's steps.
 func (c *call) lostItsSequels(lone []mergedStep) bool {
 	stem, first := c.client.cutFirstSuffix(lone[0].name())
-	return first != "" && c.recallUntil(lone[0].touched()+maxPause, stem, lone).known
+	return first != "" && c.recallUntil(lone[0].touched()+maxPause, stem, lone).searched
 }
 
 // looksLikeLastSuffix reports whether a name that was denied, alone, is more
