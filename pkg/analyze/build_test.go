@@ -49,21 +49,27 @@ func TestALookupLastsWhileItsClientWaits(t *testing.T) {
 	}
 }
 
-// glibc's steps that come whole seconds after another call's look like Bun's retries, until that call retransmits.
-func TestAStepThatIsTakenBackJoinsNoLaterCall(t *testing.T) {
-	var script strings.Builder
-	const calls, apart = 8, 402
-	for i := range calls {
-		at, id := i*apart, 10*i
-		fmt.Fprintf(&script, "%d %d %[2]d A a.test~1 nx\n%d %d %[4]d A a.test~2 nx\n", at, id+1, at+2, id+2)
-		fmt.Fprintf(&script, "%d %d %[2]d A a.test~3 servfail +6s\n%d %[2]d %[2]d A a.test~3 -\n", at+4, id+3, at+5004)
-		fmt.Fprintf(&script, "%d %d %[2]d A a.test ok +1ms\n", at+6005, id+4)
-	}
-	packets := exchanges(script.String())
-	end := packets[len(packets)-1].At
-	r := newRecorder(analyze.Config{Recorded: true, Identify: given(kubelets)}).add(packets).wait(end, end+time.Minute)
-	testkit.Equal(t, "lookups", slices.Repeat([]string{"a.test resolved 5/4"}, calls), r.brief())
-	for _, l := range r.lookups {
-		testkit.Equal(t, "the duration", 6006*time.Millisecond, l.Duration)
+// glibc's steps that come whole seconds after another call's look like Bun's retries.
+func TestCallsThatHangKeepTheirOwnSteps(t *testing.T) {
+	const calls = 8
+	for _, apart := range []int{250, 402, 500, 598, 1000} {
+		for _, delay := range []int{2, 210} { // the longer one is taken for a retry, until that call retransmits
+			var script strings.Builder
+			for i := range calls {
+				at, id := i*apart, 10*i
+				fmt.Fprintf(&script, "%d %d %[2]d A a.test~1 nx\n%d %d %[4]d A a.test~2 nx\n", at, id+1, at+2, id+2)
+				at += 2 + delay
+				fmt.Fprintf(&script, "%d %d %[2]d A a.test~3 servfail +6s\n%d %[2]d %[2]d A a.test~3 -\n", at, id+3, at+5000)
+				fmt.Fprintf(&script, "%d %d %[2]d A a.test ok +1ms\n", at+6001, id+4)
+			}
+			packets := exchanges(script.String())
+			end := packets[len(packets)-1].At
+			r := newRecorder(analyze.Config{Recorded: true, Identify: given(kubelets)}).add(packets).wait(end, end+time.Minute)
+			what := fmt.Sprintf(" of calls %d ms apart, with a delay of %d ms", apart, delay)
+			testkit.Equal(t, "the lookups"+what, slices.Repeat([]string{"a.test resolved 5/4"}, calls), r.brief())
+			for _, l := range r.lookups {
+				testkit.Equal(t, "the duration"+what, time.Duration(6004+delay)*time.Millisecond, l.Duration)
+			}
+		}
 	}
 }

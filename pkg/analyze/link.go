@@ -49,9 +49,14 @@ type candidate struct {
 	doubt time.Duration
 	// guess is set if the query may as well begin another call.
 	guess bool
+	// due is set if the walk has just been denied, and so is about to ask this whatever others do.
+	due bool
 }
 
 func (c *candidate) beats(o *candidate) bool {
+	if c.guess && o.due {
+		return false
+	}
 	return c.bond > o.bond || c.bond == o.bond && c.doubt < o.doubt
 }
 
@@ -144,7 +149,7 @@ func (a *Analyzer) noteRetry(q, previous *exchange) {
 func (c *call) consider(q *exchange) candidate {
 	w := c.walkFor(q.typ)
 	switch {
-	case q.query.at < c.first.query.at-copyWindow:
+	case q.query.at < c.first.query.at-settleTime:
 		return candidate{} // a query that was taken back meets calls that began after it
 	case w == nil:
 		return c.considerNewWalk(q)

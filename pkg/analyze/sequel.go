@@ -110,7 +110,7 @@ func (w *walk) considerSequel(q *exchange) candidate {
 	case result != Timeout && c.waitsBeside(w, q.query.at):
 		next.bond = max(runsAhead, c.pairing(q))
 	default:
-		next.bond = max(follows, c.pairing(q))
+		next.bond, next.due = max(follows, c.pairing(q)), result == NXDomain && gap <= pairWindow
 	}
 	if result == Timeout {
 		next.doubt = w.doubtAfterSilence(silence)
