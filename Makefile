@@ -3,6 +3,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 COMMIT  ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
 ARCH    ?= $(shell go env GOARCH)
+ARCHS   ?= amd64 arm64
 BUILD    = CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)'
 RUN      = CGO_ENABLED=0 go run
 
@@ -28,8 +29,8 @@ image: bin/linux-$(ARCH)
 
 push:
 	$(if $(IMAGE),,$(error name the image: make push IMAGE=registry/name:tag))
-	$(MAKE) bin/linux-amd64 bin/linux-arm64
-	$(RUN) ./hack/image -name '$(IMAGE)' amd64=bin/linux-amd64 arm64=bin/linux-arm64
+	$(MAKE) $(ARCHS:%=bin/linux-%)
+	$(RUN) ./hack/image -name '$(IMAGE)' $(foreach arch,$(ARCHS),$(arch)=bin/linux-$(arch))
 
 generate: build
 	$(RUN) ./dashboards/gen
@@ -42,8 +43,9 @@ test:
 	go test ./...
 
 # Only packages that have tests, since the gateway's libraries take minutes to compile.
+# analyze and diagnose start no goroutine, and the agent's tests run them beside others.
 race:
-	CGO_ENABLED=1 go test -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
+	CGO_ENABLED=1 go test -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/(analyze|diagnose)$$')
 
 vet:
 	CGO_ENABLED=1 go vet -tags e2e ./...
@@ -86,6 +88,7 @@ release-check:
 
 cross:
 	goreleaser build --snapshot --clean --parallelism 1
+	$(MAKE) $(ARCHS:%=bin/linux-%)
 
 bench: build image
 	hack/install-tools bench
