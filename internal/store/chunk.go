@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -62,12 +64,14 @@ const outcomeBits = 2
 // The bits of a query's first byte, above its result.
 const (
 	resultBits = 3
-	overTCP    = 1 << (resultBits + iota - 1)
-	truncated
-	// samePort and sameRoute leave out what is as in the query before.
-	samePort
+	// samePort and sameRoute leave out what is as in the query before, and typeA and typeAAAA the type.
+	samePort = 1 << (resultBits + iota - 1)
 	sameRoute
+	typeA
+	typeAAAA
 	// The rest make a second byte, which few queries need.
+	overTCP
+	truncated
 	stuck
 	fateShift = resultBits + iota - 1
 )
@@ -199,13 +203,18 @@ func (p packer) records(r *capture.Records, answer *capture.Answer) {
 
 func (p packer) query(q, previous *analyze.Query, stepOffset time.Duration) {
 	head := uint64(q.Result) | uint64(q.Fate)<<fateShift
-	for bit, set := range [...]bool{q.TCP, q.Truncated, q.Port == previous.Port, q.Asked == previous.Asked && q.Server == previous.Server, !q.Passed} {
+	for bit, set := range [...]bool{
+		q.Port == previous.Port, q.Asked == previous.Asked && q.Server == previous.Server,
+		q.Type == dns.TypeA, q.Type == dns.TypeAAAA, q.TCP, q.Truncated, !q.Passed,
+	} {
 		if set {
-			head |= overTCP << bit
+			head |= samePort << bit
 		}
 	}
 	p.uint(head)
-	p.uint(uint64(q.Type))
+	if head&(typeA|typeAAAA) == 0 {
+		p.uint(uint64(q.Type))
+	}
 	if head&samePort == 0 {
 		p.data = binary.BigEndian.AppendUint16(p.data, q.Port)
 	}

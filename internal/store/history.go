@@ -13,7 +13,7 @@ import (
 
 const (
 	// historyBytes holds over 50,000 lookups of ten queries each; a test checks that.
-	historyBytes = 8448 << 10
+	historyBytes = 7424 << 10
 	// notableBytes is how much of that failed and slow lookups may take before they give way to others.
 	notableBytes = historyBytes * 3 / 4
 )

@@ -182,18 +182,17 @@ func publish(buckets []bucket[*slice], q Question, now time.Time) (timeline []re
 
 	// Quiet times that are long past say only that all was well, which one slice can.
 	quiet := func(i int) bool {
-		return i >= 0 && !buckets[i].tallies.troubled && q.Window.IsZero() && now.Sub(buckets[i].end) > troubleMemory
+		return i >= 0 && i < len(buckets) && !buckets[i].tallies.troubled && q.Window.IsZero() && now.Sub(buckets[i].end) > troubleMemory
 	}
-	var out *slice
+	var out slice
 	for i, b := range buckets {
 		if !quiet(i) || !quiet(i-1) {
-			out = &slice{room: math.MaxInt}
-			out.Start = record.InstantOf(b.start)
-			timeline = append(timeline, record.Slice{})
+			out = slice{room: math.MaxInt, Slice: record.Slice{Start: record.InstantOf(b.start), Paths: out.Paths[:0]}}
 		}
 		out.add(b.tallies, func(c *workload.Client) bool { return troubled[c.Key] != 0 })
-		out.End = record.InstantOf(b.end)
-		timeline[len(timeline)-1] = out.Slice
+		if !quiet(i) || !quiet(i+1) {
+			timeline = append(timeline, record.Slice{Start: out.Start, End: record.InstantOf(b.end), Dropping: out.Dropping, Paths: slices.Clone(out.Paths)})
+		}
 	}
 	for i := range timeline {
 		for j := range timeline[i].Paths {

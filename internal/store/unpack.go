@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
@@ -140,7 +142,15 @@ func (u *unpacker) query(previous analyze.Query, stepOffset time.Duration) analy
 	q := analyze.Query{
 		Result: analyze.Result(head % (1 << resultBits)), TCP: head&overTCP != 0, Truncated: head&truncated != 0,
 		Passed: head&stuck == 0, Fate: analyze.Fate(head >> fateShift),
-		Type: uint16(u.uint()), Port: previous.Port, Asked: previous.Asked, Server: previous.Server,
+		Port: previous.Port, Asked: previous.Asked, Server: previous.Server,
+	}
+	switch {
+	case head&typeA != 0:
+		q.Type = dns.TypeA
+	case head&typeAAAA != 0:
+		q.Type = dns.TypeAAAA
+	default:
+		q.Type = uint16(u.uint())
 	}
 	if head&samePort == 0 {
 		q.Port = binary.BigEndian.Uint16(u.bytes(2))

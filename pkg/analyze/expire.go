@@ -61,6 +61,8 @@ func (a *Analyzer) sweep(l leniency) {
 	if a.now >= a.nextForget {
 		a.nextForget = a.now + servingWindow
 		a.roles.forget(a.now - peerLifetime)
+		// The spares that a burst leaves are strewn over all the memory that it took, and would pin that for good.
+		a.spareExchanges, a.spareCalls = nil, nil
 		maps.DeleteFunc(a.clients, func(_ netip.Addr, cl *client) bool {
 			// What was learned is worth keeping for a client that rarely asks.
 			return a.now-cl.seen > 6*peerLifetime || !cl.worthKeeping() && !cl.paused(a.now) && cl.open == 0 && a.now-cl.seen > servingWindow
