@@ -1,6 +1,8 @@
 package store
 
 import (
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -47,7 +49,7 @@ func (s *slice) path(client *workload.Client, route record.Route) *record.Path {
 		s.pools++
 	}
 	s.link(client)
-	s.Paths = append(s.Paths, record.Path{Client: client, Route: route})
+	s.Paths = append(s.Paths, record.Path{Number: numberOf(client), Client: client, Route: route})
 	return &s.Paths[len(s.Paths)-1]
 }
 
@@ -62,6 +64,14 @@ func keyOf(client *workload.Client) workload.ClientKey {
 		return workload.ClientKey{}
 	}
 	return client.Key
+}
+
+// numberOf returns what tells a client's paths from others' while they are in the store. It is zero only for a pool.
+func numberOf(client *workload.Client) int {
+	if client == nil {
+		return 0
+	}
+	return int(xxhash.Sum64String(client.Key.ID) | 1)
 }
 
 // count adds a flow to a path, which may be a pool although the flow has a client.

@@ -141,13 +141,13 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 	return snapshot
 }
 
-// Recent returns a snapshot of all workloads that has only the tallies that findings judge.
+// Recent returns a snapshot of all workloads that has only the tallies that findings judge. Its timeline must not be changed.
 func (s *Store) Recent(now time.Time) *record.Snapshot {
 	if !s.live {
 		return s.Snapshot(Question{}, now)
 	}
 	r, recent := s.read(), record.Window{Since: now.Add(-record.RecentPeriod), Until: now.Add(time.Minute)}
-	return &record.Snapshot{Node: s.node, Live: true, Total: s.window(&r, recent, now), Timeline: publish(r.slices, Question{}, now), Disputes: s.disputed(Question{})}
+	return &record.Snapshot{Node: s.node, Live: true, Total: s.window(&r, recent, now), Timeline: condense(r.slices, record.Window{}, now), Disputes: s.disputed(Question{})}
 }
 
 func (s *Store) disputed(q Question) []record.Dispute {

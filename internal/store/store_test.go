@@ -261,3 +261,38 @@ func TestATenantCannotCutBucketsAtWill(t *testing.T) {
 	}
 	kit.Equal(t, "hers, when administrators have all the room", false, isExact(35, "team"))
 }
+
+func TestAScrapeSeesTheTimelineThatAReportDoes(t *testing.T) {
+	s, now := store.New("node", kit.Epoch), kit.Epoch
+	for ; now.Sub(kit.Epoch) < 40*time.Minute; now = now.Add(5 * time.Second) {
+		minute := int(now.Sub(kit.Epoch).Minutes())
+		for i, pod := range []string{"web", "api", "passing"} {
+			l := kit.Lookup("a.example", analyze.Answer)
+			if i < 2 && minute == 30+i {
+				l = kit.Lookup("a.example", analyze.Timeout)
+			}
+			if l.Start = now; i < 2 || minute%2 == 0 {
+				add(s, l, kit.Client(pod))
+			}
+		}
+		s.Tidy(now)
+	}
+	scraped := s.Recent(now).Timeline
+	before := string(kit.Must(json.Marshal(scraped)))
+	reported := s.Snapshot(store.Question{}, now).Timeline
+	s.Snapshot(store.Question{Scope: record.Scope{Target: workload.Target{Namespace: "other"}}}, now)
+	add(s, kit.Lookup("a.example", analyze.Timeout), kit.Client("late"))
+	kit.Equal(t, "what the scrape holds", before, string(kit.Must(json.Marshal(scraped))))
+
+	numbers := map[int]int{0: 0}
+	for i, slice := range scraped {
+		for j, p := range slice.Paths {
+			if _, known := numbers[p.Number]; !known {
+				numbers[p.Number] = len(numbers)
+			}
+			p.Number = numbers[p.Number]
+			kit.Equal(t, "a path", reported[i].Paths[j], p)
+		}
+	}
+	kit.Equal(t, "slices, and clients with the pool", []int{len(reported), 3}, []int{len(scraped), len(numbers)})
+}

@@ -78,17 +78,22 @@ func BenchmarkFlood(b *testing.B) {
 }
 
 func BenchmarkHundredPods(b *testing.B) {
-	const workloads, replicas = 25, 4 // each pod makes two lookups of ten queries a second
+	const workloads, replicas = 25, 4
 	install(b)
 	ns := newNamespace(b, "hundred")
 	for i := range workloads {
-		command := fmt.Sprintf("exec client steady 2 10000 $(seq -f 'n%%g-w%d.cdn.example.com' 18) gone%[1]d.example.com api.example.com", i)
+		// A lookup is ten queries. Some pods make a third each second, so that an overloaded lab still reaches 2,000.
+		rate := 2
+		if i%5 == 0 {
+			rate = 3
+		}
+		command := fmt.Sprintf("exec client steady %d 10000 $(seq -f 'n%%g-w%d.cdn.example.com' 18) gone%[2]d.example.com api.example.com", rate, i)
 		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", command)))
 	}
 	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
 
-	// Long enough to fill the history of lookups. BenchmarkDay in package store adds the rest of a day.
-	const period = 6 * time.Minute
+	// Long enough to fill the history of lookups, and the period that findings judge. BenchmarkDay in package store adds the rest of a day.
+	const period = 16 * time.Minute
 	var peak float64
 	pid := agentPID(b)
 	began, cpu, first := time.Now(), cpuOf(pid), scrape(b, benchedAgent)
