@@ -110,7 +110,7 @@ func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opi
 		} else if o.Addr.IsValid() {
 			claim = "gave " + o.Addr.String()
 		}
-		return fmt.Sprintf("%s %s %d times", e.cluster.describe(o.Server), claim, o.Count)
+		return fmt.Sprintf("%s %s %s times", e.cluster.describe(o.Server), claim, phrase.Number(o.Count))
 	}
 	f := Finding{
 		ID: "answers-disagree", Hop: AtServer, Severity: Warning, Subject: name, Server: a.Server.String(), Affected: asking(e.tallies, name), Name: name,

@@ -17,9 +17,9 @@ func repeatedLookups(s *subject) []Finding {
 	return []Finding{{
 		ID: "repeated-lookups", Severity: Info, weight: worst.Queries, seen: s.sighted(summary.Repeated),
 		Summary: "names are looked up again within their TTL",
-		Evidence: fmt.Sprintf("One pod looks up %s again and again. For %s, %d of %s came while the last result was still good (TTL %ds): "+
+		Evidence: fmt.Sprintf("One pod looks up %s again and again. For %s, %s of %s came while the last result was still good (TTL %ds): "+
 			"consistent with connections that are not reused, or retries with no back-off.",
-			listNames(names), worst.Name, worst.Signs[summary.Repeated], phrase.Count(worst.Lookups, "lookup"), worst.TTL),
+			listNames(names), worst.Name, phrase.Number(uint64(worst.Signs[summary.Repeated])), phrase.Count(worst.Lookups, "lookup"), worst.TTL),
 		Fix:  "Reuse connections up to a maximum age, cache for the TTL, and back off after failures.",
 		Risk: "Unlimited connection age or caching defeats failover that works through DNS.",
 	}}

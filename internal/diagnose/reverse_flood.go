@@ -41,7 +41,7 @@ func reverseFlood(s *subject) []Finding {
 	return []Finding{{
 		ID: "reverse-flood", Severity: Warning, weight: failed.Queries, seen: spanOf(names...), onlyCosts: true,
 		Summary:  "reverse lookups of private addresses fail",
-		Evidence: fmt.Sprintf("%d of %s failed, for many different private addresses in %s.", failed.Lookups, phrase.Count(all.Lookups, "reverse lookup"), phrase.List(blocks)),
+		Evidence: fmt.Sprintf("%s of %s failed, for many different private addresses in %s.", phrase.Number(failed.Lookups), phrase.Count(all.Lookups, "reverse lookup"), phrase.List(blocks)),
 		Fix:      "Turn reverse lookups off in the client, or answer the cluster's own reverse zones locally.",
 		Risk:     "Mail and Kerberos need reverse names. Removing fallthrough for all of in-addr.arpa breaks external ones.",
 	}}

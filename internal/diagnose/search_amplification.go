@@ -57,10 +57,11 @@ func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 	worst := names[0]
 	f := Finding{
 		ID: "search-amplification", Severity: Info, weight: total.Wasted, seen: seen, Name: worst.Name, onlyCosts: true,
-		Summary: fmt.Sprintf("%d of %d queries are wasted, most for %s", total.Wasted, total.Queries, worst.Name),
-		Evidence: fmt.Sprintf("%s that resolved wasted %d of %d queries on the search list (%d for external names, %d for cluster names), "+
+		Summary: fmt.Sprintf("%s of %s queries are wasted, most for %s", phrase.Number(total.Wasted), phrase.Number(total.Queries), worst.Name),
+		Evidence: fmt.Sprintf("%s that resolved wasted %s of %s queries on the search list (%s for external names, %s for cluster names), "+
 			"adding %s to each. The worst is %s, at %.3g queries a lookup where %d would do.",
-			phrase.Count(total.Lookups, "lookup"), total.Wasted, total.Queries, total.Wasted-inCluster, inCluster,
+			phrase.Count(total.Lookups, "lookup"), phrase.Number(total.Wasted), phrase.Number(total.Queries),
+			phrase.Number(total.Wasted-inCluster), phrase.Number(inCluster),
 			phrase.Duration(delay/time.Duration(max(1, total.Lookups))), worst.Name, float64(worst.Queries)/float64(worst.Lookups), worst.Types),
 	}
 	if total.Wasted >= minWasted && total.Lookups >= minLookups && total.Wasted*minShare >= resolved.Queries {

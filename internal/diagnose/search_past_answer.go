@@ -16,8 +16,8 @@ func searchPastAnswer(s *subject) []Finding {
 		ID: "search-past-answer", Severity: Info, weight: s.Walks.PastQueries, seen: s.sighted(summary.PastAnswer),
 		Summary: "the search for AAAA goes on past the answer",
 		Evidence: fmt.Sprintf("In %s of %s, the name resolved for one address family, and the search for the other went on "+
-			"through the rest of the list. That took %d of the workload's %s, and nothing failed. gRPC, curl and Envoy search so.",
-			phrase.Count(lookups, "lookup"), listNames(names), s.Walks.PastQueries, phrase.Count(s.Queries, "query")),
+			"through the rest of the list. That took %s of the workload's %s, and nothing failed. gRPC, curl and Envoy search so.",
+			phrase.Count(lookups, "lookup"), listNames(names), phrase.Number(s.Walks.PastQueries), phrase.Count(s.Queries, "query")),
 		Fix: "Ask for one family only: curl -4 or CURLOPT_IPRESOLVE, and dns_lookup_family: V4_ONLY in Envoy. " +
 			"gRPC asks for both in one walk with GRPC_DNS_RESOLVER=native. A lower ndots does not stop this; a full name with a final dot does.",
 		Risk: "IPv4 only has to be undone before a move to IPv6. gRPC's native resolver reads no service configuration from DNS.",

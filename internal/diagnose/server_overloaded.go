@@ -35,8 +35,8 @@ func (h *hops) refusingServers() (found []*cause) {
 		f := Finding{
 			ID: "server-overloaded", Hop: AtServer, Severity: Critical,
 			Summary: "the DNS servers refuse queries for outside names",
-			Evidence: fmt.Sprintf("%s refused %d of %d queries for outside names without asking upstream: consistent with the forward plugin's max_concurrent.",
-				h.describeAll(replicas), sum.Refused, sum.Lost+sum.Answered),
+			Evidence: fmt.Sprintf("%s refused %s of %s queries for outside names without asking upstream: consistent with the forward plugin's max_concurrent.",
+				h.describeAll(replicas), phrase.Number(sum.Refused), phrase.Number(sum.Lost+sum.Answered)),
 			Fix:  "Set max_concurrent above the rate of forwarded queries times the upstream's latency, or add replicas.",
 			Risk: "Each open query takes about 2 kB, so a higher cap can meet the memory limit.",
 		}
@@ -90,7 +90,7 @@ func (h *hops) lateServers() (found []*cause) {
 		}
 		if sum.Lost*flakyShare >= sum.Lost+sum.Answered {
 			f.Severity = Critical
-			f.Evidence += fmt.Sprintf(" Another %d got no answer.", sum.Lost)
+			f.Evidence += fmt.Sprintf(" Another %s got no answer.", phrase.Number(sum.Lost))
 		}
 		f.Evidence += " That is consistent with a lack of CPU."
 		found = append(found, &cause{

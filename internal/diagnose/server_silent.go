@@ -67,7 +67,7 @@ func (h *hops) silentServer(fault []*silence) Finding {
 	f.Evidence = fmt.Sprintf("%s %s %s from %s, seen on %s.", h.cluster.describe(latest.server), fate,
 		phrase.Count(sum.Lost, "query"), phrase.Count(allClients, "client"), phrase.List(nodeNames(fault)))
 	if rejected := sum.Rejected + sum.Barred; rejected > 0 {
-		f.Evidence += fmt.Sprintf(" %d were rejected at once with ICMP, so nothing listens there or it is out of reach.", rejected)
+		f.Evidence += fmt.Sprintf(" %s were rejected at once with ICMP, so nothing listens there or it is out of reach.", phrase.Number(rejected))
 	}
 	_, known := h.cluster.readyEndpoints(latest.asked)
 	switch {
@@ -75,7 +75,7 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		f.Evidence += " That is a Service, and the queries were lost before they were seen translated, so its replicas cannot be told apart."
 	case latest.answered > 0:
 		f.Severity = Warning
-		f.Evidence += fmt.Sprintf(" It answered %d others, and retries succeeded: consistent with a lossy path, or one bad replica behind that address.", sum.Answered)
+		f.Evidence += fmt.Sprintf(" It answered %s others, and retries succeeded: consistent with a lossy path, or one bad replica behind that address.", phrase.Number(sum.Answered))
 	case latest.server != latest.asked && known && !h.cluster.isEndpoint(latest.asked, latest.server):
 		f.Evidence += " It is no longer an endpoint of " + latest.asked.String() + ", so the node's translation is stale." + pinned(sum.paths)
 		f.Fix = fmt.Sprintf("On %s, run conntrack -D -p udp --reply-src %s, or restart the client.", phrase.List(nodeNames(fault)), latest.server)
@@ -93,7 +93,7 @@ func pinned(lost traffic) string {
 	byClient := groupBy(lost, func(p *record.Path) *workload.Client { return p.Client })
 	for client, t := range byClient {
 		if sum := t.total(); client != nil && sum.Port != 0 && sum.Lost*2 > lost.total().Lost {
-			return fmt.Sprintf(" %d came from one socket, port %d of %s.", sum.Lost, sum.Port, client)
+			return fmt.Sprintf(" %s came from one socket, port %d of %s.", phrase.Number(sum.Lost), sum.Port, client)
 		}
 	}
 	return ""

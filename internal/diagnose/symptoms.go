@@ -23,8 +23,8 @@ func lookupsFailing(s *subject, others []Finding) []Finding {
 	return []Finding{{
 		ID: "lookups-failing", Hop: Unplaced, Severity: Warning, weight: total.Queries, seen: spanOf(names...),
 		Summary: phrase.Percent(total.Lookups, s.Lookups) + " of a workload's lookups end in errors",
-		Evidence: fmt.Sprintf("%d of %s (%s) ended in errors or timeouts, for %s. The packets do not show one cause.",
-			total.Lookups, phrase.Count(s.Lookups, "lookup"), phrase.Percent(total.Lookups, s.Lookups), listNames(names)),
+		Evidence: fmt.Sprintf("%s of %s (%s) ended in errors or timeouts, for %s. The packets do not show one cause.",
+			phrase.Number(total.Lookups), phrase.Count(s.Lookups, "lookup"), phrase.Percent(total.Lookups, s.Lookups), listNames(names)),
 		Fix:  "See at which step and server they end, with dnsprobe trace --failed. dnsprobe report -A adds what the servers' nodes saw.",
 		Risk: "Shorter timeouts or more attempts add load to a server that is already in trouble.",
 	}}
@@ -49,8 +49,8 @@ func slowLookups(s *subject, others []Finding) []Finding {
 	return []Finding{{
 		ID: "slow-lookups", Hop: Unplaced, Severity: Warning, weight: lookups, seen: s.sighted(summary.Slow),
 		Summary: phrase.Percent(lookups, s.Lookups) + " of a workload's lookups are slow",
-		Evidence: fmt.Sprintf("%d of %s (%s) waited %s or more on DNS, for %s. The mean wait is %s: %s.",
-			lookups, phrase.Count(s.Lookups, "lookup"), phrase.Percent(lookups, s.Lookups), summary.SlowWait, listNames(names),
+		Evidence: fmt.Sprintf("%s of %s (%s) waited %s or more on DNS, for %s. The mean wait is %s: %s.",
+			phrase.Number(lookups), phrase.Count(s.Lookups, "lookup"), phrase.Percent(lookups, s.Lookups), summary.SlowWait, listNames(names),
 			phrase.Duration(s.Waits.Total()/time.Duration(s.Lookups)), s.timing.divide(&s.Waits)),
 		Fix:  "See which step and server take the time, with dnsprobe trace. dnsprobe report -A adds what the servers' nodes saw.",
 		Risk: "A shorter timeout turns slow lookups into failed ones.",

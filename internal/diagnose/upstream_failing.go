@@ -136,7 +136,7 @@ func (h *hops) failingZone(zone string, fault []*silence) *cause {
 func fateOf(sum *record.Flow) string {
 	queries := phrase.Count(sum.Lost, "forwarded query")
 	if sum.Answered > 0 {
-		queries = fmt.Sprintf("%d of %d forwarded queries", sum.Lost, sum.Lost+sum.Answered)
+		queries = fmt.Sprintf("%s of %s forwarded queries", phrase.Number(sum.Lost), phrase.Number(sum.Lost+sum.Answered))
 	}
 	switch half := sum.Lost / 2; {
 	case sum.Unconnected > half:

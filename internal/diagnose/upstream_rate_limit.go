@@ -83,8 +83,8 @@ func (h *hops) limitedUpstream(fault []*silence, rate float64) Finding {
 	f := Finding{
 		ID: "upstream-rate-limit", Hop: AtUpstream, Severity: Warning,
 		Summary: fmt.Sprintf("the upstream %s stops at %.0f queries a second", upstream, rate),
-		Evidence: fmt.Sprintf("The upstream %s answers about %.0f queries a second from %s, and drops the rest: %d of %d from %s. That is consistent with a rate limit.",
-			h.cluster.describe(upstream), rate, phrase.List(nodeNames(fault)), sum.Lost, sum.Lost+sum.Answered, h.describeAll(forwarders)),
+		Evidence: fmt.Sprintf("The upstream %s answers about %.0f queries a second from %s, and drops the rest: %s of %s from %s. That is consistent with a rate limit.",
+			h.cluster.describe(upstream), rate, phrase.List(nodeNames(fault)), phrase.Number(sum.Lost), phrase.Number(sum.Lost+sum.Answered), h.describeAll(forwarders)),
 		Fix: "Forward less, by slowing that load or lowering its ndots. Or cache on each node, spread the replicas over more nodes, " +
 			"or have the limit raised.",
 		Risk: "More replicas on the same node share its allowance. Shorter timeouts add retries, which count against it.",

@@ -116,9 +116,9 @@ func (h *hearing) doubt() string {
 	case capture.Queries > 0 && capture.Responses == 0:
 		return "no response was seen"
 	case judged*2 < h.lookups:
-		return fmt.Sprintf("only %d of %s were seen to end", judged, phrase.Count(h.lookups, "lookup"))
+		return fmt.Sprintf("only %s of %s were seen to end", phrase.Number(judged), phrase.Count(h.lookups, "lookup"))
 	case h.outcomes[analyze.Failed]*2 > judged && len(h.over) == 0:
-		return fmt.Sprintf("%d of %s failed, which is too few to say why", h.outcomes[analyze.Failed], phrase.Count(judged, "lookup"))
+		return fmt.Sprintf("%s of %s failed, which is too few to say why", phrase.Number(h.outcomes[analyze.Failed]), phrase.Count(judged, "lookup"))
 	}
 	return ""
 }
@@ -167,8 +167,8 @@ func (h *hearing) blame() Verdict {
 
 func (h *hearing) acquit() Verdict {
 	p99, _ := h.latencies.Quantile(0.99)
-	line := fmt.Sprintf("DNS is healthy: %s, %d with errors or timeouts, 99%% within %s.",
-		phrase.Count(h.lookups, "lookup"), h.outcomes[analyze.Failed], phrase.Duration(p99))
+	line := fmt.Sprintf("DNS is healthy: %s, %s with errors or timeouts, 99%% within %s.",
+		phrase.Count(h.lookups, "lookup"), phrase.Number(h.outcomes[analyze.Failed]), phrase.Duration(p99))
 	if h.set.Recent != h.set.Total {
 		line = strings.Replace(line, ":", " in the last "+strings.TrimSuffix(record.RecentPeriod.String(), "0s")+":", 1)
 	}

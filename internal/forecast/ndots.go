@@ -114,7 +114,7 @@ func isExternal(n *summary.Name, settings *analyze.Settings) bool {
 // Saving describes the recommendation's effect.
 func (f *Forecast) Saving() string {
 	row := f.Rows[f.Recommended-1]
-	text := fmt.Sprintf("The same lookups would take %d queries, not %d.", row.Queries, f.Rows[len(f.Rows)-1].Queries)
+	text := fmt.Sprintf("The same lookups would take %s queries, not %s.", phrase.Number(row.Queries), phrase.Number(f.Rows[len(f.Rows)-1].Queries))
 	if len(row.Cures) > 0 {
 		text += fmt.Sprintf(" It should also cure %s, which would be asked as written before the suffix that stops the search.", phrase.List(row.Cures))
 	}
