@@ -5,15 +5,16 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
+// PacketStats and MessageStats let [Capture] embed two types of one name. If they were not exported, gob would leave them out.
 type (
-	packetStats  = capture.Stats
-	messageStats = analyze.Stats
+	PacketStats  = capture.Stats
+	MessageStats = analyze.Stats
 )
 
 // Capture says what was read, and what was lost on the way to the tallies.
 type Capture struct {
-	packetStats
-	messageStats
+	PacketStats
+	MessageStats
 	// EvictedNames counts names folded into their domain, and EvictedWorkloads
 	// how often a workload was counted as (other).
 	EvictedNames     uint64 `json:"evicted_names"`
@@ -26,7 +27,7 @@ type Capture struct {
 
 // NewCapture joins the counts of a source and its analyzer.
 func NewCapture(packets capture.Stats, messages analyze.Stats) Capture {
-	return Capture{packetStats: packets, messageStats: messages}
+	return Capture{PacketStats: packets, MessageStats: messages}
 }
 
 func (c *Capture) counts() []*uint64 {

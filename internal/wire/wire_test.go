@@ -113,6 +113,14 @@ func TestAPackedSnapshotSaysWhatItsJSONDoes(t *testing.T) {
 	kit.Equal(t, "only the same packing is used", true, sizes[wire.Packing] < sizes[""] && sizes[wire.Packing+" of a later release"] == sizes[""])
 }
 
+func TestPackingLosesNoTally(t *testing.T) {
+	var sent bytes.Buffer
+	full := &record.Snapshot{Total: kit.Filled[summary.Summary]()}
+	kit.Equal(t, "error", nil, wire.Write(&sent, wire.Event{Snapshot: full}, wire.Packing))
+	text := func(s *record.Snapshot) string { return string(kit.Must(json.MarshalIndent(s, "", " "))) }
+	kit.Equal(t, "the snapshot", text(full), text(kit.Must(wire.NewReader(&sent).Next()).Snapshot))
+}
+
 func TestOnlyATenantsPatternsAreBounded(t *testing.T) {
 	for name, request := range map[string]wire.Request{
 		"glob":      {Filter: record.Filter{Name: record.Glob(strings.Repeat("*a", 10_000))}},

@@ -126,6 +126,9 @@ func TestReportAgreesWithMetrics(t *testing.T) {
 
 	r, samples := getReport(t, "-A"), scrapeAgents(t)
 	testkit.Equal(t, "total queries", samples.Sum("dnsprobe_queries_total"), float64(r.Totals.Queries))
+	if r.Capture.Queries < r.Totals.Queries {
+		t.Errorf("%d queries were counted, and %d captured", r.Totals.Queries, r.Capture.Queries)
+	}
 	for _, w := range r.Workloads {
 		c := countsOf(samples, "workload_namespace", w.Namespace, "workload", w.Name)
 		testkit.Equal(t, w.String(), c, counts{float64(w.Lookups), float64(w.Queries), float64(w.Wasted), c.NXDomain})
