@@ -73,7 +73,7 @@ func (s *Store) Counts() summary.Capture {
 	counts := s.total.Capture
 	for _, b := range s.tallies.buckets {
 		if !b.sealed {
-			counts.Add(b.tallies.open.Capture)
+			counts.Add(b.tallies.capture())
 		}
 	}
 	counts.Add(s.evicted())

@@ -220,12 +220,12 @@ func (s *Store) Tidy(now time.Time) {
 		if !b.sealed && now.Sub(b.end).Abs() >= tallyTiers[0].age {
 			b.sealed = true
 			s.ownTotal().MakeRoom()
-			s.total.Merge(b.tallies.open)
+			s.total.Merge(b.tallies.read())
 		}
 	}
 	s.tallies.coarsen(now, func(int) bool { return false })
 	for i, b := range s.tallies.buckets {
-		if b.sealed && b.tallies.open != nil && !s.tallies.growing(i, now) {
+		if b.tallies.open != nil && now.Sub(b.end) >= settleAge && (!b.sealed || !s.tallies.growing(i, now)) {
 			b.tallies, b.shared = b.tallies.pack(), true // so that a late write gets a copy
 		}
 	}

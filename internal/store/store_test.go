@@ -15,9 +15,11 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/store"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
 // lookupsOf returns what the analyzer makes of a simulated node.
@@ -262,6 +264,21 @@ func TestATenantCannotCutBucketsAtWill(t *testing.T) {
 	kit.Equal(t, "hers, when administrators have all the room", false, isExact(35, "team"))
 }
 
+func TestALookupThatHungCountsOnceInABucketThatWasJustPacked(t *testing.T) {
+	s, client := store.New("node", kit.Epoch), kit.Client("web")
+	s.AddCapture(summary.NewCapture(capture.Stats{Dropped: 7}, analyze.Stats{}), kit.Epoch)
+	for i, after := range []time.Duration{40 * time.Second, time.Minute, 5 * time.Minute} {
+		add(s, kit.Lookup("a.example", analyze.Timeout), client)
+		now := kit.Epoch.Add(after)
+		s.Tidy(now)
+		for _, window := range []record.Window{{}, {Since: kit.Epoch}} {
+			total := s.Snapshot(store.Question{Window: window}, now).Total
+			kit.Equal(t, "lookups", uint64(i+1), total.Workloads[0].Name("a.example", analyze.Failed).Lookups)
+		}
+		kit.Equal(t, "drops", 7, s.Counts().Dropped)
+	}
+}
+
 func TestAScrapeSeesTheTimelineThatAReportDoes(t *testing.T) {
 	s, now := store.New("node", kit.Epoch), kit.Epoch
 	for ; now.Sub(kit.Epoch) < 40*time.Minute; now = now.Add(5 * time.Second) {
@@ -295,4 +312,11 @@ func TestAScrapeSeesTheTimelineThatAReportDoes(t *testing.T) {
 		}
 	}
 	kit.Equal(t, "slices, and clients with the pool", []int{len(reported), 3}, []int{len(scraped), len(numbers)})
+}
+
+func TestPackingLosesNothingThatAnAgentSends(t *testing.T) {
+	full := kit.Filled[summary.Summary]()
+	kit.Equal(t, "drops", 1, full.Capture.Dropped)
+	text := func(s *summary.Summary) string { return string(kit.Must(json.MarshalIndent(s, "", " "))) }
+	kit.Equal(t, "the summary", text(full), text(store.Repack(full)))
 }

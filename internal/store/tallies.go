@@ -4,17 +4,30 @@ import (
 	"bytes"
 	"encoding/gob"
 	"fmt"
+	"time"
 
 	"github.com/klauspost/compress/s2"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
-// tallies are a bucket's. Once it is sealed they are seldom read, and are packed into a seventh of their size.
+// tallies are a bucket's. Once its lookups have ended they are seldom read, and are packed into a seventh of their size.
 type tallies struct {
 	// open is nil if they are packed.
 	open   *summary.Summary
 	packed []byte
+	// packedCapture is that of the packed summary, which each scrape needs.
+	packedCapture summary.Capture
+}
+
+// settleAge is when nearly all of a bucket's lookups have ended. A later one has it unpacked until the next tidying.
+const settleAge = 20 * time.Second
+
+func (t tallies) capture() summary.Capture {
+	if t.open != nil {
+		return t.open.Capture
+	}
+	return t.packedCapture
 }
 
 func mergeTallies(names int, parts ...tallies) tallies {
@@ -33,7 +46,7 @@ func mergeTallies(names int, parts ...tallies) tallies {
 func (t tallies) pack() tallies {
 	var plain bytes.Buffer
 	must(gob.NewEncoder(&plain).Encode(t.open))
-	return tallies{packed: bytes.Clone(s2.Encode(nil, plain.Bytes()))}
+	return tallies{packed: bytes.Clone(s2.Encode(nil, plain.Bytes())), packedCapture: t.open.Capture}
 }
 
 // read returns a summary that can be merged or cloned, but has no indexes and must not be changed.
