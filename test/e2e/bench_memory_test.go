@@ -78,7 +78,10 @@ func BenchmarkFlood(b *testing.B) {
 }
 
 func BenchmarkHundredPods(b *testing.B) {
-	const workloads, replicas = 25, 4
+	const workloads, replicas, names = 25, 4, 20
+	// Without a request, a replica starves beside a hundred pods on two cores.
+	const resources = `{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "resources": %s}]}}}}`
+	changeDNS(b, "deploy/coredns", fmt.Sprintf(resources, `{"requests": {"cpu": "500m"}}`), fmt.Sprintf(resources, "null"))
 	install(b)
 	ns := newNamespace(b, "hundred")
 	for i := range workloads {
@@ -87,7 +90,10 @@ func BenchmarkHundredPods(b *testing.B) {
 		if i%5 == 0 {
 			rate = 3
 		}
-		command := fmt.Sprintf("exec client steady %d 10000 $(seq -f 'n%%g-w%d.cdn.example.com' 18) gone%[2]d.example.com api.example.com", rate, i)
+		command := fmt.Sprintf("exec client steady %d 10000 gone%d.example.com api.example.com", rate, i)
+		for n := range names - 2 {
+			command += fmt.Sprintf(" n%d-w%d.cdn.example.com", n, i)
+		}
 		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", command)))
 	}
 	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
@@ -106,6 +112,9 @@ func BenchmarkHundredPods(b *testing.B) {
 		}
 	}
 	kit.Equal(b, "drops", 0, samples.Sum("dnsprobe_dropped_packets_total"))
+	if share := samples.Sum("dnsprobe_lookups_total", "outcome", "resolved") / samples.Sum("dnsprobe_lookups_total"); share < 0.9 {
+		b.Errorf("only %.2f of the lookups resolved, although one name in %d is missing", share, names)
+	}
 	// A kubelet that starts a hundred pods at once may publish an address later than the agent waits for it.
 	b.ReportMetric(first.Sum("dnsprobe_unattributed_lookups_total"), "unattributed-at-start")
 	kit.Equal(b, "unattributed lookups since", first.Sum("dnsprobe_unattributed_lookups_total"), samples.Sum("dnsprobe_unattributed_lookups_total"))

@@ -44,7 +44,7 @@ func delayUpstream(t *testing.T, delay time.Duration) {
 }
 
 // changeDNS patches one of cluster DNS's objects until the test ends.
-func changeDNS(t *testing.T, object, patch, undo string) {
+func changeDNS(t testing.TB, object, patch, undo string) {
 	t.Helper()
 	apply := func(patch string) {
 		kubectl(t, "patch", "-n", "kube-system", object, "-p", patch)
