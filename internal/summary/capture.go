@@ -5,11 +5,11 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
-// PacketStats and MessageStats let [Capture] embed two types of one name. If they were not exported, gob would leave them out.
-type (
-	PacketStats  = capture.Stats
-	MessageStats = analyze.Stats
-)
+// PacketStats lets [Capture] embed two types of one name. If it were not exported, gob would leave it out.
+type PacketStats = capture.Stats
+
+// MessageStats is the other of the two.
+type MessageStats = analyze.Stats
 
 // Capture says what was read, and what was lost on the way to the tallies.
 type Capture struct {

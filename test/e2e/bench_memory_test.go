@@ -90,11 +90,11 @@ func BenchmarkHundredPods(b *testing.B) {
 		if i%5 == 0 {
 			rate = 3
 		}
-		command := fmt.Sprintf("exec client steady %d 10000 gone%d.example.com api.example.com", rate, i)
+		words := []string{fmt.Sprintf("exec client steady %d 10000 gone%d.example.com api.example.com", rate, i)}
 		for n := range names - 2 {
-			command += fmt.Sprintf(" n%d-w%d.cdn.example.com", n, i)
+			words = append(words, fmt.Sprintf("n%d-w%d.cdn.example.com", n, i))
 		}
-		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", command)))
+		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", strings.Join(words, " "))))
 	}
 	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
 
