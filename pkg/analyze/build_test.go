@@ -73,3 +73,20 @@ func TestCallsThatHangKeepTheirOwnSteps(t *testing.T) {
 		}
 	}
 }
+
+// Some of these paces put a call's last step where Erlang's retry of an earlier one would be.
+func TestCallsThatFailAgainAndAgainKeepTheirLastSteps(t *testing.T) {
+	const calls = 12
+	for _, apart := range []int{205, 300, 500, 750, 1510} {
+		var script strings.Builder
+		for i := range calls {
+			at, id := i*apart, 10*i
+			fmt.Fprintf(&script, "%d %d %[2]d A a.test~1 nx\n%d %d %[4]d A a.test~2 nx\n%d %d %[6]d A a.test~3 nx\n", at, id+1, at+2, id+2, at+4, id+3)
+			fmt.Fprintf(&script, "%d %d %[2]d A a.test servfail\n", at+6, id+4)
+		}
+		packets := exchanges(script.String())
+		end := packets[len(packets)-1].At
+		r := newRecorder(analyze.Config{Recorded: true, Identify: given(kubelets)}).add(packets).wait(end, end+time.Minute)
+		testkit.Equal(t, fmt.Sprint("the lookups of calls ", apart, " ms apart"), slices.Repeat([]string{"a.test failed 4/3"}, calls), r.brief())
+	}
+}

@@ -65,6 +65,7 @@ var retryRules = []retryRule{
 	{fits: repeat.asksEveryServer, bond: retries},
 	{fits: repeat.failsOverOnItsSocket, bond: retries},
 	{fits: repeat.retriesAfterError, bond: retries},
+	{fits: repeat.retriesAfterServFailLikeErlang, bond: retries, guess: true},
 	{fits: repeat.retriesLikeGo, bond: retries, guess: true},
 	{fits: repeat.retriesOnItsOwnSchedule, bond: retries, guess: true},
 	{fits: repeat.missedItsDeadline, bond: retries},
@@ -134,16 +135,22 @@ func (r repeat) failsOverOnItsSocket() bool {
 }
 
 // retriesAfterError: Go, and dnsmasq on behalf of glibc, ask again at once from
-// a new socket. Both use a socket for each type. Erlang does so after a delay.
+// a new socket. Both use a socket for each type.
 func (r repeat) retriesAfterError() bool {
-	if !r.previous.answered() || r.previous.result.Conclusive() || !r.newSocket() {
+	if !r.previous.answered() || r.previous.result.Conclusive() || !r.newSocket() || !r.mayBeGoOrDnsmasq() {
 		return false
 	}
+	return r.hasAttemptsLeft() && (r.delay < pairWindow || r.edns && r.walk.call.client.isTimeout(r.gap))
+}
+
+// retriesAfterServFailLikeErlang: Erlang asks again after a delay, in which another call may come to the same name.
+func (r repeat) retriesAfterServFailLikeErlang() bool {
+	return r.previous.result == ServFail && r.newSocket() && !r.mayBeGoOrDnsmasq() && onTime(r.delay, erlangServFailDelay) && r.tries() < maxTries-1
+}
+
+func (r repeat) mayBeGoOrDnsmasq() bool {
 	c := r.walk.call
-	if socketPerType := len(c.walks) > 1 && !c.sharesSocket(); r.edns || socketPerType {
-		return r.hasAttemptsLeft() && (r.delay < pairWindow || r.edns && c.client.isTimeout(r.gap))
-	}
-	return r.previous.result == ServFail && onTime(r.delay, erlangServFailDelay) && r.tries() < maxTries-1
+	return r.edns || len(c.walks) > 1 && !c.sharesSocket()
 }
 
 // sharesSocket reports whether the call's first A and AAAA queries left from one socket.
