@@ -144,13 +144,13 @@ type Folder struct {
 // In a flood of parents, it may miss that a provider has given out domains under its own.
 func (f *Folder) Fold(name string) string {
 	const maxParents = 1024
-	_, parent, _ := strings.Cut(name, ".")
-	if folded, ok := f.byParent[parent]; ok {
-		return folded
-	}
 	full := len(f.byParent) >= maxParents
 	if full && f.latest != OtherName && strings.HasSuffix(name, f.latest[1:]) {
 		return f.latest
+	}
+	_, parent, _ := strings.Cut(name, ".")
+	if folded, ok := f.byParent[parent]; ok {
+		return folded
 	}
 	if f.latest = OtherName; f.byParent == nil {
 		f.byParent = map[string]string{}

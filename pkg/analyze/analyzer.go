@@ -15,7 +15,6 @@
 package analyze
 
 import (
-	"hash/maphash"
 	"math"
 	"net/netip"
 	"time"
@@ -139,12 +138,10 @@ type Analyzer struct {
 	observe func(*exchange)
 
 	tickets index[call]
-	// openLabels counts the calls that are filed for unpredicted steps, by the hash of their client and first
-	// label. Where it is zero, a new call need not probe for each of its name's prefixes.
-	openLabels [4096]int32
-	open       []openCall // oldest first
-	held       int        // open calls, and their queries
-	clients    map[netip.Addr]*client
+	labels  [4096]label
+	open    []openCall // oldest first
+	held    int        // open calls, and their queries
+	clients map[netip.Addr]*client
 	// inCluster is set once a name has shown that the traffic is a cluster's.
 	inCluster bool
 
@@ -163,7 +160,7 @@ func New(cfg Config) *Analyzer {
 		cfg.MaxQueries = 1 << 15
 	}
 	a := &Analyzer{cfg: cfg, blindUntil: never, lastLoss: never, roles: newRoles(), clients: map[netip.Addr]*client{}}
-	a.hasher.seed, a.leniency = maphash.MakeSeed(), forPauses
+	a.hasher, a.leniency = newHasher(), forPauses
 	a.handshakes.bySeq = map[uint32]*handshake{}
 	a.fitIndexes()
 	return a

@@ -41,9 +41,9 @@ func asksForHost(typ uint16) bool { return typ == dns.TypeA || slotOf(typ) != sl
 // So each walk is followed alone, and they are merged when the call is explained.
 type call struct {
 	sender netip.Addr
-	// senderHash is its hash, and label its [Analyzer.labelSlot].
+	// senderHash is its hash.
 	senderHash uint64
-	label      uint16
+	label      *label
 	identity   Identity
 	client     *client
 

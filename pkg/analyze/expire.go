@@ -91,6 +91,7 @@ func (a *Analyzer) review(c *call, l leniency) instant {
 	// Tickets are out of date if the list has grown since, or if fileQuery has put them off.
 	waiting, outdated := c.waiting(), c.suffixes != len(c.client.search)
 	if waiting || outdated {
+		a.issueTickets(c)
 		c.suffixes = len(c.client.search)
 		for _, w := range c.walks {
 			a.fileWalk(w)
@@ -99,7 +100,7 @@ func (a *Analyzer) review(c *call, l leniency) instant {
 	switch {
 	case l == forLostAnswers && !slices.ContainsFunc(c.walks, (*walk).inDoubt):
 		return due
-	case !waiting && c.client.learned:
+	case !waiting && c.client.learned && !c.ticketless():
 		return min(due, a.now+pairWindow) // its list may grow
 	case !waiting:
 		return min(due, a.now+stepGap) // another step may bring the end forward
@@ -140,6 +141,7 @@ func (a *Analyzer) finish(c *call, cut bool) {
 		c.client.noteEnd(a.now)
 	}
 	a.unfile(c)
+	c.label.leave()
 	for _, w := range c.walks {
 		for _, q := range w.queries {
 			a.release(q)

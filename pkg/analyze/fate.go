@@ -111,6 +111,7 @@ func (a *Analyzer) undeliver(q *exchange) {
 	q.result, q.fate, q.answer, q.truncated = Timeout, q.doubt, capture.Answer{}, false
 	w, c := q.walk, q.walk.call
 	c.resolved, c.client.overcomes = c.any(func(p *exchange) bool { return p.result == Answer }), Ordinary
+	a.issueTickets(c)
 	a.fileWalk(w)
 	a.fileUnpredicted(c)
 }

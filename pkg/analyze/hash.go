@@ -15,6 +15,12 @@ type hasher struct {
 	scratch              []byte
 }
 
+func newHasher() hasher {
+	seed := maphash.MakeSeed()
+	empty := memo{sum: maphash.String(seed, "")}
+	return hasher{seed: seed, lastName: empty, lastPrefix: empty}
+}
+
 type memo struct {
 	text string
 	sum  uint64

@@ -67,6 +67,9 @@ func (a *Analyzer) link(q, namesake *exchange) {
 	a.load.queries++
 	a.inCluster = a.inCluster || strings.Contains(q.name, ".svc.")
 
+	if namesake != nil {
+		a.issueTickets(namesake.walk.call)
+	}
 	if namesake == nil || !a.retransmits(q, namesake) {
 		a.attach(q)
 		return
@@ -85,7 +88,8 @@ func (a *Analyzer) link(q, namesake *exchange) {
 
 // attach links a query that is no retransmission.
 func (a *Analyzer) attach(q *exchange) {
-	best := a.search(q)
+	label := a.labelOf(q)
+	best := a.search(q, label)
 	c := best.call
 	if best.bond == echoes && c.echoedJustBefore(q) {
 		// Both responses being lost is less likely than a client that polls.
@@ -94,7 +98,7 @@ func (a *Analyzer) attach(q *exchange) {
 		return
 	}
 	if best.bond == unrelated {
-		c = a.beginCall(q)
+		c = a.beginCall(q, label)
 	} else {
 		c.client.floodedAt, c.client.lone = never, 0
 	}
@@ -108,6 +112,7 @@ func (a *Analyzer) attach(q *exchange) {
 		c.client.notePause(c, q)
 		c.client.noteStep(w, q)
 		c.stem, c.atOnce = best.stem, c.atOnce || best.bond == followsAtOnce
+		c.label.searched = true
 	case best.bond == chases:
 		w.chased = true
 	case best.bond == echoes:
@@ -199,9 +204,10 @@ func (c *call) pairing(q *exchange) bond {
 	return bond
 }
 
-func (a *Analyzer) beginCall(q *exchange) *call {
+func (a *Analyzer) beginCall(q *exchange, l *label) *call {
 	c := a.spareCalls.get()
-	*c = call{sender: q.sender(), senderHash: hashAddr(q.sender()), label: a.labelSlot(q), first: q, touched: q.query.at, room: c.room}
+	*c = call{sender: q.sender(), senderHash: hashAddr(q.sender()), label: l, first: q, touched: q.query.at, room: c.room}
+	l.enter(c)
 	a.identify(c)
 	c.suffixes = len(c.client.search)
 	a.held++

@@ -11,8 +11,13 @@ const maxNameLen = 253
 func dots(name string) int { return strings.Count(name, ".") }
 
 func firstLabel(name string) string {
-	label, _, _ := strings.Cut(name, ".")
-	return label
+	// For so few bytes, a loop is faster than strings.Cut.
+	for i := range len(name) {
+		if name[i] == '.' {
+			return name[:i]
+		}
+	}
+	return name
 }
 
 // cutSuffix returns name without the labels of suffix, and whether it ends in them.

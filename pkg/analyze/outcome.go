@@ -57,9 +57,11 @@ func (c *call) explainByEarlierAnswer(l *Lookup, steps []mergedStep, r reading) 
 	if r.finished && last.onWire == NoData && !last.withoutA() && !c.first.edns && !cl.caches {
 		return false
 	}
-	earlier := c.recall(l.Name, steps)
+	var earlier recollection
 	if len(steps) == 1 {
 		earlier = c.recallOneStep(steps)
+	} else {
+		earlier = c.recall(l.Name, steps)
 	}
 	if !earlier.known {
 		return false

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -261,6 +262,32 @@ func TestAPreviewChangesNothing(t *testing.T) {
 	testkit.Equal(t, "there were previews", true, previews > 0)
 }
 
+func TestDoingWithoutTicketsChangesNothing(t *testing.T) {
+	for seed := range uint64(*seeds) {
+		node, _, settings := simulate(seed, true)
+		answer, names := goodZone(rand.New(rand.NewPCG(seed, 7)))
+		varied := testkit.NewNode(seed, answer)
+		for i, name := range slices.Sorted(maps.Keys(kinds)) {
+			pod := varied.Pod(fmt.Sprint("10.244.0.", i+1), "shop", testkit.Glibc)
+			kinds[name](pod)
+			for _, written := range names {
+				pod.Lookup(written)
+			}
+		}
+		cfg := analyze.Config{Recorded: seed%2 == 0}
+		if seed%4 < 2 {
+			cfg.Identify = given(settings)
+		}
+		for _, packets := range [][]testkit.Packet{node.Packets, varied.Packets} {
+			usual, ticketed := newRecorder(cfg), newRecorder(cfg)
+			ticketed.TicketEveryCall()
+			usual.add(packets).Flush()
+			ticketed.add(packets).Flush()
+			testkit.Equal(t, fmt.Sprint("lookups with seed ", seed), ticketed.brief(), usual.brief())
+		}
+	}
+}
+
 // What is forecast for ndots:2 from a recording at 5 is what the client then sends.
 func TestForecastReplaysTheClient(t *testing.T) {
 	for name, kind := range kinds {
@@ -326,6 +353,8 @@ func FuzzMessages(f *testing.F) {
 			cfg.Identify = given(kubelets)
 		}
 		r, now, sent := newRecorder(cfg), testkit.Epoch, 0
+		ticketed := newRecorder(cfg)
+		ticketed.TicketEveryCall()
 		for i := 0; i+4 <= len(data); i += 4 {
 			b := data[i : i+4]
 			m := *alphabet[b[0]>>4]
@@ -338,8 +367,11 @@ func FuzzMessages(f *testing.F) {
 				sent++
 			}
 			r.Add(&m)
+			ticketed.Add(&m)
 		}
 		r.Flush()
+		ticketed.Flush()
+		testkit.Equal(t, "lookups without the shortcut", r.brief(), ticketed.brief())
 		counted := r.forwarded + int(r.Stats().Remote)
 		for _, l := range r.lookups {
 			counted += l.Queries

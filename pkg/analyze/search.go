@@ -25,7 +25,13 @@ type search struct {
 	inTurn bool
 }
 
-func (a *Analyzer) search(q *exchange) candidate {
+func (a *Analyzer) search(q *exchange, l *label) candidate {
+	if l.ticketless != nil {
+		if next, ok := l.carriedOnBy(q); ok {
+			return next
+		}
+		a.issueTickets(l.ticketless)
+	}
 	s := search{tickets: &a.tickets, query: q, sender: q.sender()}
 	sender := hashAddr(s.sender)
 	s.weighInTurn(ticketKey(sender, q.nameHash, q.typ, ready))
@@ -40,13 +46,13 @@ func (a *Analyzer) search(q *exchange) candidate {
 		return s.best
 	}
 	limit := maxCandidates
-	switch alike := a.openLabels[a.labelSlot(q)]; {
-	case alike == 0:
+	switch {
+	case l.unpredicted == 0:
 		return s.best
-	case alike > throng:
+	case l.unpredicted > throng:
 		limit = throngCandidates
 	}
-	for end := 0; end < len(q.name); end++ {
+	for end := 0; end < len(q.name) && (end == 0 || l.searched); end++ {
 		end += len(firstLabel(q.name[end:]))
 		prefix := a.hasher.prefix(q.name[:end])
 		if s.weigh(prefixKey(sender, prefix), newestFirst, limit) {

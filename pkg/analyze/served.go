@@ -65,6 +65,8 @@ func (a *Analyzer) reportServed(q *exchange) {
 }
 
 func (a *Analyzer) reportResponse(q *exchange) {
-	a.response = Response{At: timeOf(q.response.at), Forwarder: q.forwarder, Asked: q.asked, Server: q.server, Name: q.name, Type: q.typ, Result: q.result, Answer: q.answer}
-	a.cfg.Response(&a.response)
+	r := &a.response
+	r.At, r.Forwarder, r.Asked, r.Server = timeOf(q.response.at), q.forwarder, q.asked, q.server
+	r.Name, r.Type, r.Result, r.Answer = q.name, q.typ, q.result, q.answer
+	a.cfg.Response(r)
 }

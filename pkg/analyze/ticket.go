@@ -34,9 +34,10 @@ func anySuffix(stem uint64) uint64 { return ^stem }
 // fileQuery updates the tickets after a walk has sent a query.
 func (a *Analyzer) fileQuery(w *walk) {
 	c := w.call
-	if s := w.step(); len(s) == 1 && !s[0].answered() && a.leniency < forLostAnswers {
-		// Nearly every query is answered before its call is next reviewed, which files it
-		// if not. Until then, the call's ticket for unpredicted steps finds it.
+	if c.ticketless() {
+		return
+	}
+	if a.putsOff(w) {
 		a.unfileWalk(w)
 	} else {
 		a.fileWalk(w)
@@ -49,12 +50,39 @@ func (a *Analyzer) fileQuery(w *walk) {
 	}
 }
 
+// putsOff reports whether filing a walk can wait. Nearly every query is answered before its call is
+// next reviewed, which files it if not. Until then, the call's ticket for unpredicted steps finds it.
+func (a *Analyzer) putsOff(w *walk) bool {
+	s := w.step()
+	return len(s) == 1 && !s[0].answered() && a.leniency < forLostAnswers
+}
+
 // fileResponse updates the tickets after a walk has had a response.
 func (a *Analyzer) fileResponse(w *walk) {
-	a.fileWalk(w)
-	if w.call.resolved || w.ended() {
-		a.fileUnpredicted(w.call)
+	c := w.call
+	if c.ticketless() && !w.mayChase() {
+		return
 	}
+	a.issueTickets(c)
+	a.fileWalk(w)
+	if c.resolved || w.ended() {
+		a.fileUnpredicted(c)
+	}
+}
+
+// issueTickets gives a call those that it has done without, if it has.
+func (a *Analyzer) issueTickets(c *call) {
+	if !c.ticketless() {
+		return
+	}
+	c.label.ticketless = nil
+	for _, w := range c.walks {
+		if !a.putsOff(w) {
+			a.fileWalk(w)
+		}
+	}
+	a.fileInvitations(c)
+	a.fileUnpredicted(c)
 }
 
 func (a *Analyzer) fileWalk(w *walk) {
@@ -105,21 +133,19 @@ func (a *Analyzer) fileUnpredicted(c *call) {
 
 func (a *Analyzer) setUnpredicted(c *call, key uint64) {
 	if c.unpredicted.filed() {
-		a.openLabels[c.label]--
+		c.label.unpredicted--
 	}
 	if key != 0 {
-		a.openLabels[c.label]++
+		c.label.unpredicted++
 	}
 	a.tickets.refile(&c.unpredicted, c, key)
 }
 
-// labelSlot returns the place of a client's first label in [Analyzer.openLabels].
-func (a *Analyzer) labelSlot(q *exchange) uint16 {
-	return uint16(prefixKey(hashAddr(q.sender()), a.hasher.prefix(firstLabel(q.name))) % uint64(len(a.openLabels)))
-}
-
 // unfile withdraws all of a call's tickets.
 func (a *Analyzer) unfile(c *call) {
+	if c.ticketless() {
+		return
+	}
 	for _, w := range c.walks {
 		a.unfileWalk(w)
 	}
