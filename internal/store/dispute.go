@@ -2,11 +2,11 @@ package store
 
 import (
 	"cmp"
-	"hash/maphash"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
@@ -23,8 +23,8 @@ const (
 )
 
 // disputes compares what servers say about the names that some server knows.
+// Their places depend on no secret seed, so that a capture gives the same report each time.
 type disputes struct {
-	seed    maphash.Seed
 	watched [watchedNames]record.Dispute
 	// marks holds a part of each one's hash, by which a denial of another name is passed over without reading it.
 	marks [watchedNames]uint16
@@ -39,7 +39,7 @@ func (ds *disputes) locate(r *analyze.Response) (hash uint64, matters bool) {
 	if !r.Result.Conclusive() || r.Type != dns.TypeA && (r.Type != dns.TypeAAAA || !upstream) {
 		return 0, false
 	}
-	if hash = maphash.String(ds.seed, r.Name); upstream {
+	if hash = xxhash.Sum64String(r.Name); upstream {
 		return hash + 1, true
 	}
 	return hash, r.Result != analyze.NXDomain || ds.marks[hash%watchedNames] == uint16(hash>>48)

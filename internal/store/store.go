@@ -7,7 +7,6 @@
 package store
 
 import (
-	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
@@ -63,7 +62,7 @@ type Store struct {
 func New(node string, now time.Time) *Store {
 	s := &Store{
 		node: node, live: true, start: now, total: summary.New(summary.AgentLimits),
-		timeline: newTimeline(liveTimeline), history: newHistory(), disputes: disputes{seed: maphash.MakeSeed()}, waiting: map[lookupKey]*analyze.Lookup{},
+		timeline: newTimeline(liveTimeline), history: newHistory(), waiting: map[lookupKey]*analyze.Lookup{},
 	}
 	s.tallies.tiers, s.tallies.merge = tallyTiers, mergeTallies
 	return s
@@ -71,7 +70,7 @@ func New(node string, now time.Time) *Store {
 
 // NewRecorded returns the store of a capture file, or of a trace.
 func NewRecorded(node string) *Store {
-	return &Store{node: node, total: summary.New(summary.ReportLimits), timeline: newTimeline(recordedTimeline), disputes: disputes{seed: maphash.MakeSeed()}}
+	return &Store{node: node, total: summary.New(summary.ReportLimits), timeline: newTimeline(recordedTimeline)}
 }
 
 // write calls count with each summary that holds a time. The caller holds s.mu.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -115,18 +116,19 @@ func (w *Workload) rowFor(l *analyze.Lookup, folder *Folder) *Name {
 	if n := w.find(key); n != nil {
 		return n
 	}
-	if w.rowless.repeats(key) {
+	if w.rowless.repeats(l.Name) {
 		return w.name(l.Name, l.Outcome, l.Partial)
 	}
 	w.Evicted++
 	return w.foldedName(folder.Fold(l.Name), l.Outcome, l.Partial)
 }
 
-// rowless remembers some recent names that got no row.
+// rowless remembers some recent names that got no row. It has no secret seed, so that a capture gives the same report each time.
 type rowless [256]uint16
 
-func (s *rowless) repeats(key nameKey) bool {
-	slot, mark := &s[key%nameKey(len(s))], uint16(key>>48)
+func (s *rowless) repeats(name string) bool {
+	hash := xxhash.Sum64String(name)
+	slot, mark := &s[hash%uint64(len(s))], uint16(hash>>48)
 	repeated := *slot == mark
 	*slot = mark
 	return repeated

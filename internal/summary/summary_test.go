@@ -92,3 +92,16 @@ func TestAFloodOfParentsIsFoldedIntoItsOwnDomain(t *testing.T) {
 	testkit.Equal(t, "one that ends alike", "*.myexample.co.uk", f.Fold("api.n1.myexample.co.uk"))
 	testkit.Equal(t, "one with no domain", summary.OtherName, f.Fold("db.local"))
 }
+
+func TestTheSameLookupsKeepTheSameNames(t *testing.T) {
+	kept := func() string {
+		s := summary.New(summary.Limits{Workloads: 8, Names: 100, Servers: 8})
+		for i := range 3000 {
+			s.Add(testkit.Lookup(fmt.Sprint("n", i%300, ".example.com"), analyze.NXDomain), testkit.Client("web"))
+		}
+		return string(testkit.Must(json.Marshal(s)))
+	}
+	first := kept()
+	summary.Reseed(t)
+	testkit.Equal(t, "the summary", first, kept())
+}
