@@ -1,7 +1,10 @@
 package metrics
 
 import (
+	"slices"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
@@ -27,12 +30,17 @@ type hotspots struct {
 
 // A spotTable holds the keys that have a series, and those that may earn one.
 type spotTable struct {
-	admitted, candidates map[string]*spot
+	admitted map[string]*spot
+	// candidates are few, and in a flood each is soon replaced, which costs less in a slice than in a map.
+	candidates []spot
 	// spent is the number of admissions not yet paid back by cooling.
 	spent int
 }
 
 type spot struct {
+	key string
+	// hash is the key's, which is quicker to compare.
+	hash uint64
 	// count is the series' value or, for a candidate, what has not been passed on yet.
 	count uint64
 	// heat is the recent number of lookups or, for a domain, of names.
@@ -41,45 +49,47 @@ type spot struct {
 	spilled bool
 }
 
+func (s spot) cold() bool { return s.heat == 0 }
+
 func (h *hotspots) add(name string, n uint64, b *budget) {
 	if h.total += n; name == "" {
 		h.other += n
 		return
 	}
-	if s := h.names.add(name, n, 1, func(name string, s *spot) { h.spill(name, s, b) }); s != nil && s.heat >= namesAfter {
-		h.names.admit(name, nameSlots, b)
+	if s := h.names.add(name, n, 1, func(s *spot) { h.spill(s, b) }); s != nil && s.heat >= namesAfter {
+		h.names.admit(*s, nameSlots, b)
 	}
 }
 
 // spill passes what a candidate name has counted on to its domain.
-func (h *hotspots) spill(name string, from *spot, b *budget) {
+func (h *hotspots) spill(from *spot, b *budget) {
 	n, heat := from.count, uint64(1)
 	if from.spilled {
 		heat = 0
 	}
 	from.count, from.spilled = 0, true
-	domain := h.folder.Fold(name)
+	domain := h.folder.Fold(from.key)
 	if domain == summary.OtherName {
 		h.other += n
 		return
 	}
 	if s := h.domains.add(domain, n, heat, h.overflow); s != nil && s.heat >= domainsAfter {
-		h.domains.admit(domain, domainSlots, b)
+		h.domains.admit(*s, domainSlots, b)
 	}
 }
 
-func (h *hotspots) overflow(_ string, from *spot) { h.other, from.count = h.other+from.count, 0 }
+func (h *hotspots) overflow(from *spot) { h.other, from.count = h.other+from.count, 0 }
 
 // settle hands on what the candidates hold, so that a scrape's series add up
 // to the total. A name that earns a series between two scrapes keeps its whole count.
 func (h *hotspots) settle(b *budget) {
-	for name, s := range h.names.candidates {
-		if s.count > 0 {
-			h.spill(name, s, b)
+	for i := range h.names.candidates {
+		if s := &h.names.candidates[i]; s.count > 0 {
+			h.spill(s, b)
 		}
 	}
-	for domain, s := range h.domains.candidates {
-		h.overflow(domain, s)
+	for i := range h.domains.candidates {
+		h.overflow(&h.domains.candidates[i])
 	}
 }
 
@@ -109,39 +119,44 @@ func (h *hotspots) cool(b *budget) {
 
 func (h *hotspots) series() int { return len(h.names.admitted) + len(h.domains.admitted) }
 
-// add counts for a key, and returns its spot if it is still a candidate.
-func (t *spotTable) add(key string, n, heat uint64, evict func(string, *spot)) *spot {
+// add counts for a key. If that is still a candidate, it returns its spot, which is valid until the table changes.
+func (t *spotTable) add(key string, n, heat uint64, evict func(*spot)) *spot {
 	if s := t.admitted[key]; s != nil {
 		s.count, s.heat = s.count+n, s.heat+heat
 		return nil
 	}
-	s := t.candidates[key]
-	if s == nil {
-		if t.candidates == nil {
-			t.candidates, t.admitted = map[string]*spot{}, map[string]*spot{}
-		}
-		// Misra and Gries: a flood of rare keys cancels out, and leaves the frequent ones.
-		for len(t.candidates) >= maxCandidates {
-			for other, c := range t.candidates {
-				if c.heat -= min(c.heat, max(1, c.heat/8)); c.heat == 0 {
-					delete(t.candidates, other)
-					evict(other, c)
-				}
-			}
-		}
-		s = &spot{}
-		t.candidates[key] = s
-	}
+	s := t.candidate(key, evict)
 	s.count, s.heat = s.count+n, s.heat+heat
 	return s
 }
 
+// candidate finds the spot of a key, or makes room for one.
+func (t *spotTable) candidate(key string, evict func(*spot)) *spot {
+	hash := xxhash.Sum64String(key)
+	for i := range t.candidates {
+		if s := &t.candidates[i]; s.hash == hash && s.key == key {
+			return s
+		}
+	}
+	// Misra and Gries: a flood of rare keys cancels out, and leaves the frequent ones.
+	for len(t.candidates) >= maxCandidates {
+		for i := range t.candidates {
+			s := &t.candidates[i]
+			if s.heat -= min(s.heat, max(1, s.heat/8)); s.heat == 0 {
+				evict(s)
+			}
+		}
+		t.candidates = slices.DeleteFunc(t.candidates, spot.cold)
+	}
+	t.candidates = append(t.candidates, spot{key: key, hash: hash})
+	return &t.candidates[len(t.candidates)-1]
+}
+
 // admit gives a candidate a series if it is its turn and there is room, or a much colder key to replace.
-func (t *spotTable) admit(key string, slots int, b *budget) {
+func (t *spotTable) admit(s spot, slots int, b *budget) {
 	if t.spent >= slots {
 		return
 	}
-	s := t.candidates[key]
 	if len(t.admitted) >= slots {
 		coldest := ""
 		for other, o := range t.admitted {
@@ -156,8 +171,11 @@ func (t *spotTable) admit(key string, slots int, b *budget) {
 	} else if !b.take(hotspotPool, 1) {
 		return
 	}
-	delete(t.candidates, key)
-	t.admitted[key] = s
+	if t.admitted == nil {
+		t.admitted = map[string]*spot{}
+	}
+	t.candidates = slices.DeleteFunc(t.candidates, func(o spot) bool { return o.key == s.key })
+	t.admitted[s.key] = new(s)
 	t.spent++
 }
 
@@ -172,9 +190,8 @@ func (t *spotTable) cool(b *budget) {
 		}
 		s.heat = min(s.heat, maxHeat) / 4
 	}
-	for key, s := range t.candidates {
-		if s.heat /= 4; s.heat == 0 {
-			delete(t.candidates, key)
-		}
+	for i := range t.candidates {
+		t.candidates[i].heat /= 4
 	}
+	t.candidates = slices.DeleteFunc(t.candidates, spot.cold)
 }

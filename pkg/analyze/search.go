@@ -10,7 +10,7 @@ import (
 const maxCandidates = 16
 
 // Among more than throng calls that begin alike, a step that was not predicted is found only if it belongs to the first
-// in line or to the latest. In a flood, where no call waits, only the latest count. Weighing more would make the cost depend on the names.
+// in line or to the latest. In a flood, where no call waits, only the latest counts. Weighing more would make the cost depend on the names.
 const throng, throngCandidates = 1024, 2
 
 // A search is for the call that a query fits best.
@@ -91,7 +91,7 @@ func (s *search) weighBothEnds(key uint64) {
 func (s *search) weigh(key uint64, order direction, limit int) bool {
 	t := s.tickets.scan(key, order)
 	for n := 0; s.best.bond < pairs && t.next(); n++ {
-		if inFlood := n == throngCandidates && t.value.client.floods(s.query.query.at); inFlood || n == limit {
+		if inFlood := n == 1 && t.value.client.floods(s.query.query.at); inFlood || n == limit {
 			s.crowded, s.inFlood = true, inFlood
 			return false
 		}
