@@ -13,12 +13,9 @@ import (
 func (a *Analyzer) build(c *call, steps []mergedStep, r reading, v view) *Lookup {
 	first := steps[0].step[0]
 	l, start := a.batch.draft(), first.query.at
-	*l = Lookup{
-		Start: timeOf(start), Client: first.client.Addr(), Owner: c.identity.Owner, Settings: c.client.settings(),
-		Name: r.spellings[0], Spellings: r.spellings, Partial: v.partial,
-		Steps:   slices.Grow(l.Steps[:0], len(steps))[:len(steps)],
-		Records: capture.Records{Addrs: l.Records.Addrs[:0], Aliases: l.Records.Aliases[:0]},
-	}
+	l.reset(len(steps))
+	l.Start, l.Client, l.Owner, l.Settings = timeOf(start), first.client.Addr(), c.identity.Owner, c.client.settings()
+	l.Name, l.Spellings, l.Partial = r.spellings[0], r.spellings, v.partial
 	final := &steps[len(steps)-1]
 	for i := range steps {
 		s := &steps[i]
@@ -53,6 +50,13 @@ func (a *Analyzer) build(c *call, steps []mergedStep, r reading, v view) *Lookup
 		l.Dangling = danglingAlias(steps)
 	}
 	return l
+}
+
+// reset empties a lookup but for room for some steps, and keeps the memory of its slices.
+func (l *Lookup) reset(steps int) {
+	room, addrs, aliases := l.Steps[:0], l.Records.Addrs[:0], l.Records.Aliases[:0]
+	*l = Lookup{}
+	l.Steps, l.Records.Addrs, l.Records.Aliases = slices.Grow(room, steps)[:steps], addrs, aliases
 }
 
 // collectRecords takes the latest answer of each type in a step.
