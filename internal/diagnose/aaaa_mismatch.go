@@ -12,7 +12,7 @@ func aaaaMismatch(s *subject) []Finding {
 	// A record that appears between the two queries, or a lost packet, does this now and then.
 	names, _ := s.where(func(n *summary.Name) bool {
 		shown := uint64(n.Signs[summary.AAAAMismatch])
-		if shown*2 <= n.Lookups || s.inDispute(n) || s.hasCause(n) {
+		if shown*2 <= n.Lookups || s.inDispute(s.Workload, n) || s.hasCause(n) {
 			return false
 		}
 		lookups += shown

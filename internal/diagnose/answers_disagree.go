@@ -16,6 +16,9 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
+// No cache in CoreDNS or NodeLocal DNSCache holds a Service's record for longer.
+const longestCache = time.Minute
+
 // answersDisagree finds the names about which servers differ for longer than any cache explains.
 func answersDisagree(e *evidence, set *record.Set) (findings []Finding) {
 	const maxNames = 3
@@ -138,8 +141,6 @@ func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opi
 
 // staleServices finds the Services whose name gives an address that is none of theirs, although all servers agree.
 func (e *evidence) staleServices(set *record.Set) []Finding {
-	// No cache in CoreDNS or NodeLocal DNSCache holds a Service's record for longer.
-	const longestCache = time.Minute
 	found := map[*workload.Service]*Finding{}
 	for _, w := range set.Recent.Workloads {
 		for _, n := range w.Names {
@@ -169,10 +170,10 @@ func (e *evidence) staleServices(set *record.Set) []Finding {
 	return findings
 }
 
-// inDispute reports whether servers disagreed about one of the names that a workload's lookups of n ask.
-func (s *subject) inDispute(n *summary.Name) bool {
-	return len(s.disputed) > 0 && slices.ContainsFunc(s.Expansions(n), func(name string) bool {
-		return s.disputed[name].Widen(steady).Overlaps(spanOf(n))
+// inDispute reports whether a server was wrong about one of the names that a workload's lookups of n ask.
+func (e *evidence) inDispute(w *summary.Workload, n *summary.Name) bool {
+	return len(e.disputed) > 0 && slices.ContainsFunc(w.Expansions(n), func(name string) bool {
+		return e.disputed[name].Widen(steady).Overlaps(spanOf(n))
 	})
 }
 

@@ -51,7 +51,7 @@ type evidence struct {
 	tallies *summary.Summary
 	hops    *hops
 	timing  *timing
-	// disputed holds when servers disagreed about each name.
+	// disputed holds when a server was wrong about each name.
 	disputed  map[string]record.Span
 	wildcards wildcards
 	// clusterDNS holds the addresses that pods search at, and knowsCluster those that have resolved a cluster name.
@@ -88,6 +88,7 @@ func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
 		earlier = base.about(set.Total)
 	}
 	d.Servers = answersDisagree(earlier, set)
+	d.Servers = append(d.Servers, namesDenied(earlier, set.Total.End)...)
 	for _, c := range base.hops.causes {
 		d.Servers = append(d.Servers, c.Finding)
 	}

@@ -275,7 +275,7 @@ var stories = map[diagnose.ID][]story{
 		{"refused", func(s *scene) {
 			s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Refused)
 			s.using(kit.Musl).Repeat(8, "cart")
-		}, "dns-blocked", "were refused"},
+		}, "dns-blocked", "Corefile's acl"},
 		{"dropped on the node, and then let through", func(s *scene) {
 			usual := s.Answer
 			s.Answer = func(kit.Question) kit.Reply { return kit.Silent }

@@ -39,12 +39,18 @@ func blockedPods(ref workload.Ref, pods []*silence) Finding {
 	if served > 0 {
 		neighbours = "Meanwhile that server answered " + phrase.Count(served, "other client") + " on the same node"
 	}
-	return Finding{
+	f := Finding{
 		ID: "dns-blocked", Hop: OnPath, Severity: Critical, Subject: ref.String(),
 		Summary: "a pod's queries are blocked on the way to " + pods[0].asked.String(),
 		Evidence: fmt.Sprintf("%s in a row from %s to %s %s. %s: consistent with %s.",
 			phrase.Count(lost, "query"), phrase.List(sortedSet(names)), pods[0].asked, fate, neighbours, cause),
 		Fix:  "Allow UDP and TCP to the resolver that the pod uses, on its port after Service translation. A node cache needs an ipBlock.",
 		Risk: "Port 53 to any address opens egress that may be closed on purpose. UDP alone fails when answers grow.",
-	}.conclude(pods)
+	}
+	if refused*2 > lost {
+		f.Hop, f.Summary = AtServer, pods[0].asked.String()+" refuses a pod's queries"
+		f.Fix = "Allow the pod's address in the Corefile's acl, or its names in the policy of a DNS proxy."
+		f.Risk = "The pod may be shut out on purpose."
+	}
+	return f.conclude(pods)
 }

@@ -25,7 +25,7 @@ func failingNames(s *subject) []Finding {
 		if n.Outcome == analyze.Resolved || n.Lookups < noticeable || s.explainedOtherwise(n) {
 			continue
 		}
-		f := nameNotFound(n)
+		f := nameNotFound(s, n)
 		if n.Outcome == analyze.NotFound && !n.Folded {
 			for _, rule := range nameRules {
 				if specific := rule(s, n); specific != nil {
@@ -42,7 +42,7 @@ func failingNames(s *subject) []Finding {
 		if n.Outcome == analyze.Failed {
 			f.Hop = Unplaced
 		}
-		if ok := s.Name(n.Name, analyze.Resolved); ok != nil && !n.Folded {
+		if ok := s.resolved(n.Name); ok != nil && !n.Folded {
 			if f.interrupted = ok.Last.After(n.First); ok.Last.After(n.Last) {
 				f.heal(recovery(n, ok))
 			}
@@ -72,7 +72,7 @@ func failingNames(s *subject) []Finding {
 func (s *subject) explainedOtherwise(n *summary.Name) bool {
 	mostly := func(sign summary.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
 	return isLibraryProbe(n.Name) || isReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
-		mostly(summary.Stopped) || mostly(summary.Garbled) || mostly(summary.Misaddressed) || mostly(summary.Unassembled) || s.lostItsSearch(n) || s.inDispute(n) ||
+		mostly(summary.Stopped) || mostly(summary.Garbled) || mostly(summary.Misaddressed) || mostly(summary.Unassembled) || s.lostItsSearch(n) || s.inDispute(s.Workload, n) ||
 		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.hasCause(n) || (s.dropping || s.oneWay) && mostly(summary.TimedOut))
 }
 

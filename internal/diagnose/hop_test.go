@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -64,12 +66,36 @@ func leaving(delay time.Duration) func(*world) {
 	}
 }
 
+var sites = []string{"a.example.com", "b.example.com", "c.example.org"}
+
+// denying has the pods ask for the sites, and the upstream deny some of them for a time.
+func denying(from, until time.Duration, names ...string) func(*world) {
+	return func(w *world) {
+		w.fault = func(t *trip) {
+			if t.at > from && t.at < until && slices.Contains(names, t.name) {
+				t.reply = kit.NXDomain
+			}
+		}
+		for _, site := range sites {
+			w.ask(site, 1, 30*time.Second)
+		}
+	}
+}
+
 // incidents holds, for each finding about a hop, what triggers it and then its healthy look-alikes.
 var incidents = map[diagnose.ID][]incident{
 	"upstream-failing": {
 		{"dead", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "The upstream 192.168.0.53 did not answer"},
 		{"errors for everything", when(outside, replying(kit.ServFail)), "upstream-failing!", "gave SERVFAIL"},
 		{"TCP is closed", when(outside, stopAt(upstreamNotConnecting)), "upstream-failing!", "Open TCP port 53 from east and west"},
+		{"the replica keeps trying TCP after its clients have left", func(w *world) {
+			when(func(t *trip) bool { return outside(t) && t.at > 5*time.Second }, stopAt(upstreamNotConnecting))(w)
+			for i := range 20 {
+				retry := &trip{replica: east, upstream: upstreams[0], stop: upstreamNotConnecting}
+				w.forward(retry, time.Duration(40+i)*time.Second, netip.MustParseAddr("10.244.0.2"), kit.Query(1, ".", dns.TypeNS))
+			}
+			w.lookUp(east, 70*time.Second, cart)
+		}, "upstream-failing!", ""},
 		{"a stub zone's server is gone", func(w *world) {
 			w.usual(func(t *trip) {
 				if strings.HasSuffix(t.name, ".org") {
@@ -218,6 +244,28 @@ var incidents = map[diagnose.ID][]incident{
 			w.ask("peers.shop.svc.cozy.local", 2, 20*time.Second)
 		}, "", ""},
 	},
+	"names-denied": {
+		{"every outside name", denying(10*time.Second, time.Hour, sites...), "names-denied", "a.example.com, b.example.com and c.example.org resolved"},
+		{"for a while", denying(10*time.Second, 20*time.Second, sites...), "", "They have resolved since"},
+		{"one is removed", denying(10*time.Second, time.Hour, sites[0]), "name-not-found name-not-found", "no misspelling"},
+		{"none ever resolved", denying(-1, time.Hour, sites...), strings.Repeat(" name-not-found", 6)[1:], ""},
+		{"a filter spares as many", func(w *world) {
+			denying(10*time.Second, time.Hour, sites...)(w)
+			w.ask("n#.example.net", 1, 30*time.Second)
+		}, strings.Repeat(" name-not-found", 6)[1:], ""},
+		{"a Service that exists", func(w *world) {
+			w.objects.Services[2].Created = kit.Epoch.Add(-time.Hour)
+			when(func(t *trip) bool { return t.name == cart }, replying(kit.NXDomain))(w)
+		}, "names-denied", "although the API server has such Services"},
+		{"one that was made a moment ago", func(w *world) {
+			w.objects.Services[2].Created = kit.Epoch.Add(25 * time.Second)
+			when(func(t *trip) bool { return t.name == cart }, replying(kit.NXDomain))(w)
+		}, "name-not-found name-not-found", ""},
+		{"one that lacks the type", func(w *world) {
+			w.objects.Services[2].Created = kit.Epoch.Add(-time.Hour)
+			when(func(t *trip) bool { return t.name == cart }, replying(kit.Reply{}))(w)
+		}, "name-not-found name-not-found", "no record of the type"},
+	},
 	"lookups-failing": {
 		{"many names, and no one cause", func(w *world) {
 			when(func(t *trip) bool { return strings.HasSuffix(t.name, ".org") }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.ServFail })(w)
@@ -226,6 +274,15 @@ var incidents = map[diagnose.ID][]incident{
 	},
 	"slow-lookups": {
 		{"an upstream that cannot be seen", when(outside, func(t *trip) { t.upstream, t.serverDelay = netip.Addr{}, 700*time.Millisecond }), "slow-lookups slow-lookups", "in the servers"},
+		{"one in seven waits out a timeout", func(w *world) {
+			lost := map[string]bool{}
+			w.fault = func(t *trip) {
+				if t.from == east && int(t.at.Seconds())%7 == 0 && t.at%time.Second == 0 && !lost[t.name] {
+					t.stop, lost[t.name] = droppedByReplica, true
+				}
+			}
+			w.ask("n#.example.com", 1, 70*time.Second)
+		}, "slow-lookups", "in timeouts"},
 		{"all is well", when(always, func(*trip) {}), "", ""},
 	},
 }

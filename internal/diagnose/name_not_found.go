@@ -2,25 +2,42 @@ package diagnose
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // nameNotFound is the finding for a failing name that no other rule explains.
-func nameNotFound(n *summary.Name) *Finding {
+func nameNotFound(s *subject, n *summary.Name) *Finding {
 	f := &Finding{
 		ID:   "name-not-found",
 		Fix:  "Correct the name in the workload's configuration, or create what it refers to.",
 		Risk: "An optional dependency is expected to be missing; then turn the lookup off.",
 	}
-	switch {
+	switch resolved := s.resolved(n.Name); {
 	case n.Outcome == analyze.Failed:
 		f.Evidence = fmt.Sprintf(" The last step of the latest one ended in %s.", n.Result)
 		f.Fix = "Look at the step that breaks, with dnsprobe trace --failed, and at the server for that zone."
 		f.Risk = "Shorter timeouts or more attempts add load to a server that is already in trouble."
+	case resolved != nil && !n.Folded && vanished(n, resolved) && resolved.Last.Before(n.Last):
+		f.Evidence = " It resolved before, so it is no misspelling."
+		f.Fix = "Restore the record or the Service, or stop asking for it."
+		f.Risk = "It may have been retired on purpose. Denials are cached, so it comes back only after some time."
 	case n.Result == analyze.NoData:
 		f.Evidence = " The name exists, but has no record of the type asked for."
 	}
 	return f
+}
+
+// resolved returns the lookups of a name that resolved, or nil. A full name that does is counted under its shortest spelling.
+func (s *subject) resolved(name string) *summary.Name {
+	for _, suffix := range s.Settings.Search {
+		if stem, ok := strings.CutSuffix(name, "."+suffix); ok {
+			if n := s.Name(stem, analyze.Resolved); n != nil && n.Suffix == suffix {
+				return n
+			}
+		}
+	}
+	return s.Name(name, analyze.Resolved)
 }

@@ -14,11 +14,12 @@ func pairLoss(s *subject) []Finding {
 	}
 	return []Finding{{
 		ID: "pair-loss", Hop: OnPath, Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.PairLoss),
-		Summary: "one of each A and AAAA pair is lost now and then",
+		Summary: "lookups lose a query, and wait out a timeout",
 		Evidence: fmt.Sprintf("In %s of %s, A and AAAA left one socket together and only one was answered, until a retry after the timeout: "+
-			"consistent with the connection-tracking race. The insert_failed counter of conntrack -S would confirm it.",
+			"consistent with the connection-tracking race, or with packets being dropped at random.",
 			phrase.Number(lookups), phrase.Count(s.Lookups, "lookup")),
-		Fix:  "Use a current kernel or a node cache. On glibc, the option single-request-reopen avoids the race.",
+		Fix: "See whether insert_failed grows in conntrack -S on its nodes. If so, use a current kernel or a node cache, " +
+			"or on glibc the option single-request-reopen. If not, look for drops on the path and in the servers' socket buffers.",
 		Risk: "That option does nothing on musl. Very short timeouts add retries during overload.",
 	}}
 }

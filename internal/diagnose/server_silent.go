@@ -70,6 +70,7 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		f.Evidence += fmt.Sprintf(" %s were rejected at once with ICMP, so nothing listens there or it is out of reach.", phrase.Number(rejected))
 	}
 	_, known := h.cluster.readyEndpoints(latest.asked)
+	replica := latest.server != latest.asked || h.cluster.pods[latest.server] != nil
 	switch {
 	case latest.hidden:
 		f.Evidence += " That is a Service, and the queries were lost before they were seen translated, so its replicas cannot be told apart."
@@ -81,6 +82,12 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		f.Fix = fmt.Sprintf("On %s, run conntrack -D -p udp --reply-src %s, or restart the client.", phrase.List(nodeNames(fault)), latest.server)
 	case served > 0:
 		f.Evidence += pinned(sum.paths) + " Other servers answered meanwhile: consistent with a fault in that server or the path to it."
+		if !replica {
+			f.Fix = "Repair that server or the path to it, or stop using it as a nameserver."
+		}
+	case replica:
+		f.Evidence += " No other server answered either: consistent with an outage of DNS, or of the node's network."
+		f.Fix = "Check the DNS pods for restarts and memory kills, and the path from those nodes."
 	default:
 		f.Evidence += " No other server answered either: consistent with an outage of DNS, of a node cache, or of the node's network."
 		f.Fix = "Check that server, or the node cache if it has this address (its memory, and its upstream connections), and the path from those nodes."

@@ -31,7 +31,11 @@ func lookupsFailing(s *subject, others []Finding) []Finding {
 }
 
 func slowLookups(s *subject, others []Finding) []Finding {
-	const oneIn, longerThanABurst = 4, 2 * time.Second
+	oneIn, longerThanABurst := uint64(4), 2*time.Second
+	if s.Waits.Lost*2 > s.Waits.Total() && !s.lossy(s.sighted(summary.Slow)) {
+		// A timeout takes seconds, which hurts even if it is rare.
+		oneIn, longerThanABurst = 20, steady
+	}
 	var lookups uint64
 	names, _ := s.where(func(n *summary.Name) bool {
 		if n.Signs[summary.Slow] == 0 || n.Outcome == analyze.Failed || s.hasCause(n) {

@@ -35,6 +35,8 @@ const (
 
 const lineWidth = 100
 
+var recentPeriod = strings.TrimSuffix(record.RecentPeriod.String(), "0s")
+
 // A hearing is what a verdict is made from.
 type hearing struct {
 	set *record.Set
@@ -59,6 +61,10 @@ func verdictOn(set *record.Set, findings []Finding) Verdict {
 	if len(h.over) > 0 && len(v.Lines) < 4 {
 		f := h.over[0]
 		v.Lines = append(v.Lines, fmt.Sprintf("Earlier, from %s to %s: %s.", h.clock(f.FirstSeen), h.clock(f.LastSeen), f.Summary))
+	}
+	if v.Status == Healthy && len(h.costs) > 0 && len(v.Lines) < 3 {
+		f := h.costs[0]
+		v.Lines = append(v.Lines, "It could be cheaper: "+victims(f.Affected, lineWidth)+" wastes most.", next(f))
 	}
 	if !set.Total.Start.IsZero() {
 		v.Lines = append(v.Lines, h.coverage())
@@ -108,7 +114,7 @@ func (h *hearing) doubt() string {
 	case len(missing) > 0:
 		return phrase.List(missing) + " did not give a whole answer"
 	case h.lookups == 0 && h.set.Recent != h.set.Total:
-		return "no lookups were seen in the last " + strings.TrimSuffix(record.RecentPeriod.String(), "0s")
+		return "no lookups were seen in the last " + recentPeriod
 	case h.lookups == 0:
 		return "no lookups were seen"
 	case capture.Dropped > 0:
@@ -134,7 +140,7 @@ func (h *hearing) remedy() string {
 }
 
 func (h *hearing) blame() Verdict {
-	f := h.faults[0]
+	f, others := gather(h.faults)
 	v, opening := Verdict{Status: Degraded}, "DNS is degraded"
 	if f.Severity == Critical {
 		v.Status, opening = Failing, "DNS is failing"
@@ -153,11 +159,12 @@ func (h *hearing) blame() Verdict {
 	}
 	v.Lines = []string{opening + ": " + f.Summary + ".", since + ", for " + victims(f.Affected, lineWidth-len(since)-7) + ".", next(f)}
 
-	if others := h.faults[1:]; len(others) > 0 {
-		also := "Also: " + others[0].Summary
-		if len(others) > 1 {
-			also += fmt.Sprintf(", and %d more", len(others)-1)
-		} else if whom := ", for " + victims(others[0].Affected, lineWidth); len(also+whom) < lineWidth {
+	if len(others) > 0 {
+		second, rest := gather(others)
+		also := "Also: " + second.Summary
+		if len(rest) > 0 {
+			also += fmt.Sprintf(", and %d more", len(rest))
+		} else if whom := ", for " + victims(second.Affected, lineWidth); len(also+whom) < lineWidth {
 			also += whom
 		}
 		v.Lines = append(v.Lines, also+".")
@@ -165,13 +172,38 @@ func (h *hearing) blame() Verdict {
 	return v
 }
 
+// gather returns the first finding, with the victims and the beginning of all that say the same, and the others.
+func gather(findings []Finding) (first Finding, others []Finding) {
+	first = findings[0]
+	first.Affected = slices.Clone(first.Affected)
+	for _, f := range findings[1:] {
+		if f.ID != first.ID || f.Summary != first.Summary {
+			others = append(others, f)
+			continue
+		}
+		first.Affected = append(first.Affected, f.Affected...)
+		if time.Time(f.FirstSeen).Before(time.Time(first.FirstSeen)) {
+			first.FirstSeen = f.FirstSeen
+		}
+	}
+	listed := map[workload.Ref]bool{}
+	first.Affected = slices.DeleteFunc(first.Affected, func(ref workload.Ref) (again bool) {
+		again, listed[ref] = listed[ref], true
+		return again
+	})
+	return first, others
+}
+
 func (h *hearing) acquit() Verdict {
 	p99, _ := h.latencies.Quantile(0.99)
-	line := fmt.Sprintf("DNS is healthy: %s, %s with errors or timeouts, 99%% within %s.",
-		phrase.Count(h.lookups, "lookup"), phrase.Number(h.outcomes[analyze.Failed]), phrase.Duration(p99))
-	if h.set.Recent != h.set.Total {
-		line = strings.Replace(line, ":", " in the last "+strings.TrimSuffix(record.RecentPeriod.String(), "0s")+":", 1)
+	opening, lookups := "DNS is healthy", phrase.Count(h.lookups, "lookup")
+	if slices.ContainsFunc(h.over, func(f Finding) bool { return !f.seen.Last.Time().Before(h.set.Recent.Start) }) {
+		opening += " now" // the counts include a fault that has ended
 	}
+	if h.set.Recent != h.set.Total {
+		lookups += " in " + recentPeriod
+	}
+	line := fmt.Sprintf("%s: %s, %s with errors or timeouts, 99%% within %s.", opening, lookups, phrase.Number(h.outcomes[analyze.Failed]), phrase.Duration(p99))
 	v := Verdict{Healthy, []string{line}}
 	var responses summary.Latencies
 	var lost uint64
@@ -180,12 +212,8 @@ func (h *hearing) acquit() Verdict {
 		lost += server.Results[analyze.Timeout]
 	}
 	// A whole walk has fewer than ten steps.
-	if response, ok := responses.Quantile(0.99); ok && lost == 0 && p99 >= record.SlowOutside && response*10 < p99 {
+	if response, ok := responses.Quantile(0.99); ok && lost+h.outcomes[analyze.Failed] == 0 && p99 >= record.SlowOutside && response*10 < p99 {
 		v.Lines = append(v.Lines, "That time passes in the clients: 99% of responses came within "+phrase.Duration(response)+".")
-	}
-	if len(h.costs) > 0 {
-		f := h.costs[0]
-		v.Lines = append(v.Lines, "It could be cheaper: "+victims(f.Affected, lineWidth)+" wastes most.", next(f))
 	}
 	return v
 }

@@ -71,6 +71,8 @@ func (a *Analyzer) newHandshake(m *capture.Message, at instant) *handshake {
 	}
 	if cause := a.roles.beingServedBy(h.from, h.host, at); cause != nil {
 		h.Forwarder = cause.server
+	} else if s := a.roles.servers[h.from]; s != nil && slices.Contains(s.upstreams, to) {
+		h.Forwarder = h.from // a server checks its upstreams, and tries on after its clients have given up
 	}
 	// The node's own are mostly kubelet's probes, and one to an address that nobody has asked may be a scan.
 	h.wanted = h.Forwarder.IsValid() || !h.host && a.roles.servers[to] != nil

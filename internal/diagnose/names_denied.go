@@ -1,0 +1,146 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A denial is one workload's lookups of a name that DNS said does not exist.
+type denial struct {
+	*summary.Name
+	by workload.Ref
+	// resolved holds its other lookups of that name, and may be nil.
+	resolved *summary.Name
+}
+
+// namesDenied finds the denials that are DNS's fault, and not that of whoever asks.
+func namesDenied(e *evidence, end time.Time) (findings []Finding) {
+	var services, outside []denial
+	for _, w := range e.tallies.Workloads {
+		for _, n := range w.Names {
+			if n.Outcome != analyze.NotFound || n.Folded || n.Partial || e.inDispute(w, n) {
+				continue
+			}
+			switch d := (denial{n, w.Ref, w.Name(n.Name, analyze.Resolved)}); {
+			case e.deniesService(w, n):
+				services = append(services, d)
+			case d.resolved != nil && isOutside(d.resolved) && vanished(n, d.resolved):
+				outside = append(outside, d)
+			}
+		}
+	}
+	for _, f := range slices.Concat(e.deniedServices(services), e.deniedOutside(outside)) {
+		findings = append(findings, f.asOf(end))
+	}
+	return findings
+}
+
+// deniesService reports whether cluster DNS denied the name of a Service that had long been there.
+func (e *evidence) deniesService(w *summary.Workload, n *summary.Name) bool {
+	// With any other result than NXDOMAIN, the Service may only lack the type that was asked for.
+	if n.Missing != n.Queries || e.cluster.byAddr[n.Asked] == nil {
+		return false
+	}
+	return slices.ContainsFunc(w.Expansions(n), func(name string) bool {
+		s := e.cluster.serviceNamed(name)
+		return s != nil && name == s.Name+"."+s.Namespace+".svc."+e.domain && len(s.ClusterIPs) > 0 && !s.Created.IsZero() && n.Last.Sub(s.Created) > longestCache
+	})
+}
+
+func (e *evidence) deniedServices(denials []denial) []Finding {
+	names, lookups := countDenials(denials)
+	if lookups < noticeable {
+		return nil
+	}
+	f := Finding{
+		Hop: AtServer, Severity: severityOf(lookups), Subject: "Services", Summary: "cluster DNS denies Services that exist",
+		Evidence: fmt.Sprintf("Cluster DNS answered NXDOMAIN in %s of %s, although the API server has such Services.", phrase.Count(lookups, "lookup"), phrase.List(names)),
+		Fix:      "Check the Corefile's kubernetes plugin, and the DNS pods' logs for errors from the API server. Its zone has to be " + e.domain + ".",
+		Risk:     "A replica that is restarted while the API server is out of its reach answers no cluster name at all.",
+	}
+	if len(names) >= noticeable && lookups >= persistent {
+		f.Severity = Critical
+	}
+	return []Finding{e.blameForDenials(f, denials)}
+}
+
+func isOutside(resolved *summary.Name) bool {
+	return !resolved.Folded && resolved.Signs[summary.Suffixed] == 0 && summary.IsComplete(resolved.Name)
+}
+
+// vanished reports whether a name resolved, and was then denied for a time. A client that asks for
+// one type after the other, and is denied one of them, has both results within moments, again and again.
+func vanished(denied, resolved *summary.Name) bool {
+	const apart = time.Second
+	noAddress := denied.Result == analyze.NXDomain || denied.Result == analyze.NoData && denied.Types == 2
+	return noAddress && denied.First.Sub(resolved.First) >= apart && denied.Last.Sub(resolved.Last).Abs() >= apart
+}
+
+// deniedOutside needs most outside names to vanish together, in several domains. Fewer may well have been removed.
+func (e *evidence) deniedOutside(denials []denial) []Finding {
+	const leastDomains = 2
+	if len(denials) == 0 {
+		return nil
+	}
+	during := spanOf(slices.MaxFunc(denials, func(a, b denial) int { return a.Last.Compare(b.Last) }).Name).Widen(steady)
+	denials = slices.DeleteFunc(denials, func(d denial) bool { return !spanOf(d.Name).Overlaps(during) })
+	names, lookups := countDenials(denials)
+	domains, spared := map[string]bool{}, map[string]bool{}
+	for _, name := range names {
+		domains[summary.Domain(name)] = true
+	}
+	if len(names) < noticeable || len(domains) < leastDomains || lookups < persistent {
+		return nil
+	}
+	for _, w := range e.tallies.Workloads {
+		for _, n := range w.Names {
+			if _, denied := slices.BinarySearch(names, n.Name); n.Outcome == analyze.Resolved && !denied && isOutside(n) && spanOf(n).Overlaps(during.Widen(-steady)) {
+				spared[n.Name] = true
+			}
+		}
+	}
+	if len(spared)*2 >= len(names) {
+		return nil
+	}
+	return []Finding{e.blameForDenials(Finding{
+		Hop: AtUpstream, Severity: Warning, Subject: "outside names", Summary: "outside names that used to resolve are denied",
+		Evidence: fmt.Sprintf("%s resolved, and were then denied together, in %s. They are most of the outside names in use, from %s: "+
+			"consistent with a filter or the wrong resolver upstream, or a new rule in the Corefile.",
+			phrase.List(names), phrase.Count(lookups, "lookup"), phrase.Count(len(domains), "domain")),
+		Fix:  "Ask the upstream for one of them with dig, and see what last changed in the Corefile. If they were all removed on purpose, stop asking for them.",
+		Risk: "Denials are cached, so names come back only some time after the cure.",
+	}, denials)}
+}
+
+func countDenials(denials []denial) (names []string, lookups uint64) {
+	for _, d := range denials {
+		names, lookups = append(names, d.Name.Name), lookups+d.Lookups
+	}
+	return sortedSet(names), lookups
+}
+
+// blameForDenials completes a finding, and spares the workloads one of their own for each name.
+func (e *evidence) blameForDenials(f Finding, denials []denial) Finding {
+	f.ID = "names-denied"
+	var resolvedAgain record.Instant
+	for _, d := range denials {
+		span := spanOf(d.Name)
+		f.seen, f.weight, f.Affected = f.seen.Union(span), f.weight+d.Queries, append(f.Affected, d.by)
+		e.disputed[d.Name.Name] = e.disputed[d.Name.Name].Union(span)
+		if d.resolved != nil {
+			resolvedAgain = max(resolvedAgain, record.InstantOf(d.resolved.Last))
+		}
+	}
+	slices.SortFunc(f.Affected, workload.Ref.Compare)
+	if f.Affected = slices.Compact(f.Affected); resolvedAgain > f.seen.Last {
+		f.heal(" They have resolved since.")
+	}
+	return f
+}

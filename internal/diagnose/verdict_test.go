@@ -1,0 +1,53 @@
+package diagnose_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+)
+
+func TestVerdicts(t *testing.T) {
+	for name, c := range map[string]struct {
+		play func(*world)
+		want string
+	}{
+		"a fault that has ended": {
+			when(func(t *trip) bool { return outside(t) && t.at < 10*time.Second }, replying(kit.ServFail)),
+			`^DNS is healthy now: 362 lookups, 60 with errors.*\nEarlier, from .*: the upstream 192.168.0.53 fails.\nSeen: `,
+		},
+		"one fault in two workloads": {
+			func(w *world) {
+				when(func(t *trip) bool { return t.name == "gone.test" }, replying(kit.NXDomain))(w)
+				w.ask("gone.test", 1, 30*time.Second)
+			},
+			`^It is not DNS, but a workload: gone.test does not resolve.\nSince .*, for shop/pod/api and shop/pod/web.\nNext: correct .*\nSeen: `,
+		},
+		"a name that was removed": {
+			func(w *world) {
+				when(func(t *trip) bool { return t.name == cart && t.at > 10*time.Second }, replying(kit.NXDomain))(w)
+				w.objects.Services = w.objects.Services[:2]
+			},
+			`^It is not DNS, but a workload: .*\n.*\nNext: restore the record or the Service`,
+		},
+	} {
+		w := newWorld(1)
+		c.play(w)
+		if got := strings.Join(w.diagnose(t).Verdict.Lines, "\n"); !regexp.MustCompile(c.want).MatchString(got) {
+			t.Errorf("%s: want %q, got:\n%s", name, c.want, got)
+		}
+	}
+}
+
+func TestWasteLeavesRoomForAFaultThatHasEnded(t *testing.T) {
+	s := newScene()
+	s.when(func(q kit.Question) bool { return q.Client == s.web.Addr && s.web.Now < 30*time.Second }, kit.Silent)
+	s.web.Repeat(3, "cart")
+	s.web.Repeat(40, "api.example.com")
+	got := strings.Join(s.diagnose(t).Verdict.Lines, "\n")
+	if !regexp.MustCompile(`^DNS is healthy now: .*\nEarlier, .*\nIt could be cheaper: .*\nNext: .*\nSeen: .*$`).MatchString(got) {
+		t.Error(got)
+	}
+}
