@@ -133,7 +133,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: 'Pods reject replies that come from the wrong address, on{{ range query "topk(5, max by (node) (dnsprobe_finding{id=\"replies-undelivered\", severity=\"critical\"}))" | sortByLabel "node" }} {{ .Labels.node }}{{ end }}'
+          summary: 'DNS answers, but its replies do not reach the pods, on{{ range query "topk(5, max by (node) (dnsprobe_finding{id=\"replies-undelivered\", severity=\"critical\"}))" | sortByLabel "node" }} {{ .Labels.node }}{{ end }}'
           finding: replies-undelivered
           runbook: docs/alerts.md#dnsproberepliesundelivered
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberepliesundelivered

@@ -248,7 +248,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: 'Pods reject replies that come from the wrong address, on n1'
+              summary: 'DNS answers, but its replies do not reach the pods, on n1'
               finding: replies-undelivered
               runbook: docs/alerts.md#dnsproberepliesundelivered
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberepliesundelivered

@@ -2,10 +2,14 @@ package diagnose
 
 import (
 	"fmt"
+	"net/netip"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
+
+const noDataRisk = "NODATA for all AAAA queries must be undone before IPv6 is enabled. NXDOMAIN for them is this very fault."
 
 func aaaaMismatch(s *subject) []Finding {
 	var lookups uint64
@@ -27,6 +31,21 @@ func aaaaMismatch(s *subject) []Finding {
 		Evidence: fmt.Sprintf("In %s of %s, A was answered but AAAA got NXDOMAIN, an error or nothing. musl fails such a lookup, and others wait for it.",
 			phrase.Count(lookups, "lookup"), listNames(names)),
 		Fix:  "Make the server answer AAAA with NODATA for those names, or ask for IPv4 only in the client.",
-		Risk: "NODATA for all AAAA queries must be undone before IPv6 is enabled. NXDOMAIN for them is this very fault.",
+		Risk: noDataRisk,
 	}}
+}
+
+// failsOnlyAAAA reports whether an upstream that answers has lost AAAA queries and hardly any others. By chance, half of the lost would be.
+func failsOnlyAAAA(sum *record.Flow) bool {
+	return sum.Answered >= minLostQueries && sum.AAAA >= 2*minLostQueries && sum.AAAA*20 >= sum.Lost*19
+}
+
+func (h *hops) upstreamWithoutAAAA(upstream netip.Addr, sum *record.Flow) Finding {
+	return Finding{
+		ID: "aaaa-mismatch", Hop: AtUpstream, Severity: Warning,
+		Summary:  "the upstream " + upstream.String() + " fails AAAA queries",
+		Evidence: fmt.Sprintf("The upstream %s %s, and those were for AAAA. musl fails such a lookup, and others wait for it.", h.cluster.describe(upstream), fateOf(sum)),
+		Fix:      "Make the upstream, or a firewall before it, answer AAAA. Until then, CoreDNS's template plugin can answer those with NODATA.",
+		Risk:     noDataRisk,
+	}
 }

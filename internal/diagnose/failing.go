@@ -41,9 +41,14 @@ func failingNames(s *subject) []Finding {
 		f.Name, f.Summary, f.Evidence = n.Name, n.Name+" does not resolve", failures(n)+f.Evidence
 		if n.Outcome == analyze.Failed {
 			f.Hop = Unplaced
+		} else if lacksOneType(n) {
+			f.Summary = n.Name + " has no record of the type asked for"
 		}
 		if ok := s.resolved(n.Name); ok != nil && !n.Folded {
-			if f.interrupted = ok.Last.After(n.First); ok.Last.After(n.Last) {
+			if f.interrupted = ok.Last.After(n.First); f.interrupted && lacksOneType(n) {
+				f.Severity = Info
+				f.Evidence += " It resolves for another type."
+			} else if ok.Last.After(n.Last) {
 				f.heal(recovery(n, ok))
 			}
 		}
@@ -72,7 +77,8 @@ func failingNames(s *subject) []Finding {
 func (s *subject) explainedOtherwise(n *summary.Name) bool {
 	mostly := func(sign summary.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
 	return isLibraryProbe(n.Name) || isReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
-		mostly(summary.Stopped) || mostly(summary.Garbled) || mostly(summary.Misaddressed) || mostly(summary.Unassembled) || s.lostItsSearch(n) || s.inDispute(s.Workload, n) ||
+		mostly(summary.Stopped) || mostly(summary.Garbled) || s.lostItsSearch(n) || s.inDispute(s.Workload, n) ||
+		mostly(summary.Misaddressed) || mostly(summary.Unassembled) || mostly(summary.Stranded) ||
 		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.hasCause(n) || (s.dropping || s.oneWay) && mostly(summary.TimedOut))
 }
 

@@ -58,6 +58,9 @@ func judgeHops(set *record.Set, c *cluster) *hops {
 		// That a response was not delivered is known for sure, and has a finding of its own.
 		v.clients = v.clients.acquit(func(p *record.Path) bool { return p.Undelivered*2 > p.Lost })
 		v.name, h.views = c.nodeOf(v), append(h.views, v)
+		if !v.Live && v.name == v.Name && len(set.Nodes) == 1 {
+			v.name = "the captured node" // and not its file
+		}
 	}
 	for _, rule := range hopRules {
 		for _, found := range rule(h) {

@@ -66,6 +66,21 @@ func leaving(delay time.Duration) func(*world) {
 	}
 }
 
+// bothFamilies has the pods ask for A and for AAAA, and gives one of those a fault.
+func bothFamilies(faulty uint16, fault func(*trip)) func(*world) {
+	return func(w *world) {
+		w.fault = func(t *trip) {
+			if w.typ == faulty {
+				fault(t)
+			}
+		}
+		for _, w.typ = range []uint16{dns.TypeA, dns.TypeAAAA} {
+			w.ask("n#.example.com", 6, 15*time.Second)
+			w.ask("n#.example.org", 6, 15*time.Second)
+		}
+	}
+}
+
 var sites = []string{"a.example.com", "b.example.com", "c.example.org"}
 
 // denying has the pods ask for the sites, and the upstream deny some of them for a time.
@@ -87,6 +102,10 @@ var incidents = map[diagnose.ID][]incident{
 	"upstream-failing": {
 		{"dead", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "The upstream 192.168.0.53 did not answer"},
 		{"errors for everything", when(outside, replying(kit.ServFail)), "upstream-failing!", "gave SERVFAIL"},
+		{"refusals, which the replicas pass on", when(outside, replying(kit.Refused)), "upstream-failing!", "192.168.0.53 refused"},
+		{"errors for AAAA alone", bothFamilies(dns.TypeAAAA, replying(kit.ServFail)), "aaaa-mismatch", "those were for AAAA"},
+		{"silence for AAAA alone is no rate limit", bothFamilies(dns.TypeAAAA, stopAt(droppedByUpstream)), "aaaa-mismatch", "those were for AAAA"},
+		{"errors for A alone", bothFamilies(dns.TypeA, replying(kit.ServFail)), "upstream-failing!", ""},
 		{"TCP is closed", when(outside, stopAt(upstreamNotConnecting)), "upstream-failing!", "Open TCP port 53 from east and west"},
 		{"the replica keeps trying TCP after its clients have left", func(w *world) {
 			when(func(t *trip) bool { return outside(t) && t.at > 5*time.Second }, stopAt(upstreamNotConnecting))(w)
@@ -166,6 +185,7 @@ var incidents = map[diagnose.ID][]incident{
 		{"a few flows are still tracked", func(w *world) {
 			when(func(*trip) bool { return w.chance(0.8) }, stopAt(barredOnNode))(w)
 		}, "no-dns-endpoints!", ""},
+		{"dropped although it has endpoints", when(func(t *trip) bool { return t.at > 10*time.Second }, stopAt(droppedOnNode)), "server-silent!", "new NetworkPolicy or firewall rule, and then kube-proxy"},
 		{"both replicas are silent", when(always, stopAt(droppedByReplica)), "server-silent! server-silent!", ""},
 		{"one replica has a burst's retries to itself", func(w *world) {
 			w.fault = func(t *trip) {
@@ -207,6 +227,14 @@ var incidents = map[diagnose.ID][]incident{
 			when(func(t *trip) bool { return t.from == east && strings.HasPrefix(t.name, "peers") }, func(t *trip) { t.fragmented = true })(w)
 			w.ask("peers.shop.svc.cozy.local", 1, 10*time.Second)
 		}, "replies-undelivered", "In 10 lookups of peers"},
+		{"dropped on the pod's node", when(func(t *trip) bool { return t.from == east && t.at > 5*time.Second }, func(t *trip) { t.stranded = true }), "replies-undelivered!", "went no further"},
+		{"the odd one is", func(w *world) {
+			when(func(*trip) bool { return w.chance(0.01) }, func(t *trip) { t.stranded = true })(w)
+		}, "", ""},
+		{"BPF takes all of them to the pod unseen", func(w *world) {
+			w.usual(func(*trip) {})
+			w.packets[east] = slices.DeleteFunc(w.packets[east], func(p kit.Packet) bool { return p.Interface == podVeth && p.PacketType == kit.Out })
+		}, "", ""},
 		{"fragments that arrive", func(w *world) {
 			w.usual(func(*trip) {})
 			for i := range w.packets[east] {
@@ -261,6 +289,16 @@ var incidents = map[diagnose.ID][]incident{
 			w.objects.Services[2].Created = kit.Epoch.Add(25 * time.Second)
 			when(func(t *trip) bool { return t.name == cart }, replying(kit.NXDomain))(w)
 		}, "name-not-found name-not-found", ""},
+		{"an outside name that lacks one type", func(w *world) {
+			w.fault = func(t *trip) {
+				if w.typ == dns.TypeTXT {
+					t.reply = kit.Reply{}
+				}
+			}
+			for _, w.typ = range []uint16{dns.TypeA, dns.TypeTXT} {
+				w.ask(sites[0], 2, 10*time.Second)
+			}
+		}, "", "It resolves for another type"},
 		{"one that lacks the type", func(w *world) {
 			w.objects.Services[2].Created = kit.Epoch.Add(-time.Hour)
 			when(func(t *trip) bool { return t.name == cart }, replying(kit.Reply{}))(w)

@@ -24,10 +24,18 @@ func nameNotFound(s *subject, n *summary.Name) *Finding {
 		f.Evidence = " It resolved before, so it is no misspelling."
 		f.Fix = "Restore the record or the Service, or stop asking for it."
 		f.Risk = "It may have been retired on purpose. Denials are cached, so it comes back only after some time."
-	case n.Result == analyze.NoData:
+	case lacksOneType(n):
 		f.Evidence = " The name exists, but has no record of the type asked for."
+		f.Fix = "Create that record, or stop asking for it."
+	case n.Result == analyze.NoData:
+		f.Evidence = " The name exists, but has no address."
 	}
 	return f
+}
+
+// lacksOneType reports whether lookups that were not found asked for one type, and met a name that exists without it.
+func lacksOneType(n *summary.Name) bool {
+	return n.Outcome == analyze.NotFound && n.Types == 1 && !n.Folded && n.Missing+n.Searched+n.Lookups <= n.Queries
 }
 
 // resolved returns the lookups of a name that resolved, or nil. A full name that does is counted under its shortest spelling.

@@ -30,7 +30,27 @@ func repliesUndelivered(s *subject) (findings []Finding) {
 			Risk: "A larger buffer makes it worse. TCP has to be open to cluster DNS first.",
 		})
 	}
-	return findings
+	return append(findings, repliesStranded(s)...)
+}
+
+func repliesStranded(s *subject) []Finding {
+	const oneIn = 20 // any busy node drops the odd packet
+	_, lookups := s.showing(summary.Stranded)
+	if lookups < noticeable || lookups*oneIn < s.Lookups || s.dropping {
+		return nil
+	}
+	f := Finding{
+		ID: "replies-undelivered", Hop: OnPath, Severity: severityOf(lookups), Subject: "stranded", weight: lookups, seen: s.sighted(summary.Stranded),
+		Summary: "replies reach a pod's node, but not the pod",
+		Evidence: fmt.Sprintf("In %s of %s, the reply came into the pod's node and went no further, and the client asked again after its timeout.",
+			phrase.Number(lookups), phrase.Count(s.Lookups, "lookup")),
+		Fix:  "On the pod's node, look for an ingress rule or policy that drops replies, and at rp_filter. conntrack -S shows whether they count as invalid.",
+		Risk: "The servers answer, so restarting them cures nothing.",
+	}
+	if lookups >= persistent && lookups*2 > s.Lookups {
+		f.Severity = Critical
+	}
+	return []Finding{f}
 }
 
 // wrongSources lists the servers whose replies a workload did not take.

@@ -13,7 +13,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
-// upstreamFailing judges the losses on the upstream leg. It also finds upstream-rate-limit.
+// upstreamFailing judges the losses on the upstream leg. It also finds upstream-rate-limit, and an upstream's aaaa-mismatch.
 func upstreamFailing(h *hops) (found []*cause) {
 	var general []*silence
 	zonal := map[string][]*silence{}
@@ -38,8 +38,12 @@ func upstreamFailing(h *hops) (found []*cause) {
 	for _, fault := range faultsBy(withoutRelays(general), byServer) {
 		found = append(found, h.failingUpstream(fault))
 	}
+	// An upstream that loses much of everything loses a run of one zone's queries now and then.
+	badLuck := func(s *silence) bool {
+		return slices.ContainsFunc(general, func(o *silence) bool { return o.server == s.server && o.touches(s.Losses) && o.Lost > 4*s.Lost })
+	}
 	for _, zone := range slices.Sorted(maps.Keys(zonal)) {
-		for _, fault := range faultsBy(withoutRelays(zonal[zone]), byServer) {
+		for _, fault := range faultsBy(slices.DeleteFunc(withoutRelays(zonal[zone]), badLuck), byServer) {
 			found = append(found, h.failingZone(zone, fault))
 		}
 	}
@@ -74,7 +78,10 @@ func clientsFailed(fault []*silence) bool {
 	for _, s := range fault {
 		for _, p := range slices.Concat(s.view.served, s.view.clients).where(forwardedBy(s.paths.addresses(forwarderOf))) {
 			if troubleOf(p).Overlaps(s.Losses.Widen(time.Second)) {
-				failures += p.Failed + p.Lost - p.Refused
+				// A server refuses by itself too, at a cap or by a rule.
+				if failures += p.Failed + p.Lost; s.Refused*2 <= s.Lost {
+					failures -= p.Refused
+				}
 			}
 		}
 	}
@@ -111,7 +118,9 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 	if sum.Unconnected*2 > sum.Lost {
 		f.Fix = fmt.Sprintf("Open TCP port 53 from %s to %s, or drop force_tcp for that zone.", phrase.List(nodeNames(fault)), upstream)
 	}
-	if rate, limited := rateLimit(h, fault); limited {
+	if failsOnlyAAAA(&sum.Flow) {
+		f = h.upstreamWithoutAAAA(upstream, &sum.Flow)
+	} else if rate, limited := rateLimit(h, fault); limited {
 		f = h.limitedUpstream(fault, rate)
 	}
 	f.Evidence += " The servers that forward to it are not at fault."

@@ -44,6 +44,8 @@ type world struct {
 	objects *workload.Objects
 	rand    *rand.Rand
 	serial  uint16
+	// typ is what the pods ask for.
+	typ uint16
 	// fault changes what happens to a query.
 	fault func(*trip)
 }
@@ -58,9 +60,9 @@ type trip struct {
 	upstream netip.Addr
 	reply    kit.Reply
 
-	stop                       stop
-	serverDelay, upstreamDelay time.Duration
-	wrongSource, fragmented    bool
+	stop                              stop
+	serverDelay, upstreamDelay        time.Duration
+	wrongSource, fragmented, stranded bool
 }
 
 // A stop is where a query ends.
@@ -77,7 +79,7 @@ const (
 )
 
 func newWorld(seed uint64) *world {
-	return &world{objects: kit.Objects(worldObjects), rand: rand.New(rand.NewPCG(seed, 0)), fault: func(*trip) {}}
+	return &world{objects: kit.Objects(worldObjects), rand: rand.New(rand.NewPCG(seed, 0)), typ: dns.TypeA, fault: func(*trip) {}}
 }
 
 func (w *world) chance(p float64) bool { return w.rand.Float64() < p }
@@ -101,7 +103,7 @@ func (w *world) usual(fault func(*trip)) {
 // lookUp asks as glibc does: twice at most, from one socket.
 func (w *world) lookUp(from int, at time.Duration, name string) {
 	w.serial++
-	query := kit.Query(w.serial, strings.ReplaceAll(name, "#", fmt.Sprint(w.serial)), dns.TypeA)
+	query := kit.Query(w.serial, strings.ReplaceAll(name, "#", fmt.Sprint(w.serial)), w.typ)
 	client := netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 244, byte(from), 5}), 10000+w.serial)
 	for range 2 {
 		t := &trip{at: at, name: strings.TrimSuffix(query.Question[0].Name, "."), from: from, replica: w.rand.IntN(2), reply: kit.Reply{Addr: "10.96.1.1"}}
@@ -173,10 +175,13 @@ func (w *world) travel(t *trip, client netip.AddrPort, query *dns.Msg) (end time
 	if t.wrongSource {
 		back[len(back)-1].src = replica
 	}
+	if t.stranded {
+		back = back[:len(back)-1]
+	}
 	response := carrying(kit.Response(query, t.reply))
 	response.Fragment = t.fragmented
 	w.send(end, response, back...)
-	return end + time.Millisecond, !t.wrongSource && !t.fragmented
+	return end + time.Millisecond, !t.wrongSource && !t.fragmented && !t.stranded
 }
 
 // forward records the upstream leg, and returns when the replica answers.

@@ -82,6 +82,8 @@ type Flow struct {
 	Stuck, Refused uint64 `json:",omitempty"`
 	// Of the lost, these count the fates of package analyze, and TCP connections that did not open.
 	Rejected, Barred, Undelivered, Unconnected uint64 `json:",omitempty"`
+	// Of the lost on the upstream leg, AAAA counts those of that type.
+	AAAA uint64 `json:",omitempty"`
 
 	// Lookups counts the lookups that lost any. Retried counts the lost queries
 	// that the client repeated after a timeout, and Recovered those for which asking again helped.
@@ -120,6 +122,7 @@ func (f *Flow) Add(o *Flow) {
 	f.Barred += o.Barred
 	f.Undelivered += o.Undelivered
 	f.Unconnected += o.Unconnected
+	f.AAAA += o.AAAA
 	f.Lookups += o.Lookups
 	f.Retried += o.Retried
 	f.Recovered += o.Recovered

@@ -3,6 +3,8 @@ package store
 import (
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -82,7 +84,7 @@ func upstreamFlow(q *analyze.ForwardedQuery) record.Flow {
 	case flow.Failed > 0:
 		flow = record.Flow{Lost: 1, Failed: 1, Losses: flow.Answers}
 	}
-	flow.Lookups = one(flow.Lost > 0 && !q.Probe)
+	flow.Lookups, flow.AAAA = one(flow.Lost > 0 && !q.Probe), one(flow.Lost > 0 && q.Type == dns.TypeAAAA)
 	return flow
 }
 

@@ -50,6 +50,8 @@ const (
 	Garbled
 	// Direct: it searched at an address that is no Service's, and not on its node.
 	Direct
+	// Stranded: a response met that fate of package analyze.
+	Stranded
 
 	numSigns
 )
@@ -111,20 +113,21 @@ func (s *Signs) note(l *analyze.Lookup, client *workload.Client, seen *Sightings
 	first := &l.Steps[0].Queries[0]
 	mark(Direct, !bareFirst && first.Passed && first.Asked == first.Server && first.Result == analyze.NXDomain)
 
-	var misaddressed, unassembled, timedOut, noTCP, pairLoss bool
+	var misaddressed, unassembled, stranded, timedOut, noTCP, pairLoss bool
 	for i := range l.Steps {
 		step := &l.Steps[i]
 		timedOut = timedOut || step.Result == analyze.Timeout
 		for j := range step.Queries {
 			q := &step.Queries[j]
 			misaddressed, unassembled = misaddressed || q.Fate == analyze.Misaddressed, unassembled || q.Fate == analyze.Unassembled
-			timedOut = timedOut || q.Fate.Bounced()
+			stranded, timedOut = stranded || q.Fate == analyze.Stranded, timedOut || q.Fate.Bounced()
 			noTCP = noTCP || q.Truncated && l.Outcome != analyze.Unknown && !answeredOverTCP(step)
 			pairLoss = pairLoss || q.Result == analyze.Timeout && j < 2 && lostFromPair(step, j)
 		}
 	}
 	mark(Misaddressed, misaddressed)
 	mark(Unassembled, unassembled)
+	mark(Stranded, stranded)
 	mark(TimedOut, timedOut)
 	mark(NoTCP, noTCP)
 	mark(PairLoss, pairLoss)

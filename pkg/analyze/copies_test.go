@@ -18,7 +18,7 @@ import (
 // sightings reads lines of "Q|R INTERFACE DIRECTION HOPS IPID SOURCE DESTINATION", all
 // about one question with one ID, 100 µs apart. A line "+" lets a second pass.
 func sightings(script string, ipv6 bool) (packets []testkit.Packet) {
-	hosts := map[string]string{"pod": "1:1000", "node": "2:2000", "nat": "2:3000", "svc": "3:53", "dns": "4:53", "fwd": "4:4000", "up": "5:53", "cache": "6:53"}
+	hosts := map[string]string{"pod": "1:1000", "node": "2:2000", "nat": "2:3000", "svc": "3:53", "dns": "4:53", "fwd": "4:4000", "up": "5:53", "cache": "6:53", "other": "7:1000"}
 	address := func(name string) netip.AddrPort {
 		if host, port, _ := strings.Cut(hosts[name], ":"); ipv6 {
 			return netip.MustParseAddrPort("[fd00::" + host + "]:" + port)
@@ -59,6 +59,37 @@ func TestCopiesAndRoles(t *testing.T) {
 			R 2 in 1 2 dns pod
 			R 3 out 2 2 svc pod
 			R 5 out 2 2 svc pod`, []string{"1>4 answer"}, 0},
+		"a reply that stays on the node, where others go out": {`
+			Q 5 in 0 1 pod svc
+			Q 2 out 1 1 pod dns
+			R 2 in 1 2 dns pod
+			R 5 out 2 2 svc pod
+			+
+			Q 5 in 0 3 other svc
+			Q 2 out 1 3 other dns
+			R 2 in 1 4 dns other
+			+
+			Q 5 in 0 5 other svc
+			Q 2 out 1 5 other dns
+			R 2 in 1 6 dns other
+			R 5 out 2 6 svc other`, []string{"1>4 answer", "7>4 timeout", "7>4 answer"}, 0},
+		"a retry where no reply is seen to go out": {`
+			Q 5 in 0 1 pod svc
+			Q 2 out 1 1 pod dns
+			R 2 in 1 2 dns pod
+			+
+			Q 5 in 0 3 pod svc
+			Q 2 out 1 3 pod dns
+			R 2 in 1 4 dns pod`, []string{"1>4 answer", "1>4 answer"}, 0},
+		"a reply from another address that the socket has asked too": {`
+			Q 5 in 0 1 pod svc
+			Q 2 out 1 1 pod dns
+			Q 5 in 0 2 pod dns
+			Q 2 out 1 2 pod dns
+			R 2 in 1 3 dns pod
+			R 5 out 2 3 svc pod
+			+
+			Q 5 in 0 4 pod dns`, []string{"1>4 timeout", "1>4 answer", "1>4 timeout"}, 0},
 		"hairpin": {`
 			Q 5 in 0 1 pod svc
 			Q 5 out 1 1 nat dns

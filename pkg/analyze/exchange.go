@@ -34,8 +34,10 @@ type exchange struct {
 	ended bool
 	// servedHere is set if its server is known to be on this node.
 	servedHere bool
-	truncated  bool
-	result     Result // Timeout until a response comes
+	// delivered is set once a copy of its response has gone out to a guest.
+	delivered bool
+	truncated bool
+	result    Result // Timeout until a response comes
 	// doubt is the fate that its response may have had, going by the latest copy.
 	fate, doubt Fate
 
@@ -124,7 +126,7 @@ func (a *Analyzer) addQuery(m *capture.Message, at instant) {
 	q := a.spareExchanges.get()
 	*q = exchange{}
 	q.name, q.nameHash, q.id, q.typ, q.tcp, q.edns = m.Name, nameHash, m.ID, m.Type, m.TCP, m.EDNS
-	q.ended, q.result, q.query = isArrival(m), Timeout, seen
+	q.ended, q.result, q.query = isArrival(m.Point), Timeout, seen
 	q.client, q.asked, q.server = m.Src, m.Dst.Addr(), m.Dst.Addr()
 	a.exchanges.insert(&q.entry, q, key)
 	a.roles.classify(q, a.originOf(m), a.isGuest)
@@ -171,12 +173,12 @@ func (q *exchange) merge(m *capture.Message, seen *sighting) bool {
 		}
 		q.masked = m.Src
 	}
-	q.server, q.ended = m.Dst.Addr(), isArrival(m)
+	q.server, q.ended = m.Dst.Addr(), isArrival(m.Point)
 	return true
 }
 
-func isArrival(m *capture.Message) bool {
-	return m.Point.Direction == capture.Incoming || m.Point.Direction == capture.Bridged
+func isArrival(p capture.Point) bool {
+	return p.Direction == capture.Incoming || p.Direction == capture.Bridged
 }
 
 func (a *Analyzer) addResponse(m *capture.Message, at instant) {
@@ -188,7 +190,7 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 		case !q.asks(m) || !q.isFrom(m.Dst):
 		case !q.open() && q.response.copiedBy(&seen):
 			a.stats.Duplicates++
-			q.weighDelivery(m)
+			a.weighDelivery(q, m)
 			return
 		case !q.open():
 			repeated = true
@@ -204,6 +206,7 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 	case match != nil:
 		match.receive(m, seen)
 		a.roles.answered(match)
+		a.weighDelivery(match, m)
 		if a.noteResponse(match); a.cfg.Response != nil {
 			a.reportResponse(match)
 		}
@@ -219,7 +222,6 @@ func (q *exchange) wentTo(addr netip.Addr) bool { return addr == q.server || add
 func (q *exchange) receive(m *capture.Message, seen sighting) {
 	q.response, q.answer, q.truncated, q.result = seen, m.Answer, m.Truncated, resultOf(m)
 	q.noteServer(m.Src.Addr())
-	q.weighDelivery(m)
 	if p := q.cause; p != nil && p.live() && p.query.at == q.causeSent {
 		p.upstream.ended = seen.at
 	}

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
@@ -21,6 +22,8 @@ const (
 	Misaddressed
 	// Unassembled is a response in fragments that the client never got whole. The result is [Timeout].
 	Unassembled
+	// Stranded is a response that came into the client's node and went no further. The result is [Timeout].
+	Stranded
 )
 
 func (f Fate) String() string {
@@ -31,6 +34,8 @@ func (f Fate) String() string {
 		return "misaddressed"
 	case Unassembled:
 		return "unassembled"
+	case Stranded:
+		return "stranded"
 	}
 	return ""
 }
@@ -39,7 +44,7 @@ func (f Fate) String() string {
 func (f Fate) Bounced() bool { return f == Rejected || f == Barred }
 
 // Undelivered reports whether a response was sent, and did not reach the application.
-func (f Fate) Undelivered() bool { return f == Misaddressed || f == Unassembled }
+func (f Fate) Undelivered() bool { return f == Misaddressed || f == Unassembled || f == Stranded }
 
 func (a *Analyzer) addSignal(m *capture.Message, at instant) {
 	switch {
@@ -51,7 +56,7 @@ func (a *Analyzer) addSignal(m *capture.Message, at instant) {
 		}
 	case m.Response:
 		// The client's socket has not taken it. With the right source, that only means that it was late.
-		if q := a.quotedBy(m, func(q *exchange) bool { return q.isFrom(m.Dst) }); q != nil && q.doubt != Ordinary && q.answered() {
+		if q := a.quotedBy(m, func(q *exchange) bool { return q.isFrom(m.Dst) }); q != nil && q.doubt != Ordinary && q.doubt != Stranded && q.answered() {
 			a.undeliver(q)
 		}
 	default:
@@ -88,16 +93,31 @@ func (a *Analyzer) quotedBy(m *capture.Message, match func(*exchange) bool) *exc
 }
 
 // weighDelivery notes whether a copy of the response, which is the latest so far, may fail to reach the application.
-func (q *exchange) weighDelivery(m *capture.Message) {
+func (a *Analyzer) weighDelivery(q *exchange, m *capture.Message) {
+	if q.walk == nil || q.remote {
+		return
+	}
+	toClient := m.Point.Direction == capture.Outgoing && m.Dst == q.client
+	// Only a guest whose query came in through an interface has its response go out through one.
+	wired := !q.host && isArrival(q.query.point)
+	if toClient && wired {
+		q.delivered, a.roles.server(q.server).delivers = true, true
+	}
 	switch {
-	case q.walk == nil || q.remote:
-	case m.Point.Direction == capture.Outgoing && m.Src.Addr() != q.asked && m.Dst == q.client && !q.redirected():
+	case toClient && m.Src.Addr() != q.asked && !q.redirected() && !q.walk.asked(m.Src.Addr()):
 		q.doubt = Misaddressed
 	case m.Fragmented:
 		q.doubt = Unassembled
+	case m.Point.Direction == capture.Incoming && wired && !q.delivered && a.roles.server(q.server).delivers:
+		q.doubt = Stranded
 	default:
 		q.doubt = Ordinary
 	}
+}
+
+// asked reports whether the walk has sent to an address. musl asks all its servers under one ID, and takes a response from any.
+func (w *walk) asked(addr netip.Addr) bool {
+	return slices.ContainsFunc(w.queries, func(q *exchange) bool { return q.asked == addr })
 }
 
 // inDoubt reports whether the walk has to be watched for a timeout, to learn if its latest response arrived.

@@ -118,7 +118,11 @@ func (a *Analyzer) attach(q *exchange) {
 	case best.bond == echoes:
 		c.guess, q.isEcho = q, true
 	default:
-		a.noteRetry(q, w.step().newest())
+		previous := w.step().newest()
+		if previous.doubt == Stranded && previous.result.Conclusive() && !previous.truncated {
+			a.undeliver(previous)
+		}
+		a.noteRetry(q, previous)
 		if best.guess && (c.guess == nil || c.guess.isEcho) {
 			c.guess, c.guessUntil = q, w.step().sent()+c.client.timeout()+stepGap
 		}

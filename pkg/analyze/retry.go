@@ -66,6 +66,7 @@ var retryRules = []retryRule{
 	{fits: repeat.failsOverOnItsSocket, bond: retries},
 	{fits: repeat.retriesAfterError, bond: retries},
 	{fits: repeat.retriesAfterServFailLikeErlang, bond: retries, guess: true},
+	{fits: repeat.retriesAfterStranding, bond: retries},
 	{fits: repeat.retriesLikeGo, bond: retries, guess: true},
 	{fits: repeat.retriesOnItsOwnSchedule, bond: retries, guess: true},
 	{fits: repeat.missedItsDeadline, bond: retries},
@@ -94,7 +95,7 @@ func (w *walk) considerRetry(q *exchange) candidate {
 // mayMissResponse reports whether a rule could fit a repeat although the walk has had its denial or answer.
 func (w *walk) mayMissResponse() bool {
 	last := w.step().newest()
-	return last.edns && last.result == NXDomain || w.call.client.leniency == forLostAnswers
+	return last.edns && (last.result == NXDomain || last.doubt == Stranded) || w.call.client.leniency == forLostAnswers
 }
 
 // tries counts the IDs under which the step has asked the server that the repeat asks.
@@ -163,6 +164,11 @@ func (c *call) sharesSocket() bool {
 // the question, EDNS and the timeout of resolv.conf.
 func (r repeat) retriesLikeGo() bool {
 	return !r.previous.answered() && r.edns && r.newSocket() && r.timedOut() && r.hasAttemptsLeft() && !r.keepsItsIDs()
+}
+
+// retriesAfterStranding: Go times out on a response that never left the node.
+func (r repeat) retriesAfterStranding() bool {
+	return r.previous.doubt == Stranded && r.walk.inDoubt() && r.edns && r.newSocket() && r.timedOut() && r.hasAttemptsLeft()
 }
 
 func (r repeat) timedOut() bool {

@@ -45,6 +45,8 @@ type server struct {
 	answered bool
 	// local is set once it has forwarded a query, or had one from another node.
 	local bool
+	// delivers is set once one of its responses was seen going out to a guest. Where BPF redirects them, none is.
+	delivers bool
 	// upstreams are the addresses to which it has been seen to pass a question on.
 	upstreams []netip.Addr
 }
