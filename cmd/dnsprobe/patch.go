@@ -60,8 +60,11 @@ func (c *reportCommand) dnsConfig(ctx context.Context, ref workload.Ref) (*corev
 	return c.client.DNSConfig(context.WithoutCancel(ctx), ref)
 }
 
-const patchesHeader = `# Apply with: kubectl apply --server-side --force-conflicts --field-manager=dnsprobe -f FILE
-# Or list the file under patches: in a kustomization.
+// Even kubectl apply --server-side will not do: it takes over all the fields that an earlier kubectl apply has set, and the next run would delete them.
+const patchesHeader = `# These are patches, and no whole manifests: do not give them to kubectl apply.
+# List the file under patches: in a kustomization, or hand each to kubectl patch:
+# kubectl create --dry-run=client -f patches.yaml -o jsonpath='{@}{"\n"}' |
+#   while read -r p; do printf %s "$p" | kubectl patch -f - -p "$p"; done
 `
 
 // printPatches writes every safe patch as one stream, and says which wasteful workloads have none.

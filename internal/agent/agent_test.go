@@ -10,10 +10,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/metrics"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
@@ -176,6 +178,49 @@ func TestAWindowShowsLookupsThatStillHang(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		s := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: window}).Next()).Snapshot.Total
 		kit.Equal(t, "unknown lookups, and unanswered queries", "1 2", fmt.Sprint(s.Workloads[0].Outcomes[analyze.Unknown], s.Capture.Unanswered))
+	})
+}
+
+// The lookups of an outage take a minute of timeouts to end.
+func TestAnOutageShowsBeforeItsLookupsEnd(t *testing.T) {
+	for reply, want := range map[*kit.Reply]diagnose.Status{&kit.Silent: diagnose.Failing, &kit.Found: diagnose.Healthy} {
+		bubble(t, func(t *testing.T, a *Agent) {
+			node := kit.NewNode(1, func(kit.Question) kit.Reply { return *reply })
+			pod := node.Pod("10.244.0.5", "shop", kit.Glibc)
+			for i := range 20 {
+				pod.Now = time.Duration(i) * time.Second / 2
+				pod.Lookup(fmt.Sprint("cart-", i))
+			}
+			a.play(t, node, player{})
+			time.Sleep(12 * time.Second)
+			set := record.NewSet(kit.Must(a.dial(t, wire.Request{Op: wire.Summarize}).Next()).Snapshot)
+			kit.Equal(t, "the status", want, diagnose.Diagnose(set, nil).Verdict.Status)
+
+			time.Sleep(3 * time.Minute)
+			s := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize}).Next()).Snapshot.Total
+			kit.Equal(t, "lookups in the end, and unanswered queries", "20 0", fmt.Sprint(s.Workloads[0].Lookups, s.Capture.Unanswered))
+		})
+	}
+}
+
+func TestAPeriodBeforeTheAgentStarted(t *testing.T) {
+	bubble(t, func(t *testing.T, a *Agent) {
+		started := time.Now()
+		time.Sleep(time.Hour)
+		a.lookUp(kit.Client("web"), "a.test", 1)
+		verdict := func(w record.Window) string {
+			set := record.NewSet(kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: w}).Next()).Snapshot)
+			return strings.Join(diagnose.Diagnose(set, nil).Verdict.Lines, "\n")
+		}
+		for want, window := range map[string]record.Window{
+			"the history of node1 begins only at": {Since: started.Add(-2 * time.Hour), Until: started.Add(-time.Hour)},
+			"with 1 blind spot":                   {Since: started.Add(-time.Hour)},
+			"with nothing missed":                 {Since: started.Add(time.Minute)},
+		} {
+			if got := verdict(window); !strings.Contains(got, want) {
+				t.Errorf("want %q, got:\n%s", want, got)
+			}
+		}
 	})
 }
 

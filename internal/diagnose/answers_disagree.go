@@ -84,6 +84,7 @@ func (e *evidence) opponents(name string, d *record.Dispute) (wrong, right *reco
 			peers := d.Upstream || a.Asked == b.Asked || e.clusterDNS[a.Asked] && e.clusterDNS[b.Asked]
 			switch {
 			case a.Claim == b.Claim || !peers || min(a.Count, b.Count) < noticeable || !a.Said.Overlaps(b.Said):
+			case outlasts(a, b) || outlasts(b, a):
 			case service != nil && service.Headless && !a.Denied && !b.Denied:
 			case service != nil && slices.Contains(service.ClusterIPs, b.Addr) && fetched(d, a).Sub(record.InstantOf(service.Created)) >= time.Second && !service.Created.IsZero():
 				return a, b
@@ -93,6 +94,14 @@ func (e *evidence) opponents(name string, d *record.Dispute) (wrong, right *reco
 		}
 	}
 	return wrong, right
+}
+
+// outlasts reports whether a server has gone on being asked when another no longer was, as after a rollout.
+// Then they do not disagree any more, and the one that has left is no proof that a restart would help.
+func outlasts(o, other *record.Opinion) bool {
+	const tooManyForChance = 32
+	since := record.Span{First: other.Said.Last, Last: forever}
+	return o.Said.Last.Sub(other.Said.Last) > steady && float64(o.Count)*o.Said.ShareIn(since) >= tooManyForChance
 }
 
 // fetched returns when a server last got its answer from the source, and not from its cache.

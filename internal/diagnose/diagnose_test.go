@@ -128,6 +128,12 @@ var stories = map[diagnose.ID][]story{
 			s.low.Now = s.web.Now
 			s.low.Repeat(3, "api.example.com")
 		}, "search-amplification*", "None: the change is in place"},
+		{"the new pods have not asked for the old ones' names", func(s *scene) {
+			s.objects.Pods[2].Workload = s.objects.Pods[0].Workload
+			s.web.Repeat(20, "once.example.com")
+			s.low.Now = s.web.Now + 5*time.Second
+			s.low.Repeat(3, "api.example.com")
+		}, "search-amplification*", "None: the change is in place"},
 		{"A and AAAA", func(s *scene) { s.web.Repeat(40, "cart") }, "", ""},
 	},
 	"name-not-found": {

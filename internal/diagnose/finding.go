@@ -47,6 +47,8 @@ type Finding struct {
 	healed, interrupted bool
 	// onlyCosts is set if no lookup goes wrong for it.
 	onlyCosts bool
+	// momentary is set if the harm is over within seconds, though its cause remains.
+	momentary bool
 }
 
 // An ID names a kind of finding.

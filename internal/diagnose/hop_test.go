@@ -101,6 +101,7 @@ func denying(from, until time.Duration, names ...string) func(*world) {
 var incidents = map[diagnose.ID][]incident{
 	"upstream-failing": {
 		{"dead", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "The upstream 192.168.0.53 did not answer"},
+		{"it is the only one, so it cannot be taken out", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "the path to it from east and west. "},
 		{"errors for everything", when(outside, replying(kit.ServFail)), "upstream-failing!", "gave SERVFAIL"},
 		{"refusals, which the replicas pass on", when(outside, replying(kit.Refused)), "upstream-failing!", "192.168.0.53 refused"},
 		{"errors for AAAA alone", bothFamilies(dns.TypeAAAA, replying(kit.ServFail)), "aaaa-mismatch", "those were for AAAA"},
@@ -209,6 +210,8 @@ var incidents = map[diagnose.ID][]incident{
 		{"a full connection table", func(w *world) {
 			when(func(t *trip) bool { return t.from == west && w.chance(0.4) }, stopAt(droppedOnNode))(w)
 		}, "path-loss!", "pods on west entered that node and went no further"},
+		{"a firewall behind a bridge", when(func(t *trip) bool { return t.from == west && t.at > 10*time.Second }, stopAt(droppedOnBridge)),
+			"path-loss!", "pods on west entered that node and went no further"},
 		{"a replica that loses everyone's", func(w *world) {
 			when(func(t *trip) bool { return t.replica == west && w.chance(0.6) }, stopAt(droppedByReplica))(w)
 		}, "server-silent", "10.244.1.2"},
@@ -262,6 +265,16 @@ var incidents = map[diagnose.ID][]incident{
 					t.reply = kit.Reply{Addr: "10.96.6.6", TTL: 25 - uint32(t.at.Seconds())}
 				}
 			})
+		}, "", ""},
+		{"a rollout has brought a record for all", func(w *world) {
+			w.fault = func(t *trip) {
+				if t.upstream = (netip.Addr{}); t.at > 10*time.Second {
+					t.replica = east
+				} else if t.replica == west {
+					t.reply = kit.NXDomain
+				}
+			}
+			w.ask("wiki.example.com", 2, 40*time.Second)
 		}, "", ""},
 		{"a CDN", func(w *world) {
 			w.fault = func(t *trip) { t.upstream, t.reply.Addr = upstreams[t.replica], fmt.Sprint("192.0.2.", t.replica) }

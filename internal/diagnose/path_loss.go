@@ -14,15 +14,16 @@ func pathLoss(h *hops) (found []*cause) {
 	h.revealReplicas()
 	evidence, involved := map[*silence]string{}, map[*silence][]string{}
 	lost := h.takeSilences(func(s *silence) bool {
-		switch {
-		case s.blocked:
-		case h.diesOnNode(s):
+		if s.blocked {
+			return false
+		}
+		// On a bridge, a query is seen translated before the node's firewall has had its say.
+		switch witness := h.witnessFor(s); {
+		case h.diesOnNode(s), witness != nil && s.stopsOnNode():
 			evidence[s] = fmt.Sprintf("%s from pods on %s entered that node and went no further.", phrase.Count(s.Lost, "query"), s.view.name)
 			involved[s] = []string{s.view.name}
-		default:
-			if witness := h.witnessFor(s); witness != nil {
-				evidence[s], involved[s] = h.describePath(s, witness)
-			}
+		case witness != nil:
+			evidence[s], involved[s] = h.describePath(s, witness)
 		}
 		return evidence[s] != ""
 	})
@@ -42,6 +43,10 @@ func pathLoss(h *hops) (found []*cause) {
 			Fix: "On " + phrase.List(nodes) + ", look for a full connection table (conntrack -S, and nf_conntrack_count beside its maximum), " +
 				"then at kube-proxy and the firewall.",
 			Risk: "Replacing or moving the replicas cures nothing. Flushing the whole connection table breaks open connections.",
+		}
+		if sum.paths.clients() == 1 && len(fault[0].view.clients.answeredIn(fault[0].core())) == 0 {
+			f.Fix = "Look for a NetworkPolicy or firewall rule that blocks the pod. It is the only client on " + phrase.List(nodes) +
+				", so check that node's connection table and kube-proxy too."
 		}
 		if between {
 			f.Fix = "Check the network between " + phrase.List(nodes) + ": routes, the overlay's UDP port in firewalls and security groups, " +

@@ -31,7 +31,7 @@ func rolloutLoss(h *hops) (found []*cause) {
 		service, sum := fault[0].asked, tallyOf(fault)
 		replicas := sum.paths.addresses(serverOf)
 		f := Finding{
-			ID: "rollout-loss", Hop: AtServer, Severity: Warning, Subject: service.String(),
+			ID: "rollout-loss", Hop: AtServer, Severity: Warning, Subject: service.String(), momentary: true,
 			Summary: "queries were lost as a replica left",
 			Evidence: fmt.Sprintf("%s to %s went unanswered just after its last answer, until the nodes stopped sending there: consistent with a replica that exits before it has left the Service.",
 				phrase.Count(sum.Lost, "query"), h.describeAll(replicas)),
@@ -54,8 +54,11 @@ func rolloutLoss(h *hops) (found []*cause) {
 func (h *hops) hasLeft(v *view, replica netip.Addr, all record.Flow, e *episode) bool {
 	service := e.paths[0].Asked
 	_, known := h.cluster.readyEndpoints(service)
-	// An agent hears of a timeout only when its lookup has ended.
-	stillAsked := all.Unseen > 0 || v.Live && v.End.Sub(e.Losses.Last.Time()) < handover+2*resolverTimeout
+	stillAsked := all.Unseen > 0
+	if v.Live {
+		// The objects say at once that it has left. Without them, that takes time to show.
+		stillAsked = !known && (stillAsked || v.End.Sub(e.Losses.Last.Time()) < handover+2*resolverTimeout)
+	}
 	if all.Answered == 0 || e.Losses.Duration() > handover || stillAsked || h.cluster.isEndpoint(service, replica) {
 		return false
 	}

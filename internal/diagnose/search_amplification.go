@@ -14,9 +14,14 @@ import (
 )
 
 func searchAmplification(s *subject) []Finding {
-	// A lower ndots has ended the waste of a name if the latest pod asks for it as written, and finds it.
+	// A lower ndots has ended the waste of a name if the latest pod asks for it as written, or for others and would for this one.
+	_, lastBareFirst := s.Seen.Of(summary.BareFirst)
 	cured := func(n *summary.Name) bool {
-		return n.Last.After(n.LastWasted) && n.Signs[summary.BareFirst] > 0 && n.Signs[summary.Suffixed] == 0 && strings.Count(n.Name, ".") >= s.Settings.Ndots
+		since := n.Last
+		if n.Signs[summary.BareFirst] == 0 {
+			since = lastBareFirst.Add(-time.Second)
+		}
+		return since.After(n.LastWasted) && n.Signs[summary.Suffixed] == 0 && strings.Count(n.Name, ".") >= s.Settings.Ndots
 	}
 	findings := wastedSearches(s, cured)
 	for i := range findings {
@@ -54,15 +59,18 @@ func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 		}
 	}
 
-	worst := names[0]
+	worst, adding := names[0], ""
+	if s.Waits.Lost*10 <= s.Waits.Total() { // or the delay is that of the timeouts
+		adding = ", adding " + phrase.Duration(delay/time.Duration(max(1, total.Lookups))) + " to each"
+	}
 	f := Finding{
 		ID: "search-amplification", Severity: Info, weight: total.Wasted, seen: seen, Name: worst.Name, onlyCosts: true,
 		Summary: fmt.Sprintf("%s of %s queries are wasted, most for %s", phrase.Number(total.Wasted), phrase.Number(total.Queries), worst.Name),
-		Evidence: fmt.Sprintf("%s that resolved wasted %s of %s queries on the search list (%s for external names, %s for cluster names), "+
-			"adding %s to each. The worst is %s, at %.3g queries a lookup where %d would do.",
+		Evidence: fmt.Sprintf("%s that resolved wasted %s of %s queries on the search list (%s for external names, %s for cluster names)%s. "+
+			"The worst is %s, at %.3g queries a lookup where %d would do.",
 			phrase.Count(total.Lookups, "lookup"), phrase.Number(total.Wasted), phrase.Number(total.Queries),
 			phrase.Number(total.Wasted-inCluster), phrase.Number(inCluster),
-			phrase.Duration(delay/time.Duration(max(1, total.Lookups))), worst.Name, float64(worst.Queries)/float64(worst.Lookups), worst.Types),
+			adding, worst.Name, float64(worst.Queries)/float64(worst.Lookups), worst.Types),
 	}
 	if total.Wasted >= minWasted && total.Lookups >= minLookups && total.Wasted*minShare >= resolved.Queries {
 		f.Severity = Warning
@@ -75,7 +83,7 @@ func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 		f.Fix = fmt.Sprintf("Set ndots:%d for this workload only. %s", fc.Recommended, fc.Saving())
 		f.Risk = fc.Risk()
 	case f.Spellings != nil:
-		f.Fix = "Write " + worst.Name + " in a cheaper way that works wherever the address is used, or reuse connections."
+		f.Fix = "Write " + worst.Name + " as \"" + cheapest(f.Spellings) + "\", or reuse connections. See first that it works wherever the address is used."
 		f.Risk = dotRisk
 	default:
 		f.Fix = "Write " + strings.TrimPrefix(worst.Name, "*.") + " with a final dot, or reuse connections so that it is looked up less often."

@@ -80,7 +80,7 @@ func (h *hops) silentServer(fault []*silence) Finding {
 	case latest.server != latest.asked && known && !h.cluster.isEndpoint(latest.asked, latest.server):
 		f.Evidence += " It is no longer an endpoint of " + latest.asked.String() + ", so the node's translation is stale." + pinned(sum.paths)
 		f.Fix = fmt.Sprintf("On %s, run conntrack -D -p udp --reply-src %s, or restart the client.", phrase.List(nodeNames(fault)), latest.server)
-	case h.goesNoFurther(latest):
+	case served == 0 && latest.stopsOnNode():
 		f.Hop, f.Summary = Unplaced, "queries to "+latest.asked.String()+" enter the node and reach no replica"
 		f.Evidence += " Unlike those that were answered, they did not leave the clients' node: consistent with a policy or firewall there, or a Service without endpoints."
 		f.Fix = "Check for a new NetworkPolicy or firewall rule, and that the Service has ready endpoints."
@@ -100,12 +100,6 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		f.Fix = "Check that server, or the node cache if it has this address (its memory, and its upstream connections), and the path from those nodes."
 	}
 	return f.about(latest.server).conclude(fault)
-}
-
-// goesNoFurther reports whether a node took queries for a Service and passed none on, although it is seen to when all is well.
-func (h *hops) goesNoFurther(s *silence) bool {
-	translated := s.view.clients.where(func(p *record.Path) bool { return p.Asked == s.server && p.Server != p.Asked }).total()
-	return s.Stuck*2 > s.Lost && translated.Passed*2 > translated.Answered
 }
 
 // pinned mentions a client that has lost most of some queries from one port, which connection tracking keeps sending the same way.

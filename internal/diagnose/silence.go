@@ -44,6 +44,12 @@ func (s *silence) spares(answered float64) bool {
 	return answered >= least && math.Pow(share, answered/2) < luck // A and AAAA share their fate
 }
 
+// stopsOnNode reports whether its queries did not leave their node, although those that a Service answers are seen to.
+func (s *silence) stopsOnNode() bool {
+	translated := s.view.clients.where(func(p *record.Path) bool { return p.Asked == s.asked && p.Server != p.Asked }).total()
+	return s.Stuck*2 > s.Lost && translated.Passed*2 > translated.Answered
+}
+
 func (s *silence) healed() bool { return s.until != forever }
 
 // A survey is one node's traffic, arranged for judging.

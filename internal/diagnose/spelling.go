@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -45,4 +46,10 @@ func (s *subject) spellings(n *summary.Name) []Spelling {
 		}
 	}
 	return spellings
+}
+
+// cheapest returns the shortest of the spellings that resolve in the fewest queries. The one with a final dot always resolves.
+func cheapest(spellings []Spelling) string {
+	resolving := slices.DeleteFunc(slices.Clone(spellings), func(s Spelling) bool { return !s.Resolves })
+	return slices.MinFunc(resolving, func(a, b Spelling) int { return a.Queries - b.Queries }).Name
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
@@ -95,7 +96,7 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 		ID: "upstream-failing", Hop: AtUpstream, Severity: Warning,
 		Summary:  "the upstream " + upstream.String() + " fails",
 		Evidence: fmt.Sprintf("The upstream %s %s from %s.", h.cluster.describe(upstream), fateOf(&sum.Flow), h.describeAll(forwarders)),
-		Fix:      fmt.Sprintf("Repair %s or the path to it from %s, or take it out of the forward plugin's list.", upstream, phrase.List(nodeNames(fault))),
+		Fix:      fmt.Sprintf("Repair %s or the path to it from %s.", upstream, phrase.List(nodeNames(fault))),
 		Risk:     "Restarting the replicas cures nothing, and empties their caches. A public resolver in its place does not know private zones.",
 	}
 	// One domain's servers can fail with a healthy upstream. A second zone, or a health check, rules that out.
@@ -110,6 +111,7 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 
 	if others := h.otherUpstreams(fault, forwarders); len(others) > 0 {
 		f.Evidence += fmt.Sprintf(" %s answered meanwhile.", h.describeAll(others))
+		f.Fix = strings.TrimSuffix(f.Fix, ".") + ", or take it out of the forward plugin's list."
 	}
 	if h.cluster.isStale(upstream) {
 		f.Evidence += " That address is near those of Services, but none has it now."

@@ -33,19 +33,9 @@ const (
 	Unknown Status = "unknown"
 )
 
-const lineWidth = 100
+const maxLines, lineWidth = 5, 100
 
 var recentPeriod = strings.TrimSuffix(record.RecentPeriod.String(), "0s")
-
-// A hearing is what a verdict is made from.
-type hearing struct {
-	set *record.Set
-	// faults and costs are active and above info. over holds the others that once mattered, latest first.
-	faults, costs, over []Finding
-	outcomes            [analyze.Unknown + 1]uint64
-	lookups             uint64
-	latencies           summary.Latencies
-}
 
 func verdictOn(set *record.Set, findings []Finding) Verdict {
 	h := hear(set, findings)
@@ -55,18 +45,13 @@ func verdictOn(set *record.Set, findings []Finding) Verdict {
 		v = h.blame()
 	case doubt != "":
 		v = Verdict{Unknown, []string{"Cannot tell whether DNS is healthy: " + doubt + ".", "Next: " + h.remedy()}}
+		v.Lines = append(v.Lines, h.earlier()...)
+	case h.mostlyOver():
+		v = h.lookBack()
 	default:
 		v = h.acquit()
 	}
-	if len(h.over) > 0 && len(v.Lines) < 4 {
-		f := h.over[0]
-		v.Lines = append(v.Lines, fmt.Sprintf("Earlier, from %s to %s: %s.", h.clock(f.FirstSeen), h.clock(f.LastSeen), f.Summary))
-	}
-	if v.Status == Healthy && len(h.costs) > 0 && len(v.Lines) < 3 {
-		f := h.costs[0]
-		v.Lines = append(v.Lines, "It could be cheaper: "+victims(f.Affected, lineWidth)+" wastes most.", next(f))
-	}
-	if !set.Total.Start.IsZero() {
+	if v.Lines = v.Lines[:min(len(v.Lines), maxLines-1)]; !set.Total.Start.IsZero() {
 		v.Lines = append(v.Lines, h.coverage())
 	}
 	for i, line := range v.Lines {
@@ -75,64 +60,12 @@ func verdictOn(set *record.Set, findings []Finding) Verdict {
 	return v
 }
 
-func hear(set *record.Set, findings []Finding) *hearing {
-	h := &hearing{set: set}
-	for _, f := range findings {
-		switch {
-		case !f.Active && f.Hop != InWorkload:
-			h.over = append(h.over, f)
-		case !f.Active || f.Severity == Info:
-		case f.onlyCosts:
-			h.costs = append(h.costs, f)
-		default:
-			h.faults = append(h.faults, f)
-		}
-	}
-	slices.SortStableFunc(h.over, func(a, b Finding) int { return int(b.seen.Last - a.seen.Last) })
-	for _, w := range set.Recent.Workloads {
-		h.lookups += w.Lookups - w.Partial
-		h.latencies.Merge(&w.Latencies)
-		for outcome, n := range w.Outcomes {
-			h.outcomes[outcome] += n
-		}
-	}
-	return h
-}
-
-// Doubt says why a set is too thin to show that nothing is wrong, or returns "".
-func Doubt(set *record.Set) string { return hear(set, nil).doubt() }
-
-func (h *hearing) doubt() string {
-	var missing []string
-	for _, node := range h.set.Nodes {
-		if node.Err != "" {
-			missing = append(missing, node.Name)
-		}
-	}
-	capture, judged := &h.set.Recent.Capture, h.latencies.Count(0)
-	switch {
-	case len(missing) > 0:
-		return phrase.List(missing) + " did not give a whole answer"
-	case h.lookups == 0 && h.set.Recent != h.set.Total:
-		return "no lookups were seen in the last " + recentPeriod
-	case h.lookups == 0:
-		return "no lookups were seen"
-	case capture.Dropped > 0:
-		return "the capture dropped " + phrase.Count(capture.Dropped, "packet")
-	case capture.Queries > 0 && capture.Responses == 0:
-		return "no response was seen"
-	case judged*2 < h.lookups:
-		return fmt.Sprintf("only %s of %s were seen to end", phrase.Number(judged), phrase.Count(h.lookups, "lookup"))
-	case h.outcomes[analyze.Failed]*2 > judged && len(h.over) == 0:
-		return fmt.Sprintf("%s of %s failed, which is too few to say why", phrase.Number(h.outcomes[analyze.Failed]), phrase.Count(judged, "lookup"))
-	}
-	return ""
-}
-
 func (h *hearing) remedy() string {
 	switch {
 	case h.set.Incomplete():
 		return "see what is missing below, and ask again."
+	case h.lookups == 0 && h.set.Forgotten() != "":
+		return "an agent remembers a day, and nothing from before its start. Look in Prometheus."
 	case slices.ContainsFunc(h.set.Nodes, func(n *record.Node) bool { return n.Live }):
 		return "measure again with --duration while the workload is busy, or look further back with --since."
 	}
@@ -145,13 +78,8 @@ func (h *hearing) blame() Verdict {
 	if f.Severity == Critical {
 		v.Status, opening = Failing, "DNS is failing"
 	}
-	switch f.Hop {
-	case InWorkload:
+	if opening += whereIs(f); f.Hop == InWorkload {
 		opening = "It is not DNS, but a workload"
-	case OnPath:
-		opening += " on the path"
-	case AtServer, AtUpstream:
-		opening += " at the " + string(f.Hop)
 	}
 	since := "Since " + h.clock(f.FirstSeen)
 	if time.Time(f.FirstSeen).Sub(h.set.Total.Start) < resolverTimeout {
@@ -159,6 +87,9 @@ func (h *hearing) blame() Verdict {
 	}
 	v.Lines = []string{opening + ": " + f.Summary + ".", since + ", for " + victims(f.Affected, lineWidth-len(since)-7) + ".", next(f)}
 
+	if f.Hop == InWorkload {
+		v.Lines = append(v.Lines, h.earlier()...) // which is what DNS may be blamed for
+	}
 	if len(others) > 0 {
 		second, rest := gather(others)
 		also := "Also: " + second.Summary
@@ -169,42 +100,48 @@ func (h *hearing) blame() Verdict {
 		}
 		v.Lines = append(v.Lines, also+".")
 	}
+	if f.Hop != InWorkload {
+		v.Lines = append(v.Lines, h.earlier()...)
+	} else if h.doubt() == "" && len(h.over) == 0 {
+		v.Lines = append(v.Lines, "Otherwise: "+h.counts()+".")
+	}
 	return v
 }
 
-// gather returns the first finding, with the victims and the beginning of all that say the same, and the others.
-func gather(findings []Finding) (first Finding, others []Finding) {
-	first = findings[0]
-	first.Affected = slices.Clone(first.Affected)
-	for _, f := range findings[1:] {
-		if f.ID != first.ID || f.Summary != first.Summary {
-			others = append(others, f)
-			continue
-		}
-		first.Affected = append(first.Affected, f.Affected...)
-		if time.Time(f.FirstSeen).Before(time.Time(first.FirstSeen)) {
-			first.FirstSeen = f.FirstSeen
-		}
+func whereIs(f Finding) string {
+	switch f.Hop {
+	case OnPath:
+		return " on the path"
+	case AtServer, AtUpstream:
+		return " at the " + string(f.Hop)
 	}
-	listed := map[workload.Ref]bool{}
-	first.Affected = slices.DeleteFunc(first.Affected, func(ref workload.Ref) (again bool) {
-		again, listed[ref] = listed[ref], true
-		return again
-	})
-	return first, others
+	return ""
+}
+
+// earlier returns a line about the latest fault that is over, if there is one.
+func (h *hearing) earlier() []string {
+	if len(h.over) == 0 {
+		return nil
+	}
+	f := h.over[0]
+	return []string{fmt.Sprintf("Earlier, from %s to %s: %s.", h.clock(f.FirstSeen), h.clock(f.LastSeen), f.Summary)}
+}
+
+func (h *hearing) lookBack() Verdict {
+	f := h.over[0]
+	from := fmt.Sprintf("From %s to %s, for ", h.clock(f.FirstSeen), h.clock(f.LastSeen))
+	return Verdict{Healthy, []string{
+		"DNS was at fault" + whereIs(f) + ": " + f.Summary + ".", from + victims(f.Affected, lineWidth-len(from)-1) + ".", "That is over. In all: " + h.counts() + ".",
+	}}
 }
 
 func (h *hearing) acquit() Verdict {
-	p99, _ := h.latencies.Quantile(0.99)
-	opening, lookups := "DNS is healthy", phrase.Count(h.lookups, "lookup")
+	opening := "DNS is healthy"
 	if slices.ContainsFunc(h.over, func(f Finding) bool { return !f.seen.Last.Time().Before(h.set.Recent.Start) }) {
 		opening += " now" // the counts include a fault that has ended
 	}
-	if h.set.Recent != h.set.Total {
-		lookups += " in " + recentPeriod
-	}
-	line := fmt.Sprintf("%s: %s, %s with errors or timeouts, 99%% within %s.", opening, lookups, phrase.Number(h.outcomes[analyze.Failed]), phrase.Duration(p99))
-	v := Verdict{Healthy, []string{line}}
+	v := Verdict{Healthy, append([]string{opening + ": " + h.counts() + "."}, h.earlier()...)}
+	p99, _ := h.latencies.Quantile(0.99)
 	var responses summary.Latencies
 	var lost uint64
 	for _, server := range h.set.Recent.Servers {
@@ -215,7 +152,20 @@ func (h *hearing) acquit() Verdict {
 	if response, ok := responses.Quantile(0.99); ok && lost+h.outcomes[analyze.Failed] == 0 && p99 >= record.SlowOutside && response*10 < p99 {
 		v.Lines = append(v.Lines, "That time passes in the clients: 99% of responses came within "+phrase.Duration(response)+".")
 	}
+	if len(h.costs) > 0 && len(v.Lines)+2 < maxLines {
+		f := h.costs[0]
+		v.Lines = append(v.Lines, "It could be cheaper: "+victims(f.Affected, lineWidth)+" wastes most.", next(f))
+	}
 	return v
+}
+
+func (h *hearing) counts() string {
+	lookups := phrase.Count(h.lookups, "lookup")
+	if h.set.Recent != h.set.Total {
+		lookups += " in " + recentPeriod
+	}
+	p99, _ := h.latencies.Quantile(0.99)
+	return fmt.Sprintf("%s, %s with errors or timeouts, 99%% within %s", lookups, phrase.Number(h.outcomes[analyze.Failed]), phrase.Duration(p99))
 }
 
 // victims names as many workloads as fit.
@@ -266,7 +216,7 @@ func (h *hearing) coverage() string {
 		nodes = fmt.Sprintf("%d of %d nodes", seen, len(h.set.Nodes))
 	}
 	view := "nothing missed"
-	if holes := h.set.Holes(); len(holes) > 0 {
+	if holes := h.set.BlindSpots(); len(holes) > 0 {
 		view = phrase.Count(len(holes), "blind spot") + " (-v lists them)"
 	}
 	return fmt.Sprintf("Seen: %s from %s, on %s, with %s.", phrase.Duration(s.End.Sub(s.Start)), s.Start.Local().Format("2006-01-02 15:04:05 MST"), nodes, view)

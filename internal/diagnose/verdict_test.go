@@ -23,7 +23,19 @@ func TestVerdicts(t *testing.T) {
 				when(func(t *trip) bool { return t.name == "gone.test" }, replying(kit.NXDomain))(w)
 				w.ask("gone.test", 1, 30*time.Second)
 			},
-			`^It is not DNS, but a workload: gone.test does not resolve.\nSince .*, for shop/pod/api and shop/pod/web.\nNext: correct .*\nSeen: `,
+			`^It is not DNS, but a workload: gone.test does not resolve.\nSince .*, for shop/pod/api and shop/pod/web.\nNext: correct .*\nOtherwise: 422 lookups, 0 with errors.*\nSeen: `,
+		},
+		"a period that is about a fault that has ended": {
+			when(func(t *trip) bool { return outside(t) && t.at < 20*time.Second }, replying(kit.ServFail)),
+			`^DNS was at fault at the upstream: .*192.168.0.53 fails.\nFrom .*, for shop/pod/api and shop/pod/web.\nThat is over. In all: 362 lookups, 120 with errors`,
+		},
+		"a rollout, a moment ago": {leaving(3 * time.Second), `^DNS is degraded at the server: queries were lost as a replica left`},
+		"a rollout, two minutes ago": {
+			func(w *world) {
+				leaving(3 * time.Second)(w)
+				w.lookUp(east, 2*time.Minute, cart)
+			},
+			`^DNS is healthy now: .*\nEarlier, .*: queries were lost as a replica left`,
 		},
 		"a name that was removed": {
 			func(w *world) {

@@ -72,6 +72,8 @@ const (
 	answered stop = iota
 	barredOnNode
 	droppedOnNode
+	// droppedOnBridge is a drop on the node, after the query was seen translated.
+	droppedOnBridge
 	droppedBetweenNodes
 	droppedByReplica
 	droppedByUpstream
@@ -122,7 +124,7 @@ func (w *world) lookUp(from int, at time.Duration, name string) {
 	}
 }
 
-const uplink, podVeth, dnsVeth = 2, 5, 6
+const uplink, bridge, podVeth, dnsVeth = 2, 3, 5, 6
 
 // A sighting is where a packet shows: a node, an interface, and the way that it goes.
 type sighting struct {
@@ -158,6 +160,9 @@ func (w *world) travel(t *trip, client netip.AddrPort, query *dns.Msg) (end time
 	}
 	if copies := map[stop]int{barredOnNode: 1, droppedOnNode: 1, droppedBetweenNodes: 2}[t.stop]; copies > 0 {
 		there = there[:copies]
+	}
+	if t.stop == droppedOnBridge {
+		there = []sighting{there[0], {t.from, bridge, kit.In, client, replica}}
 	}
 	sent := w.send(t.at, carrying(query), there...)
 	if t.stop == barredOnNode {

@@ -58,7 +58,7 @@ func Ndots(set *record.Set, w *summary.Workload) *Forecast {
 	for _, n := range w.Names {
 		switch {
 		case n.Partial || n.Folded:
-		case n.Signs[summary.Curable] > 0 && isExternal(n, &w.Settings):
+		case n.Signs[summary.Curable] > 0 && isExternal(n, &w.Settings) && !mostlyResolves(w, n):
 			stopped = append(stopped, n.Name)
 		case n.Outcome != analyze.Resolved:
 		case n.Signs[summary.Suffixed] > 0:
@@ -102,6 +102,12 @@ func Ndots(set *record.Set, w *summary.Workload) *Forecast {
 // goingBareFirst returns the names that have at least ndots dots.
 func goingBareFirst(names []string, ndots int) []string {
 	return slices.DeleteFunc(append([]string{}, names...), func(name string) bool { return strings.Count(name, ".") < ndots })
+}
+
+// mostlyResolves tells a name that has met an outage from one that its search list breaks.
+func mostlyResolves(w *summary.Workload, failing *summary.Name) bool {
+	resolved := w.Name(failing.Name, analyze.Resolved)
+	return resolved != nil && resolved.Lookups > uint64(resolved.Signs[summary.BareFirst])+failing.Lookups
 }
 
 // isExternal reports whether a name at which a walk gave up is likely to exist as written:

@@ -92,6 +92,17 @@ func TestRecommendation(t *testing.T) {
 	}
 }
 
+func TestAnOutageIsNotCuredByNdots(t *testing.T) {
+	for resolved, want := range map[int]string{0: "[api.example.com]", 20: "[]"} {
+		s := newScene()
+		s.web.Resolver = kit.Musl
+		s.web.Repeat(resolved, "api.example.com")
+		s.zone["*.corp.test"] = kit.ServFail
+		s.web.Repeat(8, "api.example.com")
+		kit.Equal(t, fmt.Sprint("cures after ", resolved, " lookups resolved"), want, fmt.Sprint(s.forecast(t).Rows[1].Cures))
+	}
+}
+
 func TestNeverSafeOnAPartialView(t *testing.T) {
 	other := func(change func(*record.Snapshot)) func(*record.Set) {
 		return func(set *record.Set) {

@@ -7,6 +7,9 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/store"
+	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
@@ -18,8 +21,9 @@ type Source interface {
 }
 
 const (
-	countEvery = 100 * time.Millisecond
-	tidyEvery  = 10 * time.Second
+	countEvery   = 100 * time.Millisecond
+	hangingEvery = 500 * time.Millisecond
+	tidyEvery    = 10 * time.Second
 	// maxTick is far more than a live source takes to tell the time.
 	maxTick = 2 * time.Second
 )
@@ -36,7 +40,7 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 		ticked = now
 	}
 	var flood floodWatch
-	for tidied := time.Now(); ctx.Err() == nil; {
+	for tidied, noted := time.Now(), time.Now(); ctx.Err() == nil; {
 		for {
 			m, err := source.Next()
 			if now := source.Stats().Dropped; now != dropped {
@@ -62,6 +66,10 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 
 		now := time.Now()
 		p.Count(source.Stats(), now)
+		if now.Sub(noted) >= hangingEvery {
+			noted = now
+			p.noteHanging()
+		}
 		if now.Sub(tidied) >= tidyEvery {
 			tidied = now
 			p.cfg.Store.Tidy(now)
@@ -70,6 +78,17 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 		}
 	}
 	return nil
+}
+
+// noteHanging tells the store which lookups are waiting for a response.
+func (p *Pipeline) noteHanging() {
+	var hanging []*analyze.Lookup
+	omitted := p.Hanging(store.MaxHanging, func(l *analyze.Lookup) {
+		if p.cfg.Match == nil || p.cfg.Match(workload.ClientOf(l)) {
+			hanging = append(hanging, l.Clone())
+		}
+	})
+	p.cfg.Store.SetHanging(hanging, omitted)
 }
 
 // A floodWatch gives memory back when a flood has ended. An idle process would

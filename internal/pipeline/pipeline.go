@@ -92,7 +92,6 @@ func (p *Pipeline) lookups(batch []analyze.Lookup) {
 
 func (p *Pipeline) waiting(l *analyze.Lookup) {
 	if client := workload.ClientOf(l); p.cfg.Match == nil || p.cfg.Match(client) {
-		p.cfg.Store.AddWaiting(l)
 		p.cfg.Waiting(record.Lookup{Client: client, Lookup: l})
 	}
 }

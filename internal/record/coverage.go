@@ -146,6 +146,31 @@ func (s *Set) Holes() (holes []string) {
 	return holes
 }
 
+// Forgotten says which agents do not remember the beginning of the period that was asked for, or returns "".
+func (s *Set) Forgotten() string {
+	var names []string
+	var until time.Time
+	for _, node := range s.Nodes {
+		if !node.Remembers.IsZero() {
+			if names = append(names, node.Name); node.Remembers.After(until) {
+				until = node.Remembers
+			}
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return "the history of " + phrase.List(names) + " begins only at " + until.Local().Format(time.DateTime)
+}
+
+// BlindSpots returns the holes, and what was asked for and is forgotten.
+func (s *Set) BlindSpots() []string {
+	if forgotten := s.Forgotten(); forgotten != "" {
+		return append(s.Holes(), forgotten)
+	}
+	return s.Holes()
+}
+
 var numbers = regexp.MustCompile(`\d+`)
 
 // ViewLimits returns the reasons why the steps of a workload's lookups are not all on the wire that was captured.

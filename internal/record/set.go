@@ -26,6 +26,8 @@ type Node struct {
 	Name string
 	// Start and End are the period that it covers, on its own clock.
 	Start, End time.Time
+	// Remembers is as in [Snapshot].
+	Remembers time.Time
 	// Err says why the node is missing, in whole or in part.
 	Err string
 
@@ -67,7 +69,7 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 	s.cover(snapshot)
 
 	node := &Node{
-		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End,
+		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End, Remembers: snapshot.Remembers,
 		Live: snapshot.Live, WatchDown: snapshot.WatchDown, OnlyRemote: snapshot.OnlyRemote,
 		Capture: snapshot.Total.Capture, Timeline: snapshot.Timeline, Disputes: snapshot.Disputes,
 	}

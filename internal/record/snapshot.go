@@ -28,6 +28,9 @@ type Snapshot struct {
 	// Outside holds the names that resolved through a suffix at any time, if Total covers only a window.
 	Outside *summary.Summary `json:",omitempty"`
 
+	// Remembers is when the agent's memory begins, if the window that was asked for begins earlier.
+	Remembers time.Time `json:",omitzero"`
+
 	Timeline []Slice `json:",omitempty"`
 	// Rest stands in for the timeline; see [Snapshot.Abridge].
 	Rest     *Rest     `json:",omitempty"`

@@ -175,7 +175,7 @@ func New(set *record.Set, d diagnose.Diagnosis) *Report {
 	s := set.Total
 	r := &Report{
 		unsampled: set.Rest.Nodes,
-		Verdict:   d.Verdict, BlindSpots: orEmpty(set.Holes()), WhatIf: forecast.Compare(set, d.Forecasts),
+		Verdict:   d.Verdict, BlindSpots: orEmpty(set.BlindSpots()), WhatIf: forecast.Compare(set, d.Forecasts),
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
 		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss, d.Holder), Upstreams: servers(s.Upstreams, d.UpstreamLoss, d.Holder), Findings: orEmpty(d.Servers),
 	}

@@ -1,43 +1,21 @@
 package store
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 const (
 	maxMeasurements = 4
 	// measurementAfterlife is how long a measurement that has ended waits to be fetched.
 	measurementAfterlife = 10 * time.Minute
-	maxWaiting           = 1024
 )
 
 type measurement struct {
 	record.Window
 	tenant string
-}
-
-type lookupKey struct {
-	client netip.Addr
-	start  int64
-}
-
-// AddWaiting notes a lookup that hangs.
-func (s *Store) AddWaiting(l *analyze.Lookup) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case !slices.ContainsFunc(s.measurements, func(m measurement) bool { return m.Contains(l.Start) }):
-	case len(s.waiting) < maxWaiting:
-		s.waiting[lookupKey{l.Client, l.Start.UnixNano()}] = l.Clone()
-	default:
-		s.write(l.Start, func(t *summary.Summary) { t.Capture.EvictedLookups++ })
-	}
 }
 
 // Measure prepares for a question about a window that begins now, so that the answer is about exactly that.

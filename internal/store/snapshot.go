@@ -35,15 +35,22 @@ type reading struct {
 	total   *summary.Summary
 	buckets []bucket[tallies]
 	slices  []bucket[*slice]
-	waiting []*analyze.Lookup
 	evicted summary.Capture
+
+	hanging        []*analyze.Lookup
+	hangingOmitted int
 }
 
-func (s *Store) read() reading {
+func (s *Store) read(now time.Time) reading {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.totalShared = true
-	return reading{total: s.total, buckets: s.tallies.share(), slices: s.timeline.share(), waiting: slices.Collect(maps.Values(s.waiting)), evicted: s.evicted()}
+	r, cuts := reading{
+		total: s.total, buckets: s.tallies.share(), slices: s.timeline.share(), evicted: s.evicted(),
+		hanging: slices.Collect(maps.Values(s.hanging)), hangingOmitted: s.hangingOmitted,
+	}, s.timeline.cuts
+	s.mu.Unlock()
+	r.addHangingPaths(cuts, now)
+	return r
 }
 
 // merge adds up the buckets that satisfy match, and more. It has room for the
@@ -89,7 +96,7 @@ func (s *Store) evicted() (counts summary.Capture) {
 
 // Snapshot answers a question. Nothing that names a workload outside its scope is in the answer.
 func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
-	r := s.read()
+	r := s.read(now)
 	if q.Tenant.Confined() && r.confine(q.Tenant) && q.Window.IsZero() {
 		q.Window.Since = q.Tenant.Since
 	}
@@ -103,17 +110,16 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 	case q.Window.IsZero():
 		snapshot.Total = r.sinceStart()
 		snapshot.Total.Cover(s.start, now)
+		r.addHanging(snapshot.Total, &q)
 		if recent := (record.Window{Since: now.Add(-record.RecentPeriod), Until: now.Add(time.Minute)}); s.start.Before(recent.Since) {
 			snapshot.Recent = s.window(&r, recent, now)
+			r.addHanging(snapshot.Recent, &q)
 		}
 	default:
 		snapshot.Total = s.window(&r, q.Window, now)
-		for _, l := range r.waiting {
-			// As at the end of a file, a lookup that is still open is unknown.
-			if q.Window.Contains(l.Start) && q.has(workload.ClientOf(l)) {
-				snapshot.Total.Add(l, workload.ClientOf(l))
-				snapshot.Total.Capture.Unanswered += uint64(len(l.FinalStep().Types()))
-			}
+		r.addHanging(snapshot.Total, &q)
+		if since := s.remembered(&r, now); since.Sub(q.Window.Since) > tallyTiers[0].width && !q.Window.Since.IsZero() {
+			snapshot.Remembers = since
 		}
 		snapshot.Outside = r.sinceStart().Suffixed()
 	}
@@ -146,8 +152,10 @@ func (s *Store) Recent(now time.Time) *record.Snapshot {
 	if !s.live {
 		return s.Snapshot(Question{}, now)
 	}
-	r, recent := s.read(), record.Window{Since: now.Add(-record.RecentPeriod), Until: now.Add(time.Minute)}
-	return &record.Snapshot{Node: s.node, Live: true, Total: s.window(&r, recent, now), Timeline: condense(r.slices, record.Window{}, now), Disputes: s.disputed(Question{})}
+	r, recent := s.read(now), record.Window{Since: now.Add(-record.RecentPeriod), Until: now.Add(time.Minute)}
+	total := s.window(&r, recent, now)
+	r.addHanging(total, &Question{})
+	return &record.Snapshot{Node: s.node, Live: true, Total: total, Timeline: condense(r.slices, record.Window{}, now), Disputes: s.disputed(Question{})}
 }
 
 func (s *Store) disputed(q Question) []record.Dispute {
@@ -170,13 +178,18 @@ func (s *Store) window(r *reading, w record.Window, now time.Time) *summary.Summ
 		start, end = minTime(start, b.start), maxTime(end, b.end)
 		return true
 	})
-	remembered := now.Add(-record.Retention)
-	if len(r.buckets) > 0 {
-		remembered = minTime(remembered, r.buckets[0].start)
-	}
 	merged.End = minTime(end, now)
-	merged.Start = minTime(maxTime(maxTime(start, s.start), remembered), merged.End)
+	merged.Start = minTime(maxTime(start, s.remembered(r, now)), merged.End)
 	return merged
+}
+
+// remembered returns when an agent's memory begins.
+func (s *Store) remembered(r *reading, now time.Time) time.Time {
+	since := now.Add(-record.Retention)
+	if len(r.buckets) > 0 {
+		since = minTime(since, r.buckets[0].start)
+	}
+	return maxTime(since, s.start)
 }
 
 // OnlyRemote reports whether a node that has pods besides its DNS server has seen many queries, and none as theirs.

@@ -54,15 +54,16 @@ type Store struct {
 
 	// measurements are windows that someone is going to ask for, oldest first.
 	measurements []measurement
-	// waiting holds the lookups that hang during those, which may not have ended when they ask.
-	waiting map[lookupKey]*analyze.Lookup
+	// hanging holds the lookups that wait for a response, but for hangingOmitted.
+	hanging        map[lookupKey]*analyze.Lookup
+	hangingOmitted int
 }
 
 // New returns the store of an agent that starts now.
 func New(node string, now time.Time) *Store {
 	s := &Store{
 		node: node, live: true, start: now, total: summary.New(summary.AgentLimits),
-		timeline: newTimeline(liveTimeline), history: newHistory(), waiting: map[lookupKey]*analyze.Lookup{},
+		timeline: newTimeline(liveTimeline), history: newHistory(),
 	}
 	s.tallies.tiers, s.tallies.merge = tallyTiers, mergeTallies
 	return s
@@ -121,8 +122,8 @@ func (s *Store) tally(l *analyze.Lookup, client *workload.Client) {
 
 func (s *Store) remember(l *analyze.Lookup, client *workload.Client) (number uint64) {
 	s.heardPods = s.heardPods || client.Workload != workload.Host
-	if len(s.waiting) > 0 {
-		delete(s.waiting, lookupKey{l.Client, l.Start.UnixNano()})
+	if len(s.hanging) > 0 {
+		delete(s.hanging, keyOfLookup(l))
 	}
 	return s.history.add(l, client)
 }
@@ -211,9 +212,7 @@ func (s *Store) Tidy(now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.measurements = slices.DeleteFunc(s.measurements, func(m measurement) bool { return now.Sub(m.Until) > measurementAfterlife })
-	if s.recut(); len(s.measurements) == 0 {
-		clear(s.waiting)
-	}
+	s.recut()
 	for _, b := range s.tallies.buckets {
 		// After the clock was set back, there can be buckets from the future.
 		if !b.sealed && now.Sub(b.end).Abs() >= tallyTiers[0].age {

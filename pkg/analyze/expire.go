@@ -109,20 +109,6 @@ func (a *Analyzer) review(c *call, l leniency) instant {
 	return min(due, a.now+min(pairWindow, a.now-c.first.query.at+settleTime)) // and so may a response
 }
 
-// announce reports a call that has waited long for a response, once.
-func (a *Analyzer) announce(c *call) {
-	overdue := func(w *walk) bool { return w.waiting() && a.now-w.step()[0].query.at >= waitingAfter }
-	if a.cfg.Waiting == nil || c.announced || c.identity.Pending || !slices.ContainsFunc(c.walks, overdue) {
-		return
-	}
-	c.announced = true
-	a.preview(c, func(l *Lookup) {
-		if l.Outcome == Unknown {
-			a.cfg.Waiting(l)
-		}
-	})
-}
-
 // finish reports a call and frees it. The caller removes it from a.open.
 func (a *Analyzer) finish(c *call, cut bool) {
 	if c.identity.Pending {

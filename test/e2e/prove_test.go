@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -177,7 +178,13 @@ func TestFromPatchToGate(t *testing.T) {
 	testkit.Equal(t, "error", nil, os.WriteFile(baseline, []byte(run(t, "", binary, "report", "-n", ns.name, "-o", "json")), 0o600))
 	patches := run(t, "", binary, "report", "-n", ns.name, "--patch")
 	testkit.Equal(t, "patches", len(mix), strings.Count(patches, "kind: Deployment"))
-	run(t, patches, "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=dnsprobe", "-f", "-")
+	// The file says how to apply it. That can be repeated, and leaves the rest of each workload to its owner.
+	dir, command := t.TempDir(), strings.ReplaceAll(regexp.MustCompile(`(?m)^# kubectl .*\n.*$`).FindString(patches), "# ", "")
+	testkit.Equal(t, "error", nil, os.WriteFile(filepath.Join(dir, "patches.yaml"), []byte(patches), 0o600))
+	for _, want := range []string{" patched\n", " patched (no change)\n"} {
+		testkit.Equal(t, want, len(mix), strings.Count(run(t, "", "sh", "-ec", `cd "$0"; `+command, dir)+"\n", want))
+	}
+	contains(t, ns.kubectl("get", "deploy/go", "-o", "jsonpath={.metadata.managedFields[*].manager}"), "kubectl-client-side-apply")
 	settle()
 
 	failures := work()
