@@ -4,7 +4,7 @@ package analyze
 // Labels that hash alike share one, which costs only time.
 //
 // Most calls have theirs to themselves. Such a call gets no tickets, and is found
-// here instead, which saves an eighth of the time for ordinary traffic.
+// here instead, which saves a ninth of the time for ordinary traffic.
 type label struct {
 	// ticketless is set only while that is the one call, has taken no turn but the usual, and can ask for no name with another label.
 	ticketless *call
