@@ -31,6 +31,10 @@ const window = 512 << 10
 
 var decompressor = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxEventLen)) })
 
+// unpacking has a place for each snapshot that is being unpacked. One from a node in trouble takes
+// over ten megabytes meanwhile, and all the nodes that are asked together may be in trouble.
+var unpacking = make(chan struct{}, 4)
+
 // Write sends an event. If packing is [Packing], its snapshot follows the line.
 func Write(w io.Writer, event Event, packing string) error {
 	var packed bytes.Buffer
@@ -74,6 +78,8 @@ func (r *Reader) unpack(size int) (*record.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	unpacking <- struct{}{}
+	defer func() { <-unpacking }()
 	var p parcel
 	var s record.Snapshot
 	plain, err := decoder.DecodeAll(packed, nil)
@@ -81,5 +87,6 @@ func (r *Reader) unpack(size int) (*record.Snapshot, error) {
 		return nil, errForeign
 	}
 	s.Total, s.Recent, s.Outside = p.Total, p.Recent, p.Outside
+	s.Compact()
 	return &s, nil
 }
