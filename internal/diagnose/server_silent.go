@@ -92,6 +92,10 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		if !replica {
 			f.Fix = "Repair that server or the path to it, or stop using it as a nameserver."
 		}
+	case allClients == 1 && latest.unwitnessed() && sum.Refused+sum.Rejected == 0:
+		f.Hop, f.Summary = Unplaced, "the only pod that asks on its node gets no answer from "+latest.server.String()
+		f.Evidence += " No other client has asked there, so a blocked pod and an outage of DNS look the same."
+		f.Fix = "Look up a name from another pod on that node. If that works, check this pod's NetworkPolicy, and otherwise that server."
 	case replica:
 		f.Evidence += " No other server answered either: consistent with an outage of DNS, or of the node's network."
 		f.Fix = "Check the DNS pods for restarts and memory kills, and the path from those nodes."

@@ -50,6 +50,13 @@ func (s *silence) stopsOnNode() bool {
 	return s.Stuck*2 > s.Lost && translated.Passed*2 > translated.Answered
 }
 
+// unwitnessed reports whether it is one pod's, and the agent has seen no other client on the node, and no answer at any time.
+// A file is often taken for one pod, so there that says nothing.
+func (s *silence) unwitnessed() bool {
+	client := s.paths[0].Client // one that is no pod can stand for many
+	return s.view.Live && client != nil && client.Pod != "" && s.view.clients.clients() == 1 && s.view.clients.total().Answered == 0
+}
+
 func (s *silence) healed() bool { return s.until != forever }
 
 // A survey is one node's traffic, arranged for judging.

@@ -155,7 +155,15 @@ func TestLossFindings(t *testing.T) {
 			locked := "deploy/locked-" + node
 			unblock := drop(t, node, "ip saddr "+ns.pod("locked-"+node, ".status.podIP")+toDNS, "forward")
 			ns.lookUpAtOnce(locked, 8, "api.example.com")
+			ns.workload(locked, 8)
+			testkit.Eventually(t, 10*time.Second, func() error {
+				if line := getReport(t, "-A").Verdict.Lines[0]; !strings.Contains(line, "the only pod") {
+					return fmt.Errorf("without a witness: %s", line)
+				}
+				return nil
+			})
 			ns.lookUp("deploy/web-"+node, glibc, 5, "example.com.")
+			ns.workload("deploy/web-"+node, 5)
 			onlyFinding(t, ns.workload(locked, 8).Findings, "dns-blocked", ns.pod("locked-"+node, ".metadata.name"), "consistent with")
 			testkit.Equal(t, "findings about servers", nil, testkit.Serious(getReport(t, "-A").Findings))
 

@@ -63,6 +63,7 @@ func TestABrokenWatchIsTold(t *testing.T) {
 	ns.apply(deployment("web", "node1"))
 	ns.await("deploy/web")
 	ns.lookUp("deploy/web", glibc, 10, "api.example.com")
+	ns.workload("deploy/web", 10)
 	contains(t, run(t, "", binary, "report", "-n", ns.name, "deploy/web", "--patch"), "ndots")
 
 	// Only the agent is cut off, so that kubelet can still relay.

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -181,8 +182,9 @@ func TestFromPatchToGate(t *testing.T) {
 	// The file says how to apply it. That can be repeated, and leaves the rest of each workload to its owner.
 	dir, command := t.TempDir(), strings.ReplaceAll(regexp.MustCompile(`(?m)^# kubectl .*\n.*$`).FindString(patches), "# ", "")
 	testkit.Equal(t, "error", nil, os.WriteFile(filepath.Join(dir, "patches.yaml"), []byte(patches), 0o600))
-	for _, want := range []string{" patched\n", " patched (no change)\n"} {
-		testkit.Equal(t, want, len(mix), strings.Count(run(t, "", "sh", "-ec", `cd "$0"; `+command, dir)+"\n", want))
+	for range 2 {
+		run(t, "", "sh", "-ec", `cd "$0"; `+command, dir)
+		testkit.Equal(t, "generations", slices.Repeat([]string{"2"}, len(mix)), strings.Fields(ns.kubectl("get", "deploy", "-o", "jsonpath={.items[*].metadata.generation}")))
 	}
 	contains(t, ns.kubectl("get", "deploy/go", "-o", "jsonpath={.metadata.managedFields[*].manager}"), "kubectl-client-side-apply")
 	settle()
