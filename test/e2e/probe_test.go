@@ -78,7 +78,9 @@ func (n namespace) workload(target string, lookups uint64, args ...string) (w re
 		if len(r.Workloads) != 1 || r.Workloads[0].Lookups != lookups {
 			return fmt.Errorf("want one workload with %d lookups, got %+v", lookups, r.Workloads)
 		}
-		w = r.Workloads[0]
+		if w = r.Workloads[0]; r.Capture.Unanswered > 0 {
+			return fmt.Errorf("%d queries still hang", r.Capture.Unanswered)
+		}
 		return nil
 	})
 	return w
