@@ -43,8 +43,10 @@ type sampled struct {
 // Rest is what is left of the timelines that are not in the sample.
 type Rest struct {
 	Nodes int
-	// Latest holds the queries of their [LatestPeriod] by route, and Troubled all trouble by workload and route.
-	Latest, Troubled []Path `json:",omitempty"`
+	// Latest holds how many queries of their [LatestPeriod] were answered and lost, by route.
+	Latest []Path `json:",omitempty"`
+	// Troubled holds all trouble by workload and route, to the second. It serves only to name a fault's victims.
+	Troubled []Path `json:",omitempty"`
 
 	places map[restKey]int
 }
@@ -131,13 +133,17 @@ func (r *Rest) take(node *Node) {
 	node.Timeline = nil
 }
 
-func (r *Rest) addLatest(p *Path) { r.add(&r.Latest, restKey{Route: p.Route}, nil, &p.Flow) }
-
-func (r *Rest) addTroubled(p *Path) {
-	r.add(&r.Troubled, restKey{p.Route, p.Client.Workload}, p.Client, &p.Flow)
+func (r *Rest) addLatest(p *Path) {
+	r.add(&r.Latest, restKey{Route: p.Route}, &Flow{Answered: p.Answered, Lost: p.Lost})
 }
 
-func (r *Rest) add(paths *[]Path, key restKey, client *workload.Client, flow *Flow) {
+func (r *Rest) addTroubled(p *Path) {
+	f := p.Flow
+	f.Answers, f.Losses, f.Delays = f.Answers.wholeSeconds(), f.Losses.wholeSeconds(), f.Delays.wholeSeconds()
+	r.add(&r.Troubled, restKey{p.Route, p.Client.Workload}, &f)
+}
+
+func (r *Rest) add(paths *[]Path, key restKey, flow *Flow) {
 	i, known := r.places[key]
 	if !known && len(*paths) >= quietPaths {
 		return // the set's notes say that the counts are a sample's
@@ -146,13 +152,17 @@ func (r *Rest) add(paths *[]Path, key restKey, client *workload.Client, flow *Fl
 		r.places = map[restKey]int{}
 	}
 	if !known {
-		i, r.places[key], *paths = len(*paths), len(*paths), append(*paths, Path{Client: client, Route: key.Route})
+		p := Path{Route: key.Route}
+		if paths == &r.Troubled {
+			p.Client = &workload.Client{Workload: key.victim}
+		}
+		i, r.places[key], *paths = len(*paths), len(*paths), append(*paths, p)
 	}
 	(*paths)[i].Add(flow)
 }
 
 // Abridge leaves out what adds little to a hundred other nodes' snapshots, and takes most of the
-// bytes: fractions of a second in the names, and the timeline of a node that has no server and less trouble than bar.
+// bytes: the last digits of its times, and the timeline of a node that has no server and less trouble than bar.
 func (s *Snapshot) Abridge(bar uint64) {
 	for _, tallies := range []*summary.Summary{s.Total, s.Recent, s.Outside} {
 		if tallies != nil {

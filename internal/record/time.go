@@ -59,6 +59,12 @@ func (s Span) Overlaps(o Span) bool {
 // Widen returns the span with some slack at both ends.
 func (s Span) Widen(slack time.Duration) Span { return Span{s.First.Add(-slack), s.Last.Add(slack)} }
 
+// wholeSeconds returns the shortest span of whole seconds that holds this one.
+func (s Span) wholeSeconds() Span {
+	const second = Instant(time.Second / time.Microsecond)
+	return Span{s.First / second * second, (s.Last + second - 1) / second * second}
+}
+
 // ShareIn returns the share of the span's events that fall within o, if they are evenly spread.
 func (s Span) ShareIn(o Span) float64 {
 	switch {

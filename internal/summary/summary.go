@@ -219,16 +219,6 @@ func (s *Summary) Rate() {
 	}
 }
 
-// Coarsen rounds the names' times down to the second, and their delays to the millisecond.
-func (s *Summary) Coarsen() {
-	for _, w := range s.Workloads {
-		for _, n := range w.Names {
-			n.First, n.Last, n.LastWasted = n.First.Truncate(time.Second), n.Last.Truncate(time.Second), n.LastWasted.Truncate(time.Second)
-			n.Delay = n.Delay.Round(time.Millisecond)
-		}
-	}
-}
-
 // Workload returns a workload's tallies, or nil.
 func (s *Summary) Workload(ref workload.Ref) *Workload { return s.workloads[ref] }
 
