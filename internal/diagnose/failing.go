@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
@@ -38,7 +39,7 @@ func failingNames(s *subject) []Finding {
 			f = cmp.Or(brokenAlias(s, n), f)
 		}
 		f.Severity, f.Subject, f.weight, f.seen = severityOf(n.Lookups), n.Name, n.Queries, spanOf(n)
-		f.Name, f.Summary, f.Evidence = n.Name, n.Name+" does not resolve", failures(n)+f.Evidence
+		f.Name, f.Summary, f.Evidence = n.Name, unresolved(n), failures(n)+f.Evidence
 		if n.Outcome == analyze.Failed {
 			f.Hop = Unplaced
 		} else if lacksOneType(n) {
@@ -80,6 +81,17 @@ func (s *subject) explainedOtherwise(n *summary.Name) bool {
 		mostly(summary.Stopped) || mostly(summary.Garbled) || s.lostItsSearch(n) || s.inDispute(s.Workload, n) ||
 		mostly(summary.Misaddressed) || mostly(summary.Unassembled) || mostly(summary.Stranded) ||
 		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.hasCause(n) || (s.dropping || s.oneWay) && mostly(summary.TimedOut))
+}
+
+// unresolved does not say of a whole domain what holds only for some of its names.
+func unresolved(n *summary.Name) string {
+	switch {
+	case !n.Folded:
+		return n.Name + " does not resolve"
+	case n.Name == summary.OtherName:
+		return "some rare names do not resolve"
+	}
+	return "some names under " + strings.TrimPrefix(n.Name, "*.") + " do not resolve"
 }
 
 func failures(n *summary.Name) string {

@@ -93,7 +93,7 @@ func (h *hops) silentServer(fault []*silence) Finding {
 			f.Fix = "Repair that server or the path to it, or stop using it as a nameserver."
 		}
 	case allClients == 1 && latest.unwitnessed() && sum.Refused+sum.Rejected == 0:
-		f.Hop, f.Summary = Unplaced, "the only pod that asks on its node gets no answer from "+latest.server.String()
+		f.Hop, f.Summary = Unplaced, "the only pod that asks on its node gets no answer from "+latest.asked.String()
 		f.Evidence += " No other client has asked there, so a blocked pod and an outage of DNS look the same."
 		f.Fix = "Look up a name from another pod on that node. If that works, check this pod's NetworkPolicy, and otherwise that server."
 	case replica:

@@ -2,6 +2,7 @@ package diagnose_test
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,17 +25,21 @@ func TestOnePodAloneCannotConvictAServer(t *testing.T) {
 		end := kit.Epoch.Add(10 * time.Second)
 		slice := record.Slice{Start: record.InstantOf(kit.Epoch), End: record.InstantOf(end)}
 		for i, client := range c.clients {
-			slice.Paths = append(slice.Paths, record.Path{
-				Number: i + 1, Client: client, Route: record.Route{Asked: kit.Service, Server: netip.MustParseAddr("10.244.1.2")},
-				Flow: record.Flow{Lost: 20, Lookups: 5, Retried: 10, Losses: record.SpanOf(kit.Epoch, end)},
-			})
+			for _, replica := range []string{"10.244.1.2", "10.244.2.2"} {
+				slice.Paths = append(slice.Paths, record.Path{
+					Number: i + 1, Client: client, Route: record.Route{Asked: kit.Service, Server: netip.MustParseAddr(replica)},
+					Flow: record.Flow{Lost: 20, Lookups: 5, Retried: 10, Losses: record.SpanOf(kit.Epoch, end)},
+				})
+			}
 		}
 		snapshot := store.New("node1", kit.Epoch).Snapshot(store.Question{}, end)
 		snapshot.Timeline = []record.Slice{slice}
 		var hops []diagnose.Hop
-		for _, f := range diagnose.Diagnose(record.NewSet(snapshot), nil).Servers {
+		d := diagnose.Diagnose(record.NewSet(snapshot), nil)
+		for _, f := range d.Servers {
 			hops = append(hops, f.Hop)
 		}
-		kit.Equal(t, name, []diagnose.Hop{c.want}, hops)
+		kit.Equal(t, name, []diagnose.Hop{c.want, c.want}, hops)
+		kit.Equal(t, name+": the verdict tells the replicas apart", c.want == diagnose.AtServer, strings.HasPrefix(d.Verdict.Lines[3], "Also:"))
 	}
 }

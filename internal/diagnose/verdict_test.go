@@ -1,12 +1,17 @@
 package diagnose_test
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 func TestVerdicts(t *testing.T) {
@@ -51,6 +56,16 @@ func TestVerdicts(t *testing.T) {
 			t.Errorf("%s: want %q, got:\n%s", name, c.want, got)
 		}
 	}
+}
+
+func TestFoldedNamesDoNotCondemnTheirDomain(t *testing.T) {
+	tallies := summary.New(summary.Limits{Workloads: 1, Names: 16, Servers: 1})
+	for i := range 200 {
+		tallies.Add(kit.Lookup(fmt.Sprint("tenant-", i, ".example.com"), analyze.NXDomain), kit.Client("web"))
+		tallies.Add(kit.Lookup("www.example.com", analyze.Answer), kit.Client("web"))
+	}
+	verdict := diagnose.Diagnose(record.NewSet(&record.Snapshot{Total: tallies}), nil).Verdict
+	kit.Equal(t, "verdict", "It is not DNS, but a workload: some names under example.com do not resolve.", verdict.Lines[0])
 }
 
 func TestWasteLeavesRoomForAFaultThatHasEnded(t *testing.T) {
