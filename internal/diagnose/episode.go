@@ -48,7 +48,7 @@ func (e *episode) add(p *record.Path, within record.Span) {
 		e.paths = append(e.paths, p)
 		e.Add(&record.Flow{
 			Lost: part(p.Lost), Refused: part(p.Refused), Stuck: part(p.Stuck), Failed: part(min(p.Failed, p.Lost)),
-			Rejected: part(p.Rejected), Barred: part(p.Barred), Unconnected: part(p.Unconnected), AAAA: part(p.AAAA),
+			Rejected: part(p.Rejected), Unreachable: part(p.Unreachable), Barred: part(p.Barred), Unconnected: part(p.Unconnected), AAAA: part(p.AAAA),
 			Lookups: part(p.Lookups), Retried: part(p.Retried), Recovered: part(p.Recovered), Port: p.Port,
 			Losses: record.Span{First: max(p.Losses.First, within.First), Last: min(p.Losses.Last, within.Last)},
 		})

@@ -47,6 +47,8 @@ type Finding struct {
 	healed, interrupted bool
 	// onlyCosts is set if no lookup goes wrong for it.
 	onlyCosts bool
+	// mayBeDNS is set if it is put down to the workload only because what would show more is not known.
+	mayBeDNS bool
 	// momentary is set if the harm is over within seconds, though its cause remains.
 	momentary bool
 }

@@ -56,7 +56,7 @@ func (h *hearing) doubt() string {
 			missing = append(missing, node.Name)
 		}
 	}
-	capture, judged := &h.set.Recent.Capture, h.latencies.Count(0)
+	capture, forwarded, judged := &h.set.Recent.Capture, &h.set.Recent.Forwarded, h.latencies.Count(0)
 	switch {
 	case len(missing) > 0:
 		return phrase.List(missing) + " did not give a whole answer"
@@ -70,6 +70,8 @@ func (h *hearing) doubt() string {
 		return "the capture dropped " + phrase.Count(capture.Dropped, "packet")
 	case capture.Queries > 0 && capture.Responses == 0:
 		return "no response was seen"
+	case forwarded[analyze.Timeout] >= noticeable && forwarded.Responses() == 0:
+		return fmt.Sprintf("no upstream answered any of %s", phrase.Count(forwarded[analyze.Timeout], "forwarded query"))
 	case judged*2 < h.lookups:
 		return fmt.Sprintf("only %s of %s were seen to end", phrase.Number(judged), phrase.Count(h.lookups, "lookup"))
 	case h.outcomes[analyze.Failed]*2 > judged && len(h.over) == 0:

@@ -2,13 +2,16 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
@@ -19,6 +22,7 @@ import (
 // end to the near one, and each takes the trouble that it explains out of the views.
 type hops struct {
 	cluster *cluster
+	tallies *summary.Summary
 	views   []*view
 	causes  []*cause
 	// silences are what the rules leave unexplained of the clients' losses.
@@ -43,12 +47,12 @@ type cause struct {
 
 // hopRules run in this order.
 var hopRules = []func(*hops) []*cause{
-	forwardingLoop, upstreamFailing, upstreamSlow, serverOverloaded, noDNSEndpoints, rolloutLoss,
+	forwardingLoop, upstreamFailing, upstreamSlow, serverFailing, serverOverloaded, noDNSEndpoints, rolloutLoss,
 	(*hops).findSilences, unseenUpstream, pathLoss, serverSilent,
 }
 
 func judgeHops(set *record.Set, c *cluster) *hops {
-	h := &hops{cluster: c}
+	h := &hops{cluster: c, tallies: set.Total}
 	for _, node := range set.Nodes {
 		if node.Timeline == nil && set.Rest.Nodes > 0 {
 			continue
@@ -171,6 +175,10 @@ func (h *hops) describeAll(addrs []netip.Addr) string {
 	}
 	return phrase.List(texts)
 }
+
+// joinAddrs is for a subject, and listAddrs for a sentence.
+func joinAddrs(addrs []netip.Addr) string { return strings.Trim(fmt.Sprint(addrs), "[]") }
+func listAddrs(addrs []netip.Addr) string { return phrase.List(strings.Fields(joinAddrs(addrs))) }
 
 // about names a finding's one address.
 func (f Finding) about(addr netip.Addr) Finding {

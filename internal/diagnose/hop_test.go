@@ -97,11 +97,25 @@ func denying(from, until time.Duration, names ...string) func(*world) {
 	}
 }
 
+// services has the pods ask for so many Services beside the usual, and gives cluster names a fault.
+func services(count int, match func(*trip) bool, fault func(*trip)) func(*world) {
+	return func(w *world) {
+		when(func(t *trip) bool { return !outside(t) && match(t) }, fault)(w)
+		for i := range count {
+			w.ask(fmt.Sprint("svc", i, ".shop.svc.cozy.local"), 1, 30*time.Second)
+		}
+	}
+}
+
+func after(d time.Duration) func(*trip) bool { return func(t *trip) bool { return t.at > d } }
+
 // incidents holds, for each finding about a hop, what triggers it and then its healthy look-alikes.
 var incidents = map[diagnose.ID][]incident{
 	"upstream-failing": {
 		{"dead", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "The upstream 192.168.0.53 did not answer"},
 		{"it is the only one, so it cannot be taken out", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "the path to it from east and west. "},
+		{"one replica is cut off from it", when(func(t *trip) bool { return outside(t) && t.replica == west }, stopAt(droppedByUpstream)),
+			"upstream-failing!", "Check the way from 10.244.1.2 to 192.168.0.53"},
 		{"errors for everything", when(outside, replying(kit.ServFail)), "upstream-failing!", "gave SERVFAIL"},
 		{"refusals, which the replicas pass on", when(outside, replying(kit.Refused)), "upstream-failing!", "192.168.0.53 refused"},
 		{"errors for AAAA alone", bothFamilies(dns.TypeAAAA, replying(kit.ServFail)), "aaaa-mismatch", "those were for AAAA"},
@@ -177,7 +191,21 @@ var incidents = map[diagnose.ID][]incident{
 			w.ask("ads.test", 1, 30*time.Second)
 		}, "name-not-found name-not-found", "ended in refused"},
 	},
+	"server-failing": {
+		{"no replica has the Services", services(3, after(10*time.Second), replying(kit.ServFail)), "server-failing!", "the cluster's own names"},
+		{"one has not", services(3, func(t *trip) bool { return t.replica == west }, replying(kit.ServFail)), "server-failing!", "SERVFAIL from 10.244.1.2 "},
+		{"it has caught up", services(3, func(t *trip) bool { return t.at < 5*time.Second }, replying(kit.ServFail)), "", "It has stopped since"},
+		{"one name, as for an alias", services(0, always, replying(kit.ServFail)), "search-stopped-early search-stopped-early", "answered servfail"},
+		{"aliases to an upstream that fails", func(w *world) {
+			services(3, always, func(t *trip) { t.upstream, t.reply = upstreams[0], kit.ServFail })(w)
+		}, "search-stopped-early search-stopped-early upstream-failing", ""},
+		{"the odd error", func(w *world) {
+			services(3, func(*trip) bool { return w.chance(0.02) }, replying(kit.ServFail))(w)
+		}, "", ""},
+	},
 	"no-dns-endpoints": {
+		{"rejected by IPVS", when(after(10*time.Second), stopAt(rejectedByIPVS)), "no-dns-endpoints!", ""},
+		{"the node has lost its routes", when(after(10*time.Second), stopAt(noRouteOnNode)), "server-silent!", "that node's routes"},
 		{"rejected from the start", when(always, stopAt(barredOnNode)), "no-dns-endpoints!", "as kube-proxy does"},
 		{"dropped, or a capture without ICMP", func(w *world) {
 			w.objects.Endpoints[0].Items = nil
@@ -231,6 +259,12 @@ var incidents = map[diagnose.ID][]incident{
 			w.ask("peers.shop.svc.cozy.local", 1, 10*time.Second)
 		}, "replies-undelivered", "In 10 lookups of peers"},
 		{"dropped on the pod's node", when(func(t *trip) bool { return t.from == east && t.at > 5*time.Second }, func(t *trip) { t.stranded = true }), "replies-undelivered!", "went no further"},
+		{"after a long healthy time, until the capture ends", func(w *world) {
+			w.fault = func(t *trip) { t.stranded = t.from == east && t.at > time.Minute }
+			w.ask(cart, 2, 80*time.Second)
+			w.packets[east] = until(80*time.Second, w.packets[east])
+		}, "replies-undelivered!", ""},
+		{"for a moment", when(func(t *trip) bool { return t.from == east && t.at > 5*time.Second && t.at < 9*time.Second }, func(t *trip) { t.stranded = true }), "replies-undelivered", ""},
 		{"the odd one is", func(w *world) {
 			when(func(*trip) bool { return w.chance(0.01) }, func(t *trip) { t.stranded = true })(w)
 		}, "", ""},

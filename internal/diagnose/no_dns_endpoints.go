@@ -37,7 +37,8 @@ func noDNSEndpoints(h *hops) (found []*cause) {
 
 		// Objects are of one moment, which may be after the fault.
 		ready, known := h.cluster.readyEndpoints(addr)
-		rejected := sum.Stuck*2 > sum.Lost && (sum.Barred > 0 || sum.Rejected > 0 && h.isService(addr))
+		// kube-proxy and IPVS say that the port is unreachable. Any other error is about a route.
+		rejected := sum.Stuck*2 > sum.Lost && (sum.Barred > 0 || sum.Rejected > sum.Unreachable && h.isService(addr))
 		switch {
 		case known && ready == 0 && (rejected || !f.healed):
 			f.Evidence += " The Service has no ready endpoint."

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/record"
@@ -42,24 +43,39 @@ func repliesStranded(s *subject) []Finding {
 	f := Finding{
 		ID: "replies-undelivered", Hop: OnPath, Severity: severityOf(lookups), Subject: "stranded", weight: lookups, seen: s.sighted(summary.Stranded),
 		Summary: "replies reach a pod's node, but not the pod",
-		Evidence: fmt.Sprintf("In %s of %s, the reply came into the pod's node and went no further, and the client asked again after its timeout.",
+		Evidence: fmt.Sprintf("In %s of %s, replies came into the pod's node and went no further, and the client's retries show that it missed them.",
 			phrase.Number(lookups), phrase.Count(s.Lookups, "lookup")),
 		Fix:  "On the pod's node, look for an ingress rule or policy that drops replies, and at rp_filter. conntrack -S shows whether they count as invalid.",
 		Risk: "The servers answer, so restarting them cures nothing.",
 	}
-	if lookups >= persistent && lookups*2 > s.Lookups {
+	if lookups >= persistent && (lookups*2 > s.Lookups || s.getsNoReplies()) {
 		f.Severity = Critical
 	}
 	return []Finding{f}
+}
+
+// getsNoReplies reports whether a pod of the workload has stopped getting any, however well it did before.
+func (s *subject) getsNoReplies() bool {
+	return slices.ContainsFunc(s.hops.views, func(v *view) bool {
+		for _, t := range groupBy(s.ownTraffic(v), clientOf) {
+			if e := t.lastLosses(); e != nil && e.serious() && e.Losses.Duration() >= steady && e.paths.total().Undelivered*2 > e.Lost {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// ownTraffic returns the workload's paths on a node, with the trouble that other rules have set aside.
+func (s *subject) ownTraffic(v *view) traffic {
+	return trafficOf(v.Node).where(func(p *record.Path) bool { return p.Client != nil && p.Client.Workload == s.Ref })
 }
 
 // wrongSources lists the servers whose replies a workload did not take.
 func (s *subject) wrongSources() string {
 	var rejected traffic
 	for _, v := range s.hops.views {
-		rejected = append(rejected, trafficOf(v.Node).where(func(p *record.Path) bool {
-			return p.Undelivered > 0 && p.Server != p.Asked && p.Client != nil && p.Client.Workload == s.Ref
-		})...)
+		rejected = append(rejected, s.ownTraffic(v).where(func(p *record.Path) bool { return p.Undelivered > 0 && p.Server != p.Asked })...)
 	}
 	return cmp.Or(s.hops.describeAll(rejected.addresses(serverOf)), "another address")
 }

@@ -43,10 +43,18 @@ func searchStoppedEarly(s *subject) []Finding {
 	} else {
 		f.Evidence += " The client behaves like musl."
 	}
+	// The client only makes it worse: whoever gives an error for a suffix is at fault.
+	if !worst.Result.Conclusive() {
+		f.Hop = Unplaced
+	}
 	if upstream := s.hops.failingUpstreamOf(worst.Suffix); upstream.IsValid() && !worst.Result.Conclusive() {
+		f.Hop = AtUpstream
 		f.Evidence += " The error comes from the upstream " + s.cluster.describe(upstream) + "."
 	}
 	if s.inCluster(worst.Suffix) && worst.Result != analyze.NXDomain {
+		if worst.Result == analyze.Refused { // SERVFAIL may be an upstream's, through an alias
+			f.Hop = AtServer
+		}
 		f.Evidence += " Cluster DNS denies a name that it does not have, so that is consistent with a DNS policy, a proxy or a plugin."
 		f.Fix = "Allow the names under " + s.domain + " in that policy, or have it deny them with NXDOMAIN."
 		f.Risk = "Do not remove that suffix: kubelet adds it, and short Service names need it."

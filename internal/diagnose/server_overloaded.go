@@ -2,9 +2,7 @@ package diagnose
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
@@ -82,7 +80,7 @@ func (h *hops) lateServers() (found []*cause) {
 		}
 		f := Finding{
 			ID: "server-overloaded", Hop: AtServer, Severity: Warning, Subject: joinAddrs(replicas),
-			Summary: "replies are late in the server at " + joinAddrs(replicas),
+			Summary: "replies are late in the server at " + listAddrs(replicas),
 			Evidence: fmt.Sprintf("%s took %s on average for %s, measured on %s and without any wait for an upstream.", h.describeAll(replicas),
 				phrase.Duration((sum.Wait-sum.UpstreamWait)/time.Duration(max(1, sum.Answered))), phrase.Count(sum.Answered, "query"), phrase.List(nodeNames(fault))),
 			Fix:  "Remove the DNS pods' CPU limit and raise their request, or add replicas. container_cpu_cfs_throttled_periods_total shows whether a limit holds them back.",
@@ -99,8 +97,4 @@ func (h *hops) lateServers() (found []*cause) {
 		})
 	}
 	return found
-}
-
-func joinAddrs(addrs []netip.Addr) string {
-	return strings.Trim(fmt.Sprint(addrs), "[]")
 }

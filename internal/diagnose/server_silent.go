@@ -87,6 +87,9 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		if ready > 0 {
 			f.Hop, f.Fix = OnPath, "Check for a new NetworkPolicy or firewall rule, and then kube-proxy. The Service has ready endpoints."
 		}
+		if sum.Unreachable*2 > sum.Rejected+sum.Barred {
+			f.Hop, f.Fix = OnPath, "Check that node's routes and links to the replicas, and then kube-proxy's rules and the firewall."
+		}
 	case served > 0:
 		f.Evidence += pinned(sum.paths) + " Other servers answered meanwhile: consistent with a fault in that server or the path to it."
 		if !replica {

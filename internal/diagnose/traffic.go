@@ -47,7 +47,8 @@ func trafficOf(node *record.Node) (t traffic) {
 	}
 	// A file may hold one direction only. Then the clients have to vouch for a silence: in a real one, they keep asking again.
 	all, own := t.total(), t.where(func(p *record.Path) bool { return p.Leg == record.ClientLeg }).total()
-	if heard := all.Answered + all.Refused + all.Rejected + all.Barred; !node.Live && heard == 0 && (own.Lost == 0 || own.Retried*3 < own.Lost+own.Unseen) {
+	heard := node.Live || node.TwoWay || all.Answered+all.Refused+all.Rejected+all.Barred > 0
+	if !heard && (own.Lost == 0 || own.Retried*3 < own.Lost+own.Unseen) {
 		return nil
 	}
 	return t
@@ -98,6 +99,21 @@ func (t traffic) lateness() traffic {
 		}
 	}
 	return late
+}
+
+// failures is like lateness, for the answers that were SERVFAIL.
+func (t traffic) failures() traffic {
+	failed := make(traffic, len(t))
+	for i, p := range t {
+		failed[i] = &record.Path{Client: p.Client, Route: p.Route, Flow: record.Flow{Answered: p.Answered - min(p.Failed, p.Answered), Lost: p.Failed, Lookups: p.Failed}}
+		if p.Failed > 0 {
+			failed[i].Losses = p.Answers
+		}
+		if failed[i].Answered > 0 {
+			failed[i].Answers = p.Answers
+		}
+	}
+	return failed
 }
 
 func (t traffic) total() (sum record.Flow) {

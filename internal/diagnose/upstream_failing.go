@@ -120,12 +120,18 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 	if sum.Unconnected*2 > sum.Lost {
 		f.Fix = fmt.Sprintf("Open TCP port 53 from %s to %s, or drop force_tcp for that zone.", phrase.List(nodeNames(fault)), upstream)
 	}
+	acquittal := " The servers that forward to it are not at fault."
 	if failsOnlyAAAA(&sum.Flow) {
 		f = h.upstreamWithoutAAAA(upstream, &sum.Flow)
 	} else if rate, limited := rateLimit(h, fault); limited {
 		f = h.limitedUpstream(fault, rate)
+	} else if spared := h.sparedForwarders(fault, forwarders); len(spared) > 0 && sum.Unconnected == 0 {
+		f.Summary = fmt.Sprintf("the upstream %s fails only for %s", upstream, listAddrs(forwarders))
+		f.Fix = fmt.Sprintf("Check the way from %s to %s: policies, firewalls, address translation, and the upstream's access rules.", listAddrs(forwarders), upstream)
+		f.Risk = "Replacing the upstream cures nothing. A replica that is moved may only escape the fault."
+		acquittal = fmt.Sprintf(" It answered all from %s meanwhile.", h.describeAll(spared))
 	}
-	f.Evidence += " The servers that forward to it are not at fault."
+	f.Evidence += acquittal
 	return &cause{Finding: f.about(upstream).conclude(fault), explains: forwardedBy(forwarders)}
 }
 
@@ -160,6 +166,20 @@ func fateOf(sum *record.Flow) string {
 		return "rejected, with ICMP or by silence, " + queries
 	}
 	return "did not answer " + queries
+}
+
+// sparedForwarders returns the other servers that the upstream answered all through a fault, too often for that to be luck.
+func (h *hops) sparedForwarders(fault []*silence, victims []netip.Addr) []netip.Addr {
+	worst := slices.MaxFunc(fault, func(a, b *silence) int { return cmp.Compare(a.Lost, b.Lost) })
+	var others traffic
+	for _, v := range h.views {
+		others = append(others, v.forwarded.where(func(p *record.Path) bool { return p.Server == worst.server && !slices.Contains(victims, p.Forwarder) })...)
+	}
+	// With clocks that differ, answers from before the fault could pass for an alibi.
+	if answered, _ := others.within(worst.core()); others.total().Lost > 0 || !worst.spares(answered) {
+		return nil
+	}
+	return others.answeredIn(worst.core()).addresses(forwarderOf)
 }
 
 // otherUpstreams returns those that answered the same servers during a fault.

@@ -78,7 +78,9 @@ func (h *hearing) blame() Verdict {
 	if f.Severity == Critical {
 		v.Status, opening = Failing, "DNS is failing"
 	}
-	if opening += whereIs(f); f.Hop == InWorkload {
+	if opening += whereIs(f); f.mayBeDNS {
+		opening = "It may be DNS, or a workload"
+	} else if f.Hop == InWorkload {
 		opening = "It is not DNS, but a workload"
 	}
 	since := "Since " + h.clock(f.FirstSeen)

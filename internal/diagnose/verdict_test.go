@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,11 @@ import (
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
+
+// until ends a capture at some time.
+func until(end time.Duration, packets []kit.Packet) []kit.Packet {
+	return slices.DeleteFunc(packets, func(p kit.Packet) bool { return p.At > end })
+}
 
 func TestVerdicts(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -42,6 +48,33 @@ func TestVerdicts(t *testing.T) {
 			},
 			`^DNS is healthy now: .*\nEarlier, .*: queries were lost as a replica left`,
 		},
+		"a Service that is denied, and no objects to say why": {
+			func(w *world) {
+				when(func(t *trip) bool { return t.name == cart && t.at > 10*time.Second }, replying(kit.NXDomain))(w)
+				w.objects.Services = nil
+			},
+			`^It may be DNS, or a workload: .*\n.*\nNext: check that the Service still exists`,
+		},
+		"a period in which nothing was answered": {
+			func(w *world) {
+				when(after(10*time.Second), stopAt(droppedByReplica))(w)
+				w.packets[east], w.packets[west] = until(30*time.Second, w.packets[east]), until(30*time.Second, w.packets[west])
+				kit.Must(0, w.bounds.Since.Set("8s"))
+			},
+			`^DNS is failing at the server`,
+		},
+		"too few forwarded queries to convict, and none to acquit": {
+			func(w *world) {
+				w.fault = func(t *trip) {
+					if outside(t) {
+						t.stop = droppedByUpstream
+					}
+				}
+				w.ask(cart, 3, 30*time.Second)
+				w.ask("www.example.com", 1, time.Second)
+			},
+			`^Cannot tell whether DNS is healthy: no upstream answered any of 4 forwarded queries`,
+		},
 		"a name that was removed": {
 			func(w *world) {
 				when(func(t *trip) bool { return t.name == cart && t.at > 10*time.Second }, replying(kit.NXDomain))(w)
@@ -54,6 +87,27 @@ func TestVerdicts(t *testing.T) {
 		c.play(w)
 		if got := strings.Join(w.diagnose(t).Verdict.Lines, "\n"); !regexp.MustCompile(c.want).MatchString(got) {
 			t.Errorf("%s: want %q, got:\n%s", name, c.want, got)
+		}
+	}
+}
+
+func TestAnErrorAtASuffixIsNotTheWorkloadsFault(t *testing.T) {
+	for _, c := range []struct {
+		zone  string
+		reply kit.Reply
+		want  string
+	}{
+		{"*.corp.test", kit.Reply{}, "It is not DNS, but a workload: "},
+		{"*.corp.test", kit.ServFail, "DNS is degraded: "},
+		{"*.com.shop.svc.cozy.local", kit.Refused, "DNS is degraded at the server: "},
+	} {
+		s := newScene()
+		s.zone[c.zone] = c.reply
+		for range 4 {
+			s.using(kit.Musl).Repeat(1, "example.com").Repeat(1, "cart")
+		}
+		if got := s.diagnose(t).Verdict.Lines[0]; !strings.HasPrefix(got, c.want+"the search for") {
+			t.Errorf("want %q, got %q", c.want, got)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -46,6 +47,8 @@ type world struct {
 	serial  uint16
 	// typ is what the pods ask for.
 	typ uint16
+	// bounds is the time that is asked about.
+	bounds record.Bounds
 	// fault changes what happens to a query.
 	fault func(*trip)
 }
@@ -71,6 +74,9 @@ type stop int
 const (
 	answered stop = iota
 	barredOnNode
+	// rejectedByIPVS has the error come from the Service's address, and noRouteOnNode makes it one about the network.
+	rejectedByIPVS
+	noRouteOnNode
 	droppedOnNode
 	// droppedOnBridge is a drop on the node, after the query was seen translated.
 	droppedOnBridge
@@ -158,15 +164,18 @@ func (w *world) travel(t *trip, client netip.AddrPort, query *dns.Msg) (end time
 		there = slices.Insert(there, 1, sighting{t.from, uplink, kit.Out, client, replica}, sighting{t.replica, uplink, kit.In, client, replica})
 		back = slices.Insert(back, 1, sighting{t.replica, uplink, kit.Out, replica, client}, sighting{t.from, uplink, kit.In, replica, client})
 	}
-	if copies := map[stop]int{barredOnNode: 1, droppedOnNode: 1, droppedBetweenNodes: 2}[t.stop]; copies > 0 {
+	if copies := map[stop]int{barredOnNode: 1, rejectedByIPVS: 1, noRouteOnNode: 1, droppedOnNode: 1, droppedBetweenNodes: 2}[t.stop]; copies > 0 {
 		there = there[:copies]
 	}
 	if t.stop == droppedOnBridge {
 		there = []sighting{there[0], {t.from, bridge, kit.In, client, replica}}
 	}
 	sent := w.send(t.at, carrying(query), there...)
-	if t.stop == barredOnNode {
-		w.packets[t.from] = append(w.packets[t.from], sent.Rejection(netip.MustParseAddr("10.244.0.1")))
+	icmp := map[stop]kit.Packet{
+		barredOnNode: sent.Rejection(netip.MustParseAddr("10.244.0.1")), rejectedByIPVS: sent.Rejection(kit.Service), noRouteOnNode: sent.NoRoute(kit.Service),
+	}
+	if packet, bounced := icmp[t.stop]; bounced {
+		w.packets[t.from] = append(w.packets[t.from], packet)
 		return sent.At + time.Millisecond, true
 	}
 	if t.stop != answered && t.stop <= droppedByReplica {
@@ -212,7 +221,7 @@ func (w *world) diagnose(t *testing.T, nodes ...int) diagnose.Diagnosis {
 	if nodes == nil {
 		nodes = []int{east, west}
 	}
-	cfg := recording.Config{Directory: kit.Directory(w.objects)}
+	cfg := recording.Config{Directory: kit.Directory(w.objects), Bounds: w.bounds}
 	for _, node := range nodes {
 		cfg.Paths = append(cfg.Paths, filepath.Join(t.TempDir(), "dns.pcap"))
 		kit.Equal(t, "error", nil, os.WriteFile(cfg.Paths[len(cfg.Paths)-1], kit.Pcap(w.packets[node]), 0o600))

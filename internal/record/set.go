@@ -33,6 +33,8 @@ type Node struct {
 
 	Live, WatchDown, OnlyRemote bool
 	Capture                     summary.Capture
+	// TwoWay is set if the node's files hold responses, though its period may not.
+	TwoWay bool
 	// Timeline is nil if it has gone into [Set.Rest].
 	Timeline []Slice
 	Disputes []Dispute

@@ -82,6 +82,8 @@ type Flow struct {
 	Stuck, Refused uint64 `json:",omitempty"`
 	// Of the lost, these count the fates of package analyze, and TCP connections that did not open.
 	Rejected, Barred, Undelivered, Unconnected uint64 `json:",omitempty"`
+	// Of the rejected, Unreachable counts those of that fate.
+	Unreachable uint64 `json:",omitempty"`
 	// Of the lost on the upstream leg, AAAA counts those of that type.
 	AAAA uint64 `json:",omitempty"`
 
@@ -119,6 +121,7 @@ func (f *Flow) Add(o *Flow) {
 	f.Stuck += o.Stuck
 	f.Refused += o.Refused
 	f.Rejected += o.Rejected
+	f.Unreachable += o.Unreachable
 	f.Barred += o.Barred
 	f.Undelivered += o.Undelivered
 	f.Unconnected += o.Unconnected

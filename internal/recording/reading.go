@@ -117,6 +117,7 @@ func (r *reading) addTo(set *record.Set) {
 	snapshot := r.store.Snapshot(store.Question{Detail: r.detail, Last: true}, r.End)
 	snapshot.Outside = r.outside.Suffixed()
 	node := set.Add(snapshot)
+	node.TwoWay = !r.window.IsZero() && r.Capture.Queries > 0 && r.Capture.Responses > 0
 	if i := slices.IndexFunc(r.Errs, func(err error) bool { return !errors.Is(err, capture.ErrTruncated) }); i >= 0 {
 		node.Err = r.Errs[i].Error()
 	}

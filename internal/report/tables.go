@@ -8,6 +8,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // top is how many rows of a table a tired reader needs.
@@ -42,7 +43,11 @@ func (r *Report) ranking() Table {
 	if totals.Amplification != nil {
 		t.Title += ", amplification " + times(totals.Amplification).Text
 	}
+	var judged, unknown uint64
 	for _, w := range r.Workloads {
+		if !w.Partial {
+			judged, unknown = judged+w.Lookups, unknown+w.Outcomes[analyze.Unknown.String()]
+		}
 		name, topName := w.String(), ""
 		if w.Partial {
 			name, t.Note = name+" *", "* has clients on a node that was not captured, and those are not judged"
@@ -51,6 +56,11 @@ func (r *Report) ranking() Table {
 			topName = w.Names[0].Name
 		}
 		t.add(text(name), count(w.Lookups), count(w.Failing()).badIf(w.Failing() > 0), rate(w.WasteRate), seconds(w.Median), seconds(w.P99), text(topName))
+	}
+	// Any period ends in the middle of a few.
+	const few, oneIn = 8, 20
+	if unknown >= few && unknown*oneIn >= judged {
+		t.Note = strings.TrimSpace(fmt.Sprintf("%s were not seen to end, and do not count as failing. %s", phrase.Count(unknown, "lookup"), t.Note))
 	}
 	if len(r.Workloads) == 1 {
 		t.Note = strings.TrimSpace(r.Workloads[0].waiting() + " " + t.Note)

@@ -33,7 +33,8 @@ func (o outcome) flow() record.Flow {
 	case analyze.Timeout, analyze.Refused:
 		return record.Flow{
 			Lost: 1, Losses: when, Stuck: one(!o.passed), Refused: one(o.result == analyze.Refused && !o.fate.Bounced()),
-			Rejected: one(o.fate == analyze.Rejected), Barred: one(o.fate == analyze.Barred), Undelivered: one(o.fate.Undelivered()),
+			Rejected: one(o.fate == analyze.Rejected || o.fate == analyze.Unreachable), Unreachable: one(o.fate == analyze.Unreachable),
+			Barred: one(o.fate == analyze.Barred), Undelivered: one(o.fate.Undelivered()),
 		}
 	}
 	flow := record.Flow{Answered: 1, Answers: when, Wait: o.latency, Passed: one(o.passed), Failed: one(o.result == analyze.ServFail)}

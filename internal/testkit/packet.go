@@ -36,13 +36,21 @@ type Packet struct {
 	PacketType byte
 	// Fragment says that more fragments follow, in IPv4.
 	Fragment bool
-	// quoted, if set, makes it an ICMP port unreachable about that packet.
+	// quoted, if set, makes it an ICMP error about that packet, with that code.
 	quoted *Packet
+	code   uint8
 }
 
 // Rejection returns the ICMP error with which some address turns an IPv4 packet away.
 func (p Packet) Rejection(by netip.Addr) Packet {
-	return Packet{At: p.At + 50*time.Microsecond, Src: netip.AddrPortFrom(by, 0), Dst: p.Src, Interface: p.Interface, PacketType: Out, quoted: &p}
+	return Packet{At: p.At + 50*time.Microsecond, Src: netip.AddrPortFrom(by, 0), Dst: p.Src, Interface: p.Interface, PacketType: Out, quoted: &p, code: layers.ICMPv4CodePort}
+}
+
+// NoRoute is [Packet.Rejection] by a router that has no way to the address.
+func (p Packet) NoRoute(by netip.Addr) Packet {
+	p = p.Rejection(by)
+	p.code = layers.ICMPv4CodeNet
+	return p
 }
 
 // Serialize puts layers together.
@@ -62,7 +70,7 @@ func (p Packet) IP() []byte {
 		protocol, transport = layers.IPProtocolTCP, &tcp
 	}
 	if p.quoted != nil {
-		code := layers.CreateICMPv4TypeCode(layers.ICMPv4TypeDestinationUnreachable, layers.ICMPv4CodePort)
+		code := layers.CreateICMPv4TypeCode(layers.ICMPv4TypeDestinationUnreachable, p.code)
 		protocol, transport, p.Payload = layers.IPProtocolICMPv4, &layers.ICMPv4{TypeCode: code}, p.quoted.IP()
 	}
 	var flags layers.IPv4Flag

@@ -43,8 +43,8 @@ type habits struct {
 	caches bool
 	// walksPastAnswer is set once the walk for one address family has gone on after the other's answer.
 	walksPastAnswer bool
-	// overcomes is a doubt about a response's delivery that has proved needless.
-	overcomes Fate
+	// overcomes is a doubt about a response's delivery that has proved needless, and suffers one that has proved right.
+	overcomes, suffers Fate
 	// garbledAt is when it last sent a query with no valid name.
 	garbledAt instant
 	// pausedAt is when a walk last went on after more than [stepGap].

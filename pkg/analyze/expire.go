@@ -159,6 +159,7 @@ func (a *Analyzer) cutWhere(match func(*call) bool) {
 		if !match(o.call) {
 			return false
 		}
+		a.settleDoubtsNow(o.call)
 		a.finish(o.call, o.call.mayContinue(a.now))
 		return true
 	})

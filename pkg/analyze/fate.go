@@ -14,7 +14,7 @@ type Fate uint8
 const (
 	// Ordinary is that of a query which was answered, or met with silence.
 	Ordinary Fate = iota
-	// Rejected is an ICMP error or a TCP reset: nothing listens there, or it is out of reach. The result is [Refused].
+	// Rejected is a TCP reset, or an ICMP error from the address that was asked: nothing listens there. The result is [Refused].
 	Rejected
 	// Barred is a firewall's rejection on the way, such as kube-proxy's for a Service with no endpoint. The result is [Refused].
 	Barred
@@ -24,11 +24,13 @@ const (
 	Unassembled
 	// Stranded is a response that came into the client's node and went no further. The result is [Timeout].
 	Stranded
+	// Unreachable is an ICMP error that is not about the port: there is no way to the address. The result is [Refused].
+	Unreachable
 )
 
 func (f Fate) String() string {
 	switch f {
-	case Rejected, Barred:
+	case Rejected, Barred, Unreachable:
 		return "rejected"
 	case Misaddressed:
 		return "misaddressed"
@@ -41,7 +43,7 @@ func (f Fate) String() string {
 }
 
 // Bounced reports whether the query was turned away before any DNS server read it.
-func (f Fate) Bounced() bool { return f == Rejected || f == Barred }
+func (f Fate) Bounced() bool { return f == Rejected || f == Barred || f == Unreachable }
 
 // Undelivered reports whether a response was sent, and did not reach the application.
 func (f Fate) Undelivered() bool { return f == Misaddressed || f == Unassembled || f == Stranded }
@@ -71,7 +73,10 @@ func (a *Analyzer) addSignal(m *capture.Message, at instant) {
 }
 
 func bounceOf(m *capture.Message) Fate {
-	if m.Signal == capture.PortUnreachable && m.From != m.Dst.Addr() {
+	switch {
+	case m.Signal == capture.Unreachable:
+		return Unreachable
+	case m.Signal == capture.PortUnreachable && m.From != m.Dst.Addr():
 		return Barred
 	}
 	return Rejected
@@ -130,7 +135,8 @@ func (w *walk) inDoubt() bool {
 func (a *Analyzer) undeliver(q *exchange) {
 	q.result, q.fate, q.answer, q.truncated = Timeout, q.doubt, capture.Answer{}, false
 	w, c := q.walk, q.walk.call
-	c.resolved, c.client.overcomes = c.any(func(p *exchange) bool { return p.result == Answer }), Ordinary
+	c.resolved = c.any(func(p *exchange) bool { return p.result == Answer })
+	c.client.overcomes, c.client.suffers = Ordinary, q.doubt
 	a.issueTickets(c)
 	a.fileWalk(w)
 	a.fileUnpredicted(c)
@@ -143,6 +149,15 @@ func (a *Analyzer) settleDoubts(c *call) {
 		s := w.step()
 		if q := s.newest(); q.doubt != Ordinary && q.answered() && a.now-q.response.at >= settleTime &&
 			slices.ContainsFunc(s, func(p *exchange) bool { return p.fate == q.doubt }) {
+			a.undeliver(q)
+		}
+	}
+}
+
+// settleDoubtsNow is for a call that is cut off before a retry could show anything. What became of the client's earlier responses has to decide.
+func (a *Analyzer) settleDoubtsNow(c *call) {
+	for _, w := range c.walks {
+		if q := w.step().newest(); w.inDoubt() && q.doubt == c.client.suffers {
 			a.undeliver(q)
 		}
 	}
