@@ -11,9 +11,11 @@ import (
 )
 
 func searchStoppedEarly(s *subject) []Finding {
-	// An error at a suffix is only a symptom while a whole hop is failing.
-	causes := s.hops.harming(s.Ref, s.sighted(summary.Stopped))
-	symptom := s.blocked(s.sighted(summary.Stopped)) || slices.ContainsFunc(causes, func(c *cause) bool { return c.zone == "" && c.Severity == Critical })
+	// An error at a suffix is only a symptom while a whole hop is failing, or if it has ended with such a fault.
+	stops := s.sighted(summary.Stopped)
+	symptom := s.blocked(stops) || slices.ContainsFunc(s.hops.harming(s.Ref, stops), func(c *cause) bool {
+		return c.zone == "" && (c.Severity == Critical || c.healed && stops.Last <= c.during().Last)
+	})
 	var lookups uint64
 	names, total := s.where(func(n *summary.Name) bool {
 		ok := s.Name(n.Name, analyze.Resolved)

@@ -136,7 +136,7 @@ func (v *survey) blockedClients() (found []*silence) {
 			neighbours = v.byAsked[p.Asked]
 		}
 		neighbours = neighbours.where(func(o *record.Path) bool { return o.Number != p.Number && !starved[o] })
-		served := neighbours.answeredIn(e.reach()).clients()
+		served := e.witnesses(neighbours, outages)
 		// If they lose queries too, this client was merely the unluckiest.
 		answered, lost := neighbours.within(e.reach())
 		if served > 0 && lost*flakyShare < lost+answered || v.starvesAlone(e, neighbours, outages) {
@@ -144,6 +144,25 @@ func (v *survey) blockedClients() (found []*silence) {
 		}
 	}
 	return found
+}
+
+// witnesses counts the neighbours that were answered during a client's outage.
+//
+// When a server is back, some client is the first that it answers. So an answer after the last loss counts
+// only if the outage was never seen to end, and that neighbour has not had the same.
+func (e *episode) witnesses(neighbours traffic, outages []*episode) int {
+	fellows := map[int]bool{}
+	for _, o := range outages {
+		if o.Losses.Overlaps(e.Losses) {
+			fellows[o.paths[0].Number] = true
+		}
+	}
+	return neighbours.where(func(p *record.Path) bool {
+		if fellows[p.Number] {
+			return p.Answers.Overlaps(e.core())
+		}
+		return p.Answers.Overlaps(e.Losses) || e.until == forever && p.Answers.Overlaps(e.reach())
+	}).clients()
 }
 
 // starvesAlone reports whether a client's neighbours had been answered and are idle, and no other workload is starved.
