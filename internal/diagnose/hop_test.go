@@ -107,7 +107,7 @@ func services(count int, match func(*trip) bool, fault func(*trip)) func(*world)
 	}
 }
 
-func after(d time.Duration) func(*trip) bool { return func(t *trip) bool { return t.at > d } }
+func later(t *trip) bool { return t.at > 10*time.Second }
 
 // incidents holds, for each finding about a hop, what triggers it and then its healthy look-alikes.
 var incidents = map[diagnose.ID][]incident{
@@ -192,7 +192,7 @@ var incidents = map[diagnose.ID][]incident{
 		}, "name-not-found name-not-found", "ended in refused"},
 	},
 	"server-failing": {
-		{"no replica has the Services", services(3, after(10*time.Second), replying(kit.ServFail)), "server-failing!", "the cluster's own names"},
+		{"no replica has the Services", services(3, later, replying(kit.ServFail)), "server-failing!", "the cluster's own names"},
 		{"one has not", services(3, func(t *trip) bool { return t.replica == west }, replying(kit.ServFail)), "server-failing!", "SERVFAIL from 10.244.1.2 "},
 		{"it has caught up", services(3, func(t *trip) bool { return t.at < 5*time.Second }, replying(kit.ServFail)), "", "It has stopped since"},
 		{"one name, as for an alias", services(0, always, replying(kit.ServFail)), "search-stopped-early search-stopped-early", "answered servfail"},
@@ -204,8 +204,8 @@ var incidents = map[diagnose.ID][]incident{
 		}, "", ""},
 	},
 	"no-dns-endpoints": {
-		{"rejected by IPVS", when(after(10*time.Second), stopAt(rejectedByIPVS)), "no-dns-endpoints!", ""},
-		{"the node has lost its routes", when(after(10*time.Second), stopAt(noRouteOnNode)), "server-silent!", "that node's routes"},
+		{"rejected by IPVS", when(later, stopAt(rejectedByIPVS)), "no-dns-endpoints!", ""},
+		{"the node has lost its routes", when(later, stopAt(noRouteOnNode)), "server-silent!", "that node's routes"},
 		{"rejected from the start", when(always, stopAt(barredOnNode)), "no-dns-endpoints!", "as kube-proxy does"},
 		{"dropped, or a capture without ICMP", func(w *world) {
 			w.objects.Endpoints[0].Items = nil

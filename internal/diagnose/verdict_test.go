@@ -57,7 +57,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"a period in which nothing was answered": {
 			func(w *world) {
-				when(after(10*time.Second), stopAt(droppedByReplica))(w)
+				when(later, stopAt(droppedByReplica))(w)
 				w.packets[east], w.packets[west] = until(30*time.Second, w.packets[east]), until(30*time.Second, w.packets[west])
 				kit.Must(0, w.bounds.Since.Set("8s"))
 			},

@@ -13,7 +13,7 @@ import (
 // So a set keeps a sample of them, in which the nodes with most trouble come first.
 
 const (
-	// quietPaths and troubledPaths bound the timelines of a class. A path takes 320 bytes.
+	// quietPaths and troubledPaths bound the timelines of a class. A path takes about 330 bytes.
 	quietPaths, troubledPaths = 100_000, 200_000
 	// unabridged is how many snapshots a set wants whole, however little they hold.
 	unabridged = 100
