@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -169,16 +168,23 @@ func nodeNames(sightings []*silence) (names []string) {
 
 // describeAll lists some addresses, each with what it is.
 func (h *hops) describeAll(addrs []netip.Addr) string {
-	var texts []string
-	for _, addr := range addrs {
-		texts = append(texts, h.cluster.describe(addr))
-	}
-	return phrase.List(texts)
+	return phrase.List(addrTexts(addrs, h.cluster.describe))
 }
 
-// joinAddrs is for a subject, and listAddrs for a sentence.
-func joinAddrs(addrs []netip.Addr) string { return strings.Trim(fmt.Sprint(addrs), "[]") }
-func listAddrs(addrs []netip.Addr) string { return phrase.List(strings.Fields(joinAddrs(addrs))) }
+// joinAddrs is for a subject.
+func joinAddrs(addrs []netip.Addr) string {
+	return strings.Join(addrTexts(addrs, netip.Addr.String), " ")
+}
+
+// listAddrs is for a sentence.
+func listAddrs(addrs []netip.Addr) string { return phrase.List(addrTexts(addrs, netip.Addr.String)) }
+
+func addrTexts(addrs []netip.Addr, text func(netip.Addr) string) (texts []string) {
+	for _, addr := range addrs {
+		texts = append(texts, text(addr))
+	}
+	return texts
+}
 
 // about names a finding's one address.
 func (f Finding) about(addr netip.Addr) Finding {

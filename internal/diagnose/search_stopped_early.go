@@ -48,10 +48,10 @@ func searchStoppedEarly(s *subject) []Finding {
 	// The client only makes it worse: whoever gives an error for a suffix is at fault.
 	if !worst.Result.Conclusive() {
 		f.Hop = Unplaced
-	}
-	if upstream := s.hops.failingUpstreamOf(worst.Suffix); upstream.IsValid() && !worst.Result.Conclusive() {
-		f.Hop = AtUpstream
-		f.Evidence += " The error comes from the upstream " + s.cluster.describe(upstream) + "."
+		if upstream := s.hops.failingUpstreamOf(worst.Suffix); upstream.IsValid() {
+			f.Hop = AtUpstream
+			f.Evidence += " The error comes from the upstream " + s.cluster.describe(upstream) + "."
+		}
 	}
 	if s.inCluster(worst.Suffix) && worst.Result != analyze.NXDomain {
 		if worst.Result == analyze.Refused { // SERVFAIL may be an upstream's, through an alias

@@ -18,6 +18,9 @@ func serverFailing(h *hops) (found []*cause) {
 	const oneIn = 2
 	var sightings []*silence
 	for _, v := range h.views {
+		if v.clients.total().Failed < minLostQueries {
+			continue // as at nearly every scrape, which is spared a copy of the timeline
+		}
 		inside := v.clients.where(func(p *record.Path) bool { return !p.External })
 		for server, t := range groupBy(inside.failures(), serverOf) {
 			for _, e := range t.spells(t, oneIn) {

@@ -93,10 +93,7 @@ func (t traffic) acquit(match func(*record.Path) bool) traffic {
 func (t traffic) lateness() traffic {
 	late := make(traffic, len(t))
 	for i, p := range t {
-		late[i] = &record.Path{Route: p.Route, Flow: record.Flow{Answered: p.Answered - min(p.Slow, p.Answered), Lost: p.Slow, Lookups: p.Slow, Losses: p.Delays}}
-		if late[i].Answered > 0 {
-			late[i].Answers = p.Answers
-		}
+		late[i] = &record.Path{Route: p.Route, Flow: asLost(p, p.Slow, p.Delays)}
 	}
 	return late
 }
@@ -105,15 +102,21 @@ func (t traffic) lateness() traffic {
 func (t traffic) failures() traffic {
 	failed := make(traffic, len(t))
 	for i, p := range t {
-		failed[i] = &record.Path{Client: p.Client, Route: p.Route, Flow: record.Flow{Answered: p.Answered - min(p.Failed, p.Answered), Lost: p.Failed, Lookups: p.Failed}}
-		if p.Failed > 0 {
-			failed[i].Losses = p.Answers
-		}
-		if failed[i].Answered > 0 {
-			failed[i].Answers = p.Answers
-		}
+		failed[i] = &record.Path{Client: p.Client, Route: p.Route, Flow: asLost(p, p.Failed, p.Answers)}
 	}
 	return failed
+}
+
+// asLost returns a path's answers as if so many of them, sent in some span, had been lost.
+func asLost(p *record.Path, n uint64, sent record.Span) record.Flow {
+	f := record.Flow{Answered: p.Answered - min(n, p.Answered), Lost: n, Lookups: n}
+	if f.Lost > 0 {
+		f.Losses = sent
+	}
+	if f.Answered > 0 {
+		f.Answers = p.Answers
+	}
+	return f
 }
 
 func (t traffic) total() (sum record.Flow) {

@@ -175,7 +175,7 @@ func (h *hops) sparedForwarders(fault []*silence, victims []netip.Addr) []netip.
 	for _, v := range h.views {
 		others = append(others, v.forwarded.where(func(p *record.Path) bool { return p.Server == worst.server && !slices.Contains(victims, p.Forwarder) })...)
 	}
-	// With clocks that differ, answers from before the fault could pass for an alibi.
+	// A loss at any time rules them out: with clocks that differ, answers from before the same fault could pass for an alibi.
 	if answered, _ := others.within(worst.core()); others.total().Lost > 0 || !worst.spares(answered) {
 		return nil
 	}

@@ -134,16 +134,16 @@ func (r *Rest) take(node *Node) {
 }
 
 func (r *Rest) addLatest(p *Path) {
-	r.add(&r.Latest, restKey{Route: p.Route}, &Flow{Answered: p.Answered, Lost: p.Lost})
+	r.add(&r.Latest, restKey{Route: p.Route}, nil, &Flow{Answered: p.Answered, Lost: p.Lost})
 }
 
 func (r *Rest) addTroubled(p *Path) {
 	f := p.Flow
 	f.Answers, f.Losses, f.Delays = f.Answers.wholeSeconds(), f.Losses.wholeSeconds(), f.Delays.wholeSeconds()
-	r.add(&r.Troubled, restKey{p.Route, p.Client.Workload}, &f)
+	r.add(&r.Troubled, restKey{p.Route, p.Client.Workload}, &workload.Client{Workload: p.Client.Workload}, &f)
 }
 
-func (r *Rest) add(paths *[]Path, key restKey, flow *Flow) {
+func (r *Rest) add(paths *[]Path, key restKey, client *workload.Client, flow *Flow) {
 	i, known := r.places[key]
 	if !known && len(*paths) >= quietPaths {
 		return // the set's notes say that the counts are a sample's
@@ -152,11 +152,7 @@ func (r *Rest) add(paths *[]Path, key restKey, flow *Flow) {
 		r.places = map[restKey]int{}
 	}
 	if !known {
-		p := Path{Route: key.Route}
-		if paths == &r.Troubled {
-			p.Client = &workload.Client{Workload: key.victim}
-		}
-		i, r.places[key], *paths = len(*paths), len(*paths), append(*paths, p)
+		i, r.places[key], *paths = len(*paths), len(*paths), append(*paths, Path{Client: client, Route: key.Route})
 	}
 	(*paths)[i].Add(flow)
 }

@@ -33,7 +33,7 @@ type Node struct {
 
 	Live, WatchDown, OnlyRemote bool
 	Capture                     summary.Capture
-	// TwoWay is set if the node's files hold responses, though its period may not.
+	// TwoWay is set if its period is a window on files that hold both queries and responses, though the window may not.
 	TwoWay bool
 	// Timeline is nil if it has gone into [Set.Rest].
 	Timeline []Slice

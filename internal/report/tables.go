@@ -45,12 +45,11 @@ func (r *Report) ranking() Table {
 	}
 	var judged, unknown uint64
 	for _, w := range r.Workloads {
-		if !w.Partial {
-			judged, unknown = judged+w.Lookups, unknown+w.Outcomes[analyze.Unknown.String()]
-		}
 		name, topName := w.String(), ""
 		if w.Partial {
 			name, t.Note = name+" *", "* has clients on a node that was not captured, and those are not judged"
+		} else {
+			judged, unknown = judged+w.Lookups, unknown+w.Outcomes[analyze.Unknown.String()]
 		}
 		if len(w.Names) > 0 {
 			topName = w.Names[0].Name
