@@ -72,7 +72,7 @@ func sightingOf(m *capture.Message, at instant) sighting {
 
 // copiedBy reports whether next, a sighting of a message with the same ID and
 // question, is the same packet further on its way, and not a retransmission.
-func (s *sighting) copiedBy(next *sighting) bool {
+func (s *sighting) copiedBy(next sighting) bool {
 	samePlace := s.point == next.point && s.hopLimit == next.hopLimit
 	switch age := next.at - s.at; {
 	case s.tag != next.tag:
@@ -112,8 +112,8 @@ func (q *exchange) isFrom(addr netip.AddrPort) bool { return addr == q.client ||
 func (a *Analyzer) addQuery(m *capture.Message, at instant) {
 	nameHash, seen := a.hasher.name(m.Name), sightingOf(m, at)
 	key, known := exchangeKey(nameHash, m.ID), false
-	for e := a.exchanges.scan(key, newestFirst); e.next(); known = true {
-		if q := e.value; q.asks(m) && q.merge(m, &seen) {
+	for q := range a.exchanges.scan(key, newestFirst) {
+		if known = true; q.asks(m) && q.merge(m, seen) {
 			a.stats.Duplicates++
 			a.roles.asked(q)
 			return
@@ -152,8 +152,8 @@ func exchangeKey(nameHash uint64, id uint16) uint64 { return mix(nameHash, uint6
 
 // namesake returns the latest query in an open call that has q's client, ID and question, or nil.
 func (a *Analyzer) namesake(q *exchange) *exchange {
-	for e := a.exchanges.scan(q.entry.hash, newestFirst); e.next(); {
-		if p := e.value; p.walk != nil && p.id == q.id && p.typ == q.typ && p.name == q.name && p.sender() == q.sender() {
+	for p := range a.exchanges.scan(q.entry.hash, newestFirst) {
+		if p.walk != nil && p.id == q.id && p.typ == q.typ && p.name == q.name && p.sender() == q.sender() {
 			return p
 		}
 	}
@@ -161,7 +161,7 @@ func (a *Analyzer) namesake(q *exchange) *exchange {
 }
 
 // merge takes m if it is a copy of the query, and reports whether it was.
-func (q *exchange) merge(m *capture.Message, seen *sighting) bool {
+func (q *exchange) merge(m *capture.Message, seen sighting) bool {
 	if !q.query.copiedBy(seen) {
 		return false
 	}
@@ -185,10 +185,10 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 	key, seen := exchangeKey(a.hasher.name(m.Name), m.ID), sightingOf(m, at)
 	var match *exchange
 	repeated := false
-	for e := a.exchanges.scan(key, newestFirst); e.next(); {
-		switch q := e.value; {
+	for q := range a.exchanges.scan(key, newestFirst) {
+		switch {
 		case !q.asks(m) || !q.isFrom(m.Dst):
-		case !q.open() && q.response.copiedBy(&seen):
+		case !q.open() && q.response.copiedBy(seen):
 			a.stats.Duplicates++
 			a.weighDelivery(q, m)
 			return
@@ -220,7 +220,8 @@ func (a *Analyzer) addResponse(m *capture.Message, at instant) {
 func (q *exchange) wentTo(addr netip.Addr) bool { return addr == q.server || addr == q.asked }
 
 func (q *exchange) receive(m *capture.Message, seen sighting) {
-	q.response, q.answer, q.truncated, q.result = seen, m.Answer, m.Truncated, resultOf(m)
+	q.response, q.truncated, q.result = seen, m.Truncated, resultOf(m)
+	q.answer = m.Answer
 	q.noteServer(m.Src.Addr())
 	if p := q.cause; p != nil && p.live() && p.query.at == q.causeSent {
 		p.upstream.ended = seen.at

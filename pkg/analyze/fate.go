@@ -88,9 +88,9 @@ func (a *Analyzer) quotedBy(m *capture.Message, match func(*exchange) bool) *exc
 	if m.Name == "" {
 		return a.roles.recent.find(a.now-defaultTimeout, func(q *exchange) bool { return !q.tcp && q.query.tag == m.Tag && match(q) })
 	}
-	for e := a.exchanges.scan(exchangeKey(a.hasher.name(m.Name), m.ID), newestFirst); e.next(); {
+	for q := range a.exchanges.scan(exchangeKey(a.hasher.name(m.Name), m.ID), newestFirst) {
 		// The error has copies too, which must not strike an earlier attempt.
-		if q := e.value; q.asks(m) && match(q) && (m.Response || q.query.tag == m.Tag) {
+		if q.asks(m) && match(q) && (m.Response || q.query.tag == m.Tag) {
 			return q
 		}
 	}

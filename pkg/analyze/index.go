@@ -1,6 +1,9 @@
 package analyze
 
-import "math/bits"
+import (
+	"iter"
+	"math/bits"
+)
 
 // An index is a hash table whose entries are part of their values, so that
 // adding and removing cost no allocation.
@@ -116,36 +119,37 @@ type direction bool
 
 const newestFirst, oldestFirst direction = false, true
 
-// A cursor goes through the values that have one hash. The index must not change meanwhile.
-type cursor[T any] struct {
-	value *T
-
-	order    direction
-	at, stop *entry[T]
-	left     int
+// scan yields the values that have one hash. The index must not change meanwhile.
+func (x *index[T]) scan(hash uint64, order direction) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		first := x.slots[x.find(hash)].oldest
+		if first == nil {
+			return
+		}
+		if order == newestFirst {
+			first = first.older
+		}
+		for e, n := first, 1; yield(e.value) && n < maxScan; n++ {
+			if e = e.neighbour(order); e == first {
+				return
+			}
+		}
+	}
 }
 
-func (x *index[T]) scan(hash uint64, order direction) cursor[T] {
-	start := x.slots[x.find(hash)].oldest
-	if start != nil && order == newestFirst {
-		start = start.older
+// newest returns the value that was last filed under a hash, or nil.
+func (x *index[T]) newest(hash uint64) *T {
+	if oldest := x.slots[x.find(hash)].oldest; oldest != nil {
+		return oldest.older.value
 	}
-	return cursor[T]{order: order, at: start, stop: start, left: maxScan}
+	return nil
 }
 
-func (c *cursor[T]) next() bool {
-	e := c.at
-	if e == nil {
-		return false
+func (e *entry[T]) neighbour(order direction) *entry[T] {
+	if order == oldestFirst {
+		return e.newer
 	}
-	c.value, c.at = e.value, e.older
-	if c.order == oldestFirst {
-		c.at = e.newer
-	}
-	if c.left--; c.at == c.stop || c.left == 0 {
-		c.at = nil
-	}
-	return true
+	return e.older
 }
 
 // A pool keeps values for reuse, but not so many that a past burst pins memory.

@@ -28,8 +28,8 @@ func TestAnIndexKeepsEachQueueInOrder(t *testing.T) {
 		x.fit()
 		for hash, queue := range want {
 			var got []int
-			for c := x.scan(hash, oldestFirst); c.next(); {
-				got = append(got, *c.value)
+			for value := range x.scan(hash, oldestFirst) {
+				got = append(got, *value)
 			}
 			if !slices.Equal(got, queue) {
 				t.Fatalf("round %d, hash %x: %v, want %v", round, hash, got, queue)

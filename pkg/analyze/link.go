@@ -40,20 +40,28 @@ const (
 )
 
 // A candidate is a call that a query could join.
+//
+// One is returned through four functions for each query. Go keeps it in registers
+// only while neither struct has over four fields, and that saves 2% of a report's time.
 type candidate struct {
 	call *call
-	bond bond
-	// stem is set if the query is a further step.
-	stem string
 	// doubt chooses among equal bonds: how far the query's timing is from the expected.
 	doubt time.Duration
+	fit
+}
+
+// A fit is how a query would join a call.
+type fit struct {
+	bond bond
+	// stemLen is set if the query is a further step. If the call has no stem yet, that much of the query's name is it.
+	stemLen uint16
 	// guess is set if the query may as well begin another call.
 	guess bool
 	// due is set if the walk has just been denied, and so is about to ask this whatever others do.
 	due bool
 }
 
-func (c *candidate) beats(o *candidate) bool {
+func (c candidate) beats(o candidate) bool {
 	if c.guess && o.due {
 		return false
 	}
@@ -108,11 +116,13 @@ func (a *Analyzer) attach(q *exchange) {
 	case w == nil:
 		c.client.notePause(c, q)
 		w = c.beginWalk(q.typ)
-	case best.stem != "":
+	case best.stemLen > 0:
 		c.client.notePause(c, q)
 		c.client.noteStep(w, q)
-		c.stem, c.atOnce = best.stem, c.atOnce || best.bond == followsAtOnce
-		c.label.searched = true
+		if c.stem == "" {
+			c.stem = q.name[:best.stemLen]
+		}
+		c.atOnce, c.label.searched = c.atOnce || best.bond == followsAtOnce, true
 	case best.bond == chases:
 		w.chased = true
 	case best.bond == echoes:

@@ -39,8 +39,7 @@ func (a *Analyzer) retransmits(q, previous *exchange) bool {
 		return true
 	}
 	// From another socket, the ID may match by chance, if the client asks for this name often.
-	latest := a.tickets.scan(ticketKey(w.call.senderHash, q.nameHash, q.typ, done), newestFirst)
-	return wholeSeconds(age) && latest.next() && latest.value == w.call
+	return wholeSeconds(age) && a.tickets.newest(ticketKey(w.call.senderHash, q.nameHash, q.typ, done)) == w.call
 }
 
 // A repeat is a query under a new ID for the name at which a walk stands.
@@ -86,7 +85,7 @@ func (w *walk) considerRetry(q *exchange) candidate {
 	r := repeat{q, w, previous, q.query.at - previous.query.at, q.query.at - previous.response.at}
 	for _, rule := range retryRules {
 		if rule.fits(r) && (!rule.guess || !w.call.guessedWrong) {
-			return candidate{call: w.call, bond: rule.bond, guess: rule.guess, doubt: w.doubtAfterSilence(r.gap)}
+			return candidate{call: w.call, fit: fit{bond: rule.bond, guess: rule.guess}, doubt: w.doubtAfterSilence(r.gap)}
 		}
 	}
 	return candidate{}

@@ -89,21 +89,24 @@ func (s *search) weighBothEnds(key uint64) {
 
 // weigh considers the calls at one end of a queue, and reports whether those were all.
 func (s *search) weigh(key uint64, order direction, limit int) bool {
-	t := s.tickets.scan(key, order)
-	for n := 0; s.best.bond < pairs && t.next(); n++ {
-		if inFlood := n == 1 && t.value.client.floods(s.query.query.at); inFlood || n == limit {
+	n := 0
+	for c := range s.tickets.scan(key, order) {
+		if s.best.bond == pairs {
+			break
+		}
+		if inFlood := n == 1 && c.client.floods(s.query.query.at); inFlood || n == limit {
 			s.crowded, s.inFlood = true, inFlood
 			return false
 		}
-		if t.value.sender != s.sender {
+		if n++; c.sender != s.sender {
 			continue
 		}
-		next := t.value.consider(s.query)
+		next := c.consider(s.query)
 		if s.inTurn {
 			next.doubt = 0
 		}
 		// Only the latest call for a name can have lost its answer. Otherwise the client is polling.
-		if next.beats(&s.best) && (next.bond != echoes || n == 0) {
+		if next.beats(s.best) && (next.bond != echoes || n == 1) {
 			s.best = next
 		}
 	}

@@ -66,7 +66,7 @@ func (c *call) mayHaveGoneBareFirst() bool {
 // mayChase reports whether the client may now ask for the target of the alias that it was given, as Netty does.
 func (w *walk) mayChase() bool {
 	last := w.step().newest()
-	return last.answer.Canonical != "" && last.edns && !w.chased && asksForHost(w.typ) && w.call.onePort()
+	return last.edns && last.answer.Canonical != "" && !w.chased && asksForHost(w.typ) && w.call.onePort()
 }
 
 // mayBeAtOnce reports whether the walk could be BusyBox's, which asks for every
@@ -82,7 +82,7 @@ func (w *walk) considerSequel(q *exchange) candidate {
 	// The client may have waited for another walk's response as well.
 	gap := q.query.at - c.touched
 	if w.mayChase() && q.name == last.answer.Canonical && q.client == last.client && gap <= stepGap {
-		return candidate{call: c, bond: chases}
+		return candidate{call: c, fit: fit{bond: chases}}
 	}
 	if w.ended() || w.steps >= maxSteps-1 {
 		return candidate{}
@@ -92,7 +92,7 @@ func (w *walk) considerSequel(q *exchange) candidate {
 		return candidate{}
 	}
 
-	next := candidate{call: c, stem: stem, doubt: gap}
+	next := candidate{call: c, doubt: gap, fit: fit{stemLen: uint16(len(stem))}}
 	silence := q.query.at - s.sent()
 	withoutWaiting := q.client == last.client && silence < pairWindow && (c.atOnce || result == Answer || result == Timeout)
 	singleLabel := dots(stem) == 0 && stem != q.name && stem != last.name

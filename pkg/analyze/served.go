@@ -67,6 +67,7 @@ func (a *Analyzer) reportServed(q *exchange) {
 func (a *Analyzer) reportResponse(q *exchange) {
 	r := &a.response
 	r.At, r.Forwarder, r.Asked, r.Server = timeOf(q.response.at), q.forwarder, q.asked, q.server
-	r.Name, r.Type, r.Result, r.Answer = q.name, q.typ, q.result, q.answer
+	r.Name, r.Type, r.Result = q.name, q.typ, q.result
+	r.Answer = q.answer
 	a.cfg.Response(r)
 }
