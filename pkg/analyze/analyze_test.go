@@ -316,6 +316,19 @@ func TestThinEvidenceDoesNotOverruleGivenSettings(t *testing.T) {
 	}
 }
 
+// In an outage, one call's bare name times out just as another call for it begins.
+func TestOnlyADenialShowsThatABareNameComesFirst(t *testing.T) {
+	const walk = "0 1 1 A a.b.test~1 nx\n1 2 2 A a.b.test~2 nx\n2 3 3 A a.b.test~3 nx\n3 4 4 A a.b.test ok\n"
+	for script, want := range map[string]int{
+		"10000 5 5 A c.d.test nx\n10001 6 6 A c.d.test~1 ok":                        2,
+		"10000 5 5 A c.d.test -\n15000 5 5 A c.d.test -\n20000 6 6 A c.d.test~1 ok": 5,
+	} {
+		r := newRecorder(analyze.Config{}).add(exchanges(walk + script + "\n40000 7 7 A db~1 ok"))
+		r.Flush()
+		testkit.Equal(t, script, want, r.lookups[len(r.lookups)-1].Settings.Ndots)
+	}
+}
+
 // The node's address is shared by its own processes and by pods with a cluster's search list.
 func TestOneAddressWithSeveralSettings(t *testing.T) {
 	node := testkit.NewNode(1, testkit.Zone(map[string]testkit.Reply{"api.example.com": testkit.Found, "wiki.corp.test": testkit.Found}))

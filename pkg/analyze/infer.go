@@ -85,14 +85,16 @@ type trail struct {
 	// bareFirst and bareLast say where it asked for the stem itself.
 	bareFirst, bareLast bool
 	// clean is set if it met no trouble and had room for any suffix, so that it skipped none.
-	clean  bool
-	atOnce bool
+	clean bool
+	// prompted is set if its second step followed a denial. After an error, it may as well be another call's first.
+	prompted bool
+	atOnce   bool
 }
 
 func trailOf(c *call, steps []mergedStep) trail {
 	t := trail{
 		stem: c.stem, bareFirst: steps[0].name() == c.stem, bareLast: steps[len(steps)-1].name() == c.stem,
-		clean: fitsAnySuffix(c.stem), atOnce: c.atOnce,
+		clean: fitsAnySuffix(c.stem), prompted: steps[0].onWire.Conclusive(), atOnce: c.atOnce,
 	}
 	for i, s := range steps {
 		if suffix, _ := cutStem(s.name(), c.stem); suffix != "" {
@@ -168,7 +170,7 @@ func (in *inference) learnNdots(t trail) {
 	namespace, _ := splitClusterSuffix(in.search[0])
 	switch {
 	case t.bareFirst:
-		if !in.ndotsGiven && dots > 0 {
+		if !in.ndotsGiven && dots > 0 && t.prompted {
 			in.ndots, in.ndotsBounded = min(in.ndots, dots), true
 		}
 	case dots < in.ndots:
