@@ -100,6 +100,9 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		f.Evidence += " No other client has asked there, so a blocked pod and an outage of DNS look the same."
 		f.Fix = "Look up a name from another pod on that node. If that works, check this pod's NetworkPolicy, and otherwise that server."
 	case replica:
+		if silent := h.silentWith(latest); len(silent) > 1 {
+			f.Summary = fmt.Sprintf("no replica of %s answers (%s)", latest.asked, listAddrs(silent))
+		}
 		f.Evidence += " No other server answered either: consistent with an outage of DNS, or of the node's network."
 		f.Fix = "Check the DNS pods for restarts and memory kills, and the path from those nodes."
 	default:
@@ -107,6 +110,17 @@ func (h *hops) silentServer(fault []*silence) Finding {
 		f.Fix = "Check that server, or the node cache if it has this address (its memory, and its upstream connections), and the path from those nodes."
 	}
 	return f.about(latest.server).conclude(fault)
+}
+
+// silentWith returns the replicas of a silence's Service that gave its node no answer at that time.
+func (h *hops) silentWith(s *silence) []netip.Addr {
+	var paths traffic
+	for _, o := range h.silences {
+		if !o.blocked && o.view == s.view && o.asked == s.asked && o.reach().Overlaps(s.reach()) {
+			paths = append(paths, o.paths...)
+		}
+	}
+	return paths.where(func(p *record.Path) bool { return p.Server != s.asked }).addresses(serverOf)
 }
 
 // pinned mentions a client that has lost most of some queries from one port, which connection tracking keeps sending the same way.

@@ -40,6 +40,8 @@ func TestOnePodAloneCannotConvictAServer(t *testing.T) {
 			hops = append(hops, f.Hop)
 		}
 		kit.Equal(t, name, []diagnose.Hop{c.want, c.want}, hops)
-		kit.Equal(t, name+": the verdict tells the replicas apart", c.want == diagnose.AtServer, strings.HasPrefix(d.Verdict.Lines[3], "Also:"))
+		kit.Equal(t, name+": the verdict is of an outage", c.want == diagnose.AtServer,
+			strings.HasSuffix(d.Verdict.Lines[0], "no replica of 10.96.0.10 answers (10.244.1.2 and 10.244.2.2)."))
+		kit.Equal(t, name+": and of no second fault", false, strings.HasPrefix(d.Verdict.Lines[3], "Also:"))
 	}
 }
