@@ -65,6 +65,44 @@ tests:
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
       - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
 
+  - name: a replica is lost for a minute and replaced, and its finding lingers
+    interval: 30s
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: _x3 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0 0 0 100 200x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: DnsprobeServerSilent, exp_alerts: []}
+      - {eval_time: 5m, alertname: DnsprobeServerSilent, exp_alerts: []}
+
+  - name: a pod that got no replies is deleted, and another node has errors of its own
+    interval: 30s
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", workload="web", id="replies-undelivered", severity="critical"}', values: _x3 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0 0 0 100 200x20}
+      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.1", result="servfail"}', values: 0+50x24}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: DnsprobeRepliesUndelivered, exp_alerts: []}
+      - {eval_time: 9m, alertname: DnsprobeRepliesUndelivered, exp_alerts: []}
+
+  - name: a server that has not loaded the Services
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-failing", severity="critical"}', values: 1x20}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="servfail"}', values: 0+100x20}
+      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: DnsprobeServerFailing, exp_alerts: []}
+      - eval_time: 4m
+        alertname: DnsprobeServerFailing
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 'DNS servers give SERVFAIL for cluster names: 10.0.0.1'
+              finding: server-failing
+              runbook: docs/alerts.md#dnsprobeserverfailing
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserverfailing
+      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
+
   - name: a silent server that few ask
     interval: 1m
     input_series:

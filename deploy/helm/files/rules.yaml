@@ -27,14 +27,20 @@ groups:
             sum by (node, server) (rate(dnsprobe_server_queries_total{result!~"timeout|refused"}[2m])) >= 20 / 120
             unless sum by (node, server) (rate(dnsprobe_server_queries_total{result=~"timeout|refused"}[2m])) > 0
           )
-      # The faults on some hop that clients feel now, with how many nodes see each.
+      # The faults on some hop that clients feel now, with how many nodes see each. A finding outlasts
+      # its fault if nobody asks again, as when the pod or the replica is gone, so the losses have to go on too.
       - record: id_server:dnsprobe_fault:nodes
         expr: |
           count by (id, server) (
-            dnsprobe_finding{id=~"forwarding-loop|no-dns-endpoints|server-overloaded|path-loss|rollout-loss", severity!="info"}
-            or dnsprobe_finding{id=~"upstream-.*|replies-undelivered", severity="critical"}
-            or (dnsprobe_finding{id="server-silent", severity!="info"} unless on (node, server) node_server:dnsprobe_cut_off:info)
-            or label_replace(node_server:dnsprobe_cut_off:info, "id", "path-loss", "", "")
+            dnsprobe_finding{id=~"forwarding-loop|server-overloaded|rollout-loss", severity!="info"}
+            or dnsprobe_finding{id=~"upstream-.*", severity="critical"}
+            or (
+              dnsprobe_finding{id=~"no-dns-endpoints|server-failing|path-loss", severity!="info"}
+              or dnsprobe_finding{id="replies-undelivered", severity="critical"}
+              or (dnsprobe_finding{id="server-silent", severity!="info"} unless on (node, server) node_server:dnsprobe_cut_off:info)
+              or label_replace(node_server:dnsprobe_cut_off:info, "id", "path-loss", "", "")
+            )
+            unless on (node) sum by (node) (rate(dnsprobe_server_queries_total{result=~"timeout|refused|servfail"}[2m])) == 0
           )
           and on () sum(server_result:dnsprobe_server_queries:rate5m{result=~"timeout|refused|servfail"}) * 300 >= 20
 
@@ -114,6 +120,19 @@ groups:
           finding: server-overloaded
           runbook: docs/alerts.md#dnsprobeserveroverloaded
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserveroverloaded
+
+      - alert: DnsprobeServerFailing
+        expr: |
+          count(id_server:dnsprobe_fault:nodes{id="server-failing"})
+          unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|upstream-.*"}
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'DNS servers give SERVFAIL for cluster names:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"server-failing\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
+          finding: server-failing
+          runbook: docs/alerts.md#dnsprobeserverfailing
+          runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserverfailing
 
       - alert: DnsprobePathLoss
         expr: |
