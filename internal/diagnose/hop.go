@@ -33,6 +33,17 @@ type view struct {
 	*record.Node
 	name                       string
 	clients, served, forwarded traffic
+	// byWorkload is made when it is first needed.
+	byWorkload map[workload.Ref]traffic
+}
+
+// trafficOf returns a workload's paths, with the trouble that rules have set aside.
+func (v *view) trafficOf(ref workload.Ref) traffic {
+	if v.byWorkload == nil {
+		named := trafficOf(v.Node).where(func(p *record.Path) bool { return p.Client != nil })
+		v.byWorkload = groupBy(named, func(p *record.Path) workload.Ref { return p.Client.Workload })
+	}
+	return v.byWorkload[ref]
 }
 
 // A cause is a finding about a hop.

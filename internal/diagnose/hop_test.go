@@ -264,7 +264,7 @@ var incidents = map[diagnose.ID][]incident{
 			w.ask(cart, 2, 80*time.Second)
 			w.packets[east] = until(80*time.Second, w.packets[east])
 		}, "replies-undelivered!", ""},
-		{"for a moment", when(func(t *trip) bool { return t.from == east && t.at > 5*time.Second && t.at < 9*time.Second }, func(t *trip) { t.stranded = true }), "replies-undelivered", ""},
+		{"for a moment", when(func(t *trip) bool { return t.from == east && t.at > 5*time.Second && t.at < 9*time.Second }, func(t *trip) { t.stranded = true }), "", "It has stopped since"},
 		{"the odd one is", func(w *world) {
 			when(func(*trip) bool { return w.chance(0.01) }, func(t *trip) { t.stranded = true })(w)
 		}, "", ""},

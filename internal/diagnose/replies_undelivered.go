@@ -12,14 +12,14 @@ import (
 
 func repliesUndelivered(s *subject) (findings []Finding) {
 	if names, lookups := s.showing(summary.Misaddressed); lookups >= noticeable {
-		findings = append(findings, Finding{
+		findings = append(findings, s.endIfOver(Finding{
 			ID: "replies-undelivered", Hop: OnPath, Severity: Critical, Subject: "source", weight: lookups, seen: s.sighted(summary.Misaddressed),
 			Summary: "pods reject replies that come from the wrong address",
 			Evidence: fmt.Sprintf("In %s, queries went to %s but the replies reached the pod from %s, so it rejected them. "+
 				"That is consistent with a bridge that passes replies on without translating them back.", phrase.Count(lookups, "lookup"), names[0].Asked, s.wrongSources()),
 			Fix:  "On the pod's node, load br_netfilter and set net.bridge.bridge-nf-call-iptables=1, and ip6tables for IPv6.",
 			Risk: "masquerade-all also hides it, but takes the client's address from every Service and policy.",
-		})
+		}, traffic.undelivered))
 	}
 	if names, lookups := s.showing(summary.Unassembled); lookups >= noticeable {
 		findings = append(findings, Finding{
@@ -51,13 +51,13 @@ func repliesStranded(s *subject) []Finding {
 	if lookups >= persistent && (lookups*2 > s.Lookups || s.getsNoReplies()) {
 		f.Severity = Critical
 	}
-	return []Finding{f}
+	return []Finding{s.endIfOver(f, traffic.undelivered)}
 }
 
 // getsNoReplies reports whether a pod of the workload has stopped getting any, however well it did before.
 func (s *subject) getsNoReplies() bool {
 	return slices.ContainsFunc(s.hops.views, func(v *view) bool {
-		for _, t := range groupBy(s.ownTraffic(v), clientOf) {
+		for _, t := range groupBy(v.trafficOf(s.Ref), clientOf) {
 			if e := t.lastLosses(); e != nil && e.serious() && e.Losses.Duration() >= steady && e.paths.total().Undelivered*2 > e.Lost {
 				return true
 			}
@@ -66,16 +66,11 @@ func (s *subject) getsNoReplies() bool {
 	})
 }
 
-// ownTraffic returns the workload's paths on a node, with the trouble that other rules have set aside.
-func (s *subject) ownTraffic(v *view) traffic {
-	return trafficOf(v.Node).where(func(p *record.Path) bool { return p.Client != nil && p.Client.Workload == s.Ref })
-}
-
 // wrongSources lists the servers whose replies a workload did not take.
 func (s *subject) wrongSources() string {
 	var rejected traffic
 	for _, v := range s.hops.views {
-		rejected = append(rejected, s.ownTraffic(v).where(func(p *record.Path) bool { return p.Undelivered > 0 && p.Server != p.Asked })...)
+		rejected = append(rejected, v.trafficOf(s.Ref).where(func(p *record.Path) bool { return p.Undelivered > 0 && p.Server != p.Asked })...)
 	}
 	return cmp.Or(s.hops.describeAll(rejected.addresses(serverOf)), "another address")
 }

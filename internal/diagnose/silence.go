@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"maps"
-	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -39,9 +38,7 @@ func (s *silence) touches(span record.Span) bool { return s.Losses.Widen(steady)
 
 // spares reports whether so many answers without a loss are more than luck, had they met the same fault.
 func (s *silence) spares(answered float64) bool {
-	const luck, least = 0.01, 4
-	share := float64(s.answered) / float64(s.answered+s.Lost)
-	return answered >= least && math.Pow(share, answered/2) < luck // A and AAAA share their fate
+	return beyondLuck(answered, float64(s.answered)/float64(s.answered+s.Lost))
 }
 
 // stopsOnNode reports whether its queries did not leave their node, although those that a Service answers are seen to.

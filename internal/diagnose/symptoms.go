@@ -20,14 +20,14 @@ func lookupsFailing(s *subject, others []Finding) []Finding {
 	if total.Lookups < persistent || total.Lookups*oneIn < s.Lookups {
 		return nil
 	}
-	return []Finding{{
+	return []Finding{s.endIfOver(Finding{
 		ID: "lookups-failing", Hop: Unplaced, Severity: Warning, weight: total.Queries, seen: spanOf(names...),
 		Summary: phrase.Percent(total.Lookups, s.Lookups) + " of a workload's lookups end in errors",
 		Evidence: fmt.Sprintf("%s of %s (%s) ended in errors or timeouts, for %s. The packets do not show one cause.",
 			phrase.Number(total.Lookups), phrase.Count(s.Lookups, "lookup"), phrase.Percent(total.Lookups, s.Lookups), listNames(names)),
 		Fix:  "See at which step and server they end, with dnsprobe trace --failed. dnsprobe report -A adds what the servers' nodes saw.",
 		Risk: "Shorter timeouts or more attempts add load to a server that is already in trouble.",
-	}}
+	}, traffic.troubles)}
 }
 
 func slowLookups(s *subject, others []Finding) []Finding {
@@ -45,12 +45,12 @@ func slowLookups(s *subject, others []Finding) []Finding {
 		return true
 	})
 	delays := slices.ContainsFunc(others, func(f Finding) bool {
-		return f.Severity != Info && slices.Contains([]ID{"pair-loss", "aaaa-mismatch", "replies-undelivered", "truncated-without-tcp"}, f.ID)
+		return (f.Severity != Info || f.healed) && slices.Contains([]ID{"pair-loss", "aaaa-mismatch", "replies-undelivered", "truncated-without-tcp"}, f.ID)
 	})
 	if lookups < persistent || lookups*oneIn < s.Lookups || delays || s.sighted(summary.Slow).Duration() < longerThanABurst {
 		return nil
 	}
-	return []Finding{{
+	return []Finding{s.endIfOver(Finding{
 		ID: "slow-lookups", Hop: Unplaced, Severity: Warning, weight: lookups, seen: s.sighted(summary.Slow),
 		Summary: phrase.Percent(lookups, s.Lookups) + " of a workload's lookups are slow",
 		Evidence: fmt.Sprintf("%s of %s (%s) waited %s or more on DNS, for %s. The mean wait is %s: %s.",
@@ -58,7 +58,7 @@ func slowLookups(s *subject, others []Finding) []Finding {
 			phrase.Duration(s.Waits.Total()/time.Duration(s.Lookups)), s.timing.divide(&s.Waits)),
 		Fix:  "See which step and server take the time, with dnsprobe trace. dnsprobe report -A adds what the servers' nodes saw.",
 		Risk: "A shorter timeout turns slow lookups into failed ones.",
-	}}
+	}, traffic.troubles)}
 }
 
 // hasFinding reports whether a warning is about a name already.

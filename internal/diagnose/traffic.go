@@ -107,6 +107,24 @@ func (t traffic) failures() traffic {
 	return failed
 }
 
+// troubles is like lateness, for all that was lost, late or SERVFAIL.
+func (t traffic) troubles() traffic {
+	troubled := make(traffic, len(t))
+	for i, p := range t {
+		troubled[i] = &record.Path{Route: p.Route, Flow: asLost(p, p.Slow+p.Failed, p.Answers)}
+		troubled[i].Add(&record.Flow{Lost: p.Lost, Losses: p.Losses})
+	}
+	return troubled
+}
+
+// undelivered returns the traffic without the losses that were not of responses.
+func (t traffic) undelivered() traffic {
+	return t.acquit(func(p *record.Path) bool { return p.Undelivered == 0 })
+}
+
+// losses returns the traffic as it is.
+func (t traffic) losses() traffic { return t }
+
 // asLost returns a path's answers as if so many of them, sent in some span, had been lost.
 func asLost(p *record.Path, n uint64, sent record.Span) record.Flow {
 	f := record.Flow{Answered: p.Answered - min(n, p.Answered), Lost: n, Lookups: n}
