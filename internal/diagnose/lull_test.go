@@ -1,7 +1,6 @@
 package diagnose_test
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -71,7 +70,9 @@ func TestRandomLossThatGoesOnDoesNotEnd(t *testing.T) {
 		w.fault = func(t *trip) { t.stranded = t.from == east && w.chance(0.1) }
 		w.ask(cart, 1, 3*time.Minute)
 		for _, f := range w.diagnose(t).Findings() {
-			kit.Equal(t, fmt.Sprint("seed ", seed, ": ", f.ID, " is active"), true, f.Active)
+			if !f.Active {
+				t.Errorf("seed %d: %s is over", seed, f.ID)
+			}
 		}
 	}
 }
