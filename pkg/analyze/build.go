@@ -43,9 +43,11 @@ func (a *Analyzer) build(c *call, steps []mergedStep, r reading, v view) *Lookup
 			best = q
 		}
 	}
-	l.Answer = best.answer
-	l.Answer.Records = nil
-	collectRecords(&l.Records, final.step)
+	if final.onWire != Timeout {
+		l.Answer = best.answer
+		l.Answer.Records = nil
+		collectRecords(&l.Records, final.step)
+	}
 	if l.Outcome == NotFound || l.Outcome == Failed {
 		l.Dangling = danglingAlias(steps)
 	}
@@ -136,6 +138,8 @@ func (c *call) awaitedUntil(s step, q *exchange) instant {
 	}
 	if _, end := q.walk.bounds(q); end < len(q.walk.queries) && !c.atOnce {
 		until = min(until, q.walk.queries[end].query.at)
+	} else if q.answeredTooLate() {
+		until = s.sent() + cmp.Or(s.timeout(), c.client.timeout())
 	}
 	for _, p := range s {
 		if q.madeNeedlessBy(p) {

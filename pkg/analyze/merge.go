@@ -5,7 +5,7 @@ import "slices"
 // A mergedStep is the queries of all of a call's walks for one name.
 type mergedStep struct {
 	step
-	// onWire is the step's result, and toClient the same as the client saw it.
+	// onWire is the step's result while the client waited, and toClient the same as the client saw it.
 	onWire, toClient Result
 	// chased is set if the name is an alias's target.
 	chased bool
@@ -36,7 +36,7 @@ func (a *Analyzer) merge(c *call) []mergedStep {
 		}
 	}
 	for i := range steps {
-		steps[i].onWire = steps[i].result()
+		steps[i].onWire = steps[i].resultInTime()
 		steps[i].toClient = resultToClient(steps, i)
 	}
 	a.merged = steps

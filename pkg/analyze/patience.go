@@ -77,11 +77,11 @@ func (w *walk) patience(l leniency) time.Duration {
 	s := w.step()
 	switch result := s.result(); {
 	case l == forLostAnswers:
-		return max(w.backedOffTimeout(), w.patience(forPauses))
+		return max(w.backedOffTimeout(s), w.patience(forPauses))
 	case l > forUsual && w.inDoubt():
-		return w.backedOffTimeout()
+		return w.backedOffTimeout(s)
 	case w.waiting():
-		return w.patienceForTimeout()
+		return w.patienceForTimeout(s)
 	case !result.Conclusive():
 		return w.patienceAfterError()
 	case s.any(func(q *exchange) bool { return q.truncated || !q.answered() }):
@@ -93,12 +93,11 @@ func (w *walk) patience(l leniency) time.Duration {
 }
 
 // backedOffTimeout allows for a client that doubles its timeout, as c-ares, Ruby and Erlang do.
-func (w *walk) backedOffTimeout() time.Duration {
-	return max(defaultTimeout, w.call.client.timeout(), 2*w.step().timeout()) + stepGap
+func (w *walk) backedOffTimeout(s step) time.Duration {
+	return max(defaultTimeout, w.call.client.timeout(), 2*s.timeout()) + stepGap
 }
 
-func (w *walk) patienceForTimeout() time.Duration {
-	s := w.step()
+func (w *walk) patienceForTimeout(s step) time.Duration {
 	waited := s.timeout()
 	// glibc and musl stay on their socket, and Go and dig keep to resolv.conf. They
 	// wait as long each time, though glibc varies that from server to server.
@@ -108,7 +107,7 @@ func (w *walk) patienceForTimeout() time.Duration {
 	if waited > 0 && sameServer && steady && !cl.keepsPort {
 		return waited + stepGap
 	}
-	return w.backedOffTimeout()
+	return w.backedOffTimeout(s)
 }
 
 func (w *walk) patienceAfterError() time.Duration {
@@ -119,7 +118,7 @@ func (w *walk) patienceAfterError() time.Duration {
 	likeGlibc := attempts == defaultAttempts && s.timeout() == 0
 	// Whether a client heeds ICMP depends on its socket, and on the error.
 	if s.newest().fate.Bounced() && (attempts < defaultAttempts || s.timeout() > 0) {
-		return w.backedOffTimeout()
+		return w.backedOffTimeout(s)
 	}
 	if !s[0].edns && !likeGlibc {
 		return max(defaultTimeout, w.call.client.timeout())/2 + stepGap
