@@ -210,8 +210,11 @@ func (c *Comparison) notes() (notes []Note) {
 		{"Gone", phrase.List(serious(c.Findings.Gone)), true},
 		{"As before", phrase.List(serious(c.Findings.Unchanged)), true},
 	}
-	for _, warning := range c.Warnings[:min(len(c.Warnings), maxWarnings)] {
-		notes = append(notes, Note{"Mind", warning + ". A broken application also sends fewer queries.", true})
+	for i, warning := range c.Warnings[:min(len(c.Warnings), maxWarnings)] {
+		if i == 0 {
+			warning += ". A broken application also sends fewer queries"
+		}
+		notes = append(notes, Note{"Mind", warning + ".", true})
 	}
 	if more := len(c.Warnings) - maxWarnings; more > 0 {
 		notes = append(notes, Note{"Mind", fmt.Sprintf("and %d more; -o json lists them", more), true})
