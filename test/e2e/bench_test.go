@@ -61,7 +61,14 @@ func newLoader(b *testing.B) *loader {
 	l.await("deploy/load", "deploy/dns")
 	l.enter = []string{"nsenter", "--net=/proc/" + run(b, "", "pgrep", "-nxf", "sleep 424242") + "/ns/net"}
 	l.ask(shapes[0].queries)
-	time.Sleep(2 * time.Second) // for kube-proxy
+	// On a machine that is still clearing up, kube-proxy can take many seconds.
+	kit.Eventually(b, 2*time.Minute, func() error {
+		out := run(b, "", append(l.enter, "dnsperf", "-s", "10.96.0.53", "-d", l.queries, "-Q", "10", "-l", "1", "-t", "1")...)
+		if lost := number(b, `Queries lost: +(\d+)`, out); lost > 0 {
+			return fmt.Errorf("the Service lost %.0f queries", lost)
+		}
+		return nil
+	})
 	return l
 }
 
@@ -130,8 +137,9 @@ func startOnNode(t testing.TB, command ...string) *process {
 // beside runs the same load past the agent and a rival, which returns its own CPU time when it is stopped.
 func beside(b *testing.B, s shape, startRival func() (stop func(sent float64) float64)) {
 	const rate, seconds = 10_000, 6
-	install(b)
-	l, pid := newLoader(b), agentPID(b)
+	l := newLoader(b)
+	install(b) // only now, so that the agent counts nothing but the load
+	pid := agentPID(b)
 	total, rates, ours, theirs := 0.0, []float64{}, math.Inf(1), math.Inf(1)
 	for range rounds {
 		stop, before := startRival(), cpuOf(pid)
