@@ -76,7 +76,8 @@ func TestDashboards(t *testing.T) {
 	ns.apply(deployment("wasteful", "node2"), deployment("healthy", "node2"), deployment("broken", "node2"), deployment("unlucky", "node2", impatient))
 	ns.await("deploy/wasteful", "deploy/healthy", "deploy/broken", "deploy/unlucky")
 	// A server's series begin with its first query, and rate() sees only what comes after their first scrape.
-	ns.lookUp("deploy/healthy", glibc, 20, "example.com.")
+	// An upstream's need a name before that and one after it which no earlier test has left in CoreDNS's cache.
+	ns.lookUp("deploy/healthy", glibc, 20, "before-scrape.cdn.example.com.")
 	startPrometheus(t)
 	query := func(expr string) (samples testkit.Samples) {
 		t.Helper()
@@ -86,7 +87,7 @@ func TestDashboards(t *testing.T) {
 	query(`count(count_over_time(up[1m]) >= 3 and up == 1) == 2`)
 
 	ns.lookUp("deploy/wasteful", glibc, 20, "api.example.com")
-	ns.lookUp("deploy/healthy", glibc, 20, "api.example.com.")
+	ns.lookUp("deploy/healthy", glibc, 20, "after-scrape.cdn.example.com.")
 	ns.lookUp("deploy/broken", glibc, 10, "typo.example.com")
 	drop(t, "node1", "ip daddr "+replicas(t)["node1"]+toDNS, "forward")
 	ns.lookUpAtOnce("deploy/unlucky", 30, "example.com.")
