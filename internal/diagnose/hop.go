@@ -37,8 +37,8 @@ type view struct {
 	byWorkload map[workload.Ref]traffic
 }
 
-// trafficOf returns a workload's paths, with the trouble that rules have set aside.
-func (v *view) trafficOf(ref workload.Ref) traffic {
+// pathsOf returns a workload's paths, with the trouble that rules have set aside.
+func (v *view) pathsOf(ref workload.Ref) traffic {
 	if v.byWorkload == nil {
 		named := trafficOf(v.Node).where(func(p *record.Path) bool { return p.Client != nil })
 		v.byWorkload = groupBy(named, func(p *record.Path) workload.Ref { return p.Client.Workload })

@@ -23,7 +23,7 @@ func (s *subject) endIfOver(f Finding, harm func(traffic) traffic) Finding {
 	sinceItBegan := func(p *record.Path) bool { return max(p.Answers.Last, p.Losses.Last) >= f.seen.First }
 	var victims traffic
 	for _, v := range s.hops.views {
-		for _, own := range groupBy(v.trafficOf(s.Ref).where(sinceItBegan), clientOf) {
+		for _, own := range groupBy(v.pathsOf(s.Ref).where(sinceItBegan), clientOf) {
 			if t := harm(own); t.total().Lost > 0 {
 				if victims = append(victims, t...); !t.recovered(f.seen.Last) {
 					return f

@@ -57,7 +57,7 @@ func repliesStranded(s *subject) []Finding {
 // getsNoReplies reports whether a pod of the workload has stopped getting any, however well it did before.
 func (s *subject) getsNoReplies() bool {
 	return slices.ContainsFunc(s.hops.views, func(v *view) bool {
-		for _, t := range groupBy(v.trafficOf(s.Ref), clientOf) {
+		for _, t := range groupBy(v.pathsOf(s.Ref), clientOf) {
 			if e := t.lastLosses(); e != nil && e.serious() && e.Losses.Duration() >= steady && e.paths.total().Undelivered*2 > e.Lost {
 				return true
 			}
@@ -70,7 +70,7 @@ func (s *subject) getsNoReplies() bool {
 func (s *subject) wrongSources() string {
 	var rejected traffic
 	for _, v := range s.hops.views {
-		rejected = append(rejected, v.trafficOf(s.Ref).where(func(p *record.Path) bool { return p.Undelivered > 0 && p.Server != p.Asked })...)
+		rejected = append(rejected, v.pathsOf(s.Ref).where(func(p *record.Path) bool { return p.Undelivered > 0 && p.Server != p.Asked })...)
 	}
 	return cmp.Or(s.hops.describeAll(rejected.addresses(serverOf)), "another address")
 }

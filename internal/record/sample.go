@@ -134,27 +134,31 @@ func (r *Rest) take(node *Node) {
 }
 
 func (r *Rest) addLatest(p *Path) {
-	r.add(&r.Latest, restKey{Route: p.Route}, nil, &Flow{Answered: p.Answered, Lost: p.Lost})
+	r.add(&r.Latest, restKey{Route: p.Route}, &Flow{Answered: p.Answered, Lost: p.Lost})
 }
 
 func (r *Rest) addTroubled(p *Path) {
 	f := p.Flow
 	f.Answers, f.Losses, f.Delays = f.Answers.wholeSeconds(), f.Losses.wholeSeconds(), f.Delays.wholeSeconds()
-	r.add(&r.Troubled, restKey{p.Route, p.Client.Workload}, &workload.Client{Workload: p.Client.Workload}, &f)
+	if sum := r.add(&r.Troubled, restKey{p.Route, p.Client.Workload}, &f); sum != nil && sum.Client == nil {
+		sum.Client = &workload.Client{Workload: p.Client.Workload}
+	}
 }
 
-func (r *Rest) add(paths *[]Path, key restKey, client *workload.Client, flow *Flow) {
+// add returns the path that the flow went to, or nil if there was no room.
+func (r *Rest) add(paths *[]Path, key restKey, flow *Flow) *Path {
 	i, known := r.places[key]
 	if !known && len(*paths) >= quietPaths {
-		return // the set's notes say that the counts are a sample's
+		return nil // the set's notes say that the counts are a sample's
 	}
 	if r.places == nil {
 		r.places = map[restKey]int{}
 	}
 	if !known {
-		i, r.places[key], *paths = len(*paths), len(*paths), append(*paths, Path{Client: client, Route: key.Route})
+		i, r.places[key], *paths = len(*paths), len(*paths), append(*paths, Path{Route: key.Route})
 	}
 	(*paths)[i].Add(flow)
+	return &(*paths)[i]
 }
 
 // Abridge leaves out what adds little to a hundred other nodes' snapshots, and takes most of the

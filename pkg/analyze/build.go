@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/miekg/dns"
 
@@ -139,7 +140,7 @@ func (c *call) awaitedUntil(s step, q *exchange) instant {
 	if _, end := q.walk.bounds(q); end < len(q.walk.queries) && !c.atOnce {
 		until = min(until, q.walk.queries[end].query.at)
 	} else if q.answeredTooLate() {
-		until = s.sent() + cmp.Or(s.timeout(), c.client.timeout())
+		until = s.sent() + c.lastWait(s)
 	}
 	for _, p := range s {
 		if q.madeNeedlessBy(p) {
@@ -149,6 +150,9 @@ func (c *call) awaitedUntil(s step, q *exchange) instant {
 	return until
 }
 
+// lastWait returns how long the client is taken to have waited for its last query in a step.
+func (c *call) lastWait(s step) time.Duration { return cmp.Or(s.timeout(), c.client.timeout()) }
+
 // gaveUp returns when the client stopped waiting for the last query of one type in a step.
 func (a *Analyzer) gaveUp(c *call, s *mergedStep, q *exchange, unproven bool) instant {
 	_, end := q.walk.bounds(q)
@@ -156,7 +160,7 @@ func (a *Analyzer) gaveUp(c *call, s *mergedStep, q *exchange, unproven bool) in
 	case end < len(q.walk.queries) && !c.atOnce:
 		return q.walk.queries[end].query.at
 	case !unproven:
-		return q.query.at + cmp.Or(s.timeout(), c.client.timeout())
+		return q.query.at + c.lastWait(s.step)
 	case q.query.at > a.blindUntil:
 		return a.now // it is still waiting
 	}

@@ -221,7 +221,7 @@ func (q *exchange) wentTo(addr netip.Addr) bool { return addr == q.server || add
 
 func (q *exchange) receive(m *capture.Message, seen sighting) {
 	q.response, q.truncated, q.result = seen, m.Truncated, resultOf(m)
-	q.answer = m.Answer
+	q.answer = m.Answer // apart, or Go copies it twice
 	q.noteServer(m.Src.Addr())
 	if p := q.cause; p != nil && p.live() && p.query.at == q.causeSent {
 		p.upstream.ended = seen.at

@@ -89,16 +89,16 @@ func (s *search) weighBothEnds(key uint64) {
 
 // weigh considers the calls at one end of a queue, and reports whether those were all.
 func (s *search) weigh(key uint64, order direction, limit int) bool {
-	n := 0
+	n := -1 // the place of c in the queue
 	for c := range s.tickets.scan(key, order) {
-		if s.best.bond == pairs {
+		if n++; s.best.bond == pairs {
 			break
 		}
 		if inFlood := n == 1 && c.client.floods(s.query.query.at); inFlood || n == limit {
 			s.crowded, s.inFlood = true, inFlood
 			return false
 		}
-		if n++; c.sender != s.sender {
+		if c.sender != s.sender {
 			continue
 		}
 		next := c.consider(s.query)
@@ -106,7 +106,7 @@ func (s *search) weigh(key uint64, order direction, limit int) bool {
 			next.doubt = 0
 		}
 		// Only the latest call for a name can have lost its answer. Otherwise the client is polling.
-		if next.beats(s.best) && (next.bond != echoes || n == 1) {
+		if next.beats(s.best) && (next.bond != echoes || n == 0) {
 			s.best = next
 		}
 	}

@@ -68,6 +68,6 @@ func (a *Analyzer) reportResponse(q *exchange) {
 	r := &a.response
 	r.At, r.Forwarder, r.Asked, r.Server = timeOf(q.response.at), q.forwarder, q.asked, q.server
 	r.Name, r.Type, r.Result = q.name, q.typ, q.result
-	r.Answer = q.answer
+	r.Answer = q.answer // apart, or Go copies it twice
 	a.cfg.Response(r)
 }

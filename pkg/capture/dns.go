@@ -55,7 +55,7 @@ func (d *decoder) decodeMessage(data []byte, partial, snapped bool) {
 	d.count++
 	m := &d.message
 	m.ID, m.Name, m.Type = be.Uint16(data), name, typ
-	m.Answer = Answer{}
+	m.Answer = Answer{} // apart, or Go clears a copy first
 	m.Response, m.Truncated, m.Rcode = data[2]&responseBit != 0, data[2]&truncatedBit != 0, data[3]&0x0f
 	m.Signal, m.From = NoSignal, netip.Addr{}
 	m.EDNS = be.Uint16(data[10:]) > 0
