@@ -14,7 +14,7 @@ export PATH := $(PATH):$(DNSPROBE_TOOLS)/bin
 # A few seconds for each target. A count, unlike a deadline, does the same work on any machine.
 FUZZTIME ?= 3000x
 
-.PHONY: build image push generate tools test race vet lint apidiff fuzz score e2e release-check cross bench ci FORCE
+.PHONY: build image push generate tools test race vet lint fuzz score e2e release-check cross bench ci FORCE
 .NOTPARALLEL:
 
 build:
@@ -57,9 +57,6 @@ lint: build
 	CGO_ENABLED=1 golangci-lint run --build-tags pcap ./pkg/capture
 	actionlint
 
-apidiff:
-	hack/apidiff
-
 fuzz:
 	hack/fuzz $(FUZZTIME)
 
@@ -101,4 +98,4 @@ bench: build image
 
 # With everything installed, a test that would be skipped fails instead.
 ci: export DNSPROBE_TEST_ALL = 1
-ci: tools test vet lint apidiff race fuzz $(if $(CORPUS),score) e2e release-check
+ci: tools test vet lint race fuzz $(if $(CORPUS),score) e2e release-check

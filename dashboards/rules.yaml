@@ -263,3 +263,14 @@ groups:
           summary: 'No metrics from the dnsprobe agent on {{ if $labels.scope }}many nodes, or on any{{ else }}{{ $labels.node }}{{ end }}'
           runbook: docs/alerts.md#dnsprobeagentabsent
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent
+
+      # The series is the API server's.
+      - alert: DnsprobeGatewayUnavailable
+        expr: max by (name) (aggregator_unavailable_apiservice{name="v1alpha1.dnsprobe.github.io"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The dnsprobe gateway is unavailable, so no namespace finishes deleting'
+          runbook: docs/alerts.md#dnsprobegatewayunavailable
+          runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobegatewayunavailable

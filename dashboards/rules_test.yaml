@@ -514,3 +514,19 @@ tests:
               summary: 'No metrics from the dnsprobe agent on many nodes, or on any'
               runbook: docs/alerts.md#dnsprobeagentabsent
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent
+
+  - name: the gateway is unavailable for longer than a rollout
+    interval: 1m
+    input_series:
+      - {series: 'aggregator_unavailable_apiservice{name="v1alpha1.dnsprobe.github.io", instance="a"}', values: 0 1 0x8 1x10}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io", instance="a"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: DnsprobeGatewayUnavailable, exp_alerts: []}
+      - eval_time: 18m
+        alertname: DnsprobeGatewayUnavailable
+        exp_alerts:
+          - exp_labels: {severity: warning, name: v1alpha1.dnsprobe.github.io}
+            exp_annotations:
+              summary: 'The dnsprobe gateway is unavailable, so no namespace finishes deleting'
+              runbook: docs/alerts.md#dnsprobegatewayunavailable
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobegatewayunavailable

@@ -80,6 +80,9 @@ func TestValues(t *testing.T) {
 		"privateNamespaces={bank}":                                                            "--private-namespace=bank",
 		"podMonitor.enabled=true,podMonitor.scheme=https,podMonitor.basicAuth.username.key=u": "key: u\n      scheme: https",
 		"priorityClassName=high":                                                              "high",
+		"gateway.enabled=true,gateway.hostNetwork=true":                                       "containerPort: 19443",
+		"gateway.enabled=true,gateway.port=8443":                                              "--listen=:8443",
+		"gateway.enabled=true,gateway.priorityClassName=high":                                 `priorityClassName: "high"`,
 		"nodeSelector.pool=dns":                                                               "pool: dns",
 		"tolerations[0].key=gpu":                                                              "key: gpu",
 		"resources.limits.memory=1Gi":                                                         "memory: 1Gi",
@@ -91,6 +94,14 @@ func TestValues(t *testing.T) {
 	for _, value := range []string{"metricNames=some", "dnsPorts={70000}", "maxSeries=1", "logLookups={all}", "listenport=1"} {
 		if out, err := helm(t, value); err == nil || !strings.Contains(out, "schema") {
 			t.Errorf("%s was not refused by the schema: %s", value, fmt.Sprint(err, out))
+		}
+	}
+}
+
+func TestTheGatewayLeavesItsRegistrationAndUserToTheCluster(t *testing.T) {
+	for name, object := range objects(kit.Must(helm(t, "gateway.enabled=true"))) {
+		if strings.HasPrefix(name, "APIService/") || strings.HasSuffix(name, "-gateway") && strings.Contains(fmt.Sprint(object), "runAsUser") {
+			t.Errorf("%s: %v", name, object)
 		}
 	}
 }

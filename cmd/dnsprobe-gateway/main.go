@@ -8,13 +8,16 @@ import (
 	"errors"
 	"flag"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
@@ -22,7 +25,6 @@ import (
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
@@ -31,13 +33,14 @@ import (
 
 func main() {
 	listen := flag.String("listen", ":8443", "the `ADDR` of the HTTPS server")
-	namespace := flag.String("agent-namespace", "dnsprobe", "where the agents are")
+	namespace := flag.String("agent-namespace", "dnsprobe", "where the agents are, and the gateway")
+	renewEvery := flag.Duration("renew-every", 30*24*time.Hour, "how often to make a new certificate")
 	flag.Parse()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	klog.SetSlogLogger(log)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *listen, *namespace, log)
+	err := run(ctx, *listen, types.NamespacedName{Namespace: *namespace, Name: os.Getenv("POD_NAME")}, *renewEvery, log)
 	stop()
 	if err != nil {
 		log.Error("cannot serve", "error", err)
@@ -45,7 +48,10 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, listen, namespace string, log *slog.Logger) error {
+func run(ctx context.Context, listen string, pod types.NamespacedName, renewEvery time.Duration, log *slog.Logger) error {
+	if pod.Name == "" {
+		return errors.New("POD_NAME is not set; use this release's manifests")
+	}
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return err
@@ -55,11 +61,15 @@ func run(ctx context.Context, listen, namespace string, log *slog.Logger) error 
 	if err != nil {
 		return err
 	}
-	agents, err := cluster.New(cluster.Config{REST: config, Namespace: namespace})
+	agents, err := cluster.New(cluster.Config{REST: config, Namespace: pod.Namespace})
 	if err != nil {
 		return err
 	}
-	g := &gateway.Gateway{Log: log, Fleet: agents.WatchFleet(ctx), Created: func(ctx context.Context, name string) (time.Time, error) {
+	registration, err := gateway.NewRegistration(kube.CoreV1().RESTClient(), pod, renewEvery, log)
+	if err != nil {
+		return err
+	}
+	g := &gateway.Gateway{Log: log, Ready: registration.Ready, Fleet: agents.WatchFleet(ctx), Created: func(ctx context.Context, name string) (time.Time, error) {
 		found, err := kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 		return found.CreationTimestamp.Time, err
 	}}
@@ -74,7 +84,7 @@ func run(ctx context.Context, listen, namespace string, log *slog.Logger) error 
 	if err != nil {
 		return err
 	}
-	return serve(ctx, listen, g.Handler(), log)
+	return serve(ctx, listen, g.Handler(), registration, log)
 }
 
 // frontProxy believes the user's name in a request's headers only if its certificate is the API server's. It takes no tokens.
@@ -101,25 +111,27 @@ func frontProxy(ctx context.Context, kube kubernetes.Interface) (authenticator.R
 		headerrequest.StringSliceProviderFunc(headers.ExtraHeaderPrefixes)), nil
 }
 
-// serve makes a certificate of its own, as metrics-server does.
-func serve(ctx context.Context, listen string, handler http.Handler, log *slog.Logger) error {
-	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey("dnsprobe-gateway", nil, nil)
-	if err != nil {
-		return err
-	}
-	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
+func serve(ctx context.Context, listen string, handler http.Handler, registration *gateway.Registration, log *slog.Logger) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
 	if err != nil {
 		return err
 	}
 	server := &http.Server{
-		Addr: listen, Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 90 * time.Second,
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert, MinVersion: tls.VersionTLS12},
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 90 * time.Second,
+		TLSConfig: &tls.Config{GetCertificate: registration.Certificate, ClientAuth: tls.RequestClientCert, MinVersion: tls.VersionTLS12},
 		ErrorLog:  slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // a trace resumes through the other replica
 	log.Info("started", "listen", listen)
-	if err := server.ListenAndServeTLS("", ""); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer server.Close() // a trace resumes through the other replica
+		return registration.Run(ctx)
+	})
+	group.Go(func() error {
+		if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	return group.Wait()
 }

@@ -8,13 +8,17 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -22,6 +26,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/live"
 	"github.com/dnsprobe/dnsprobe/internal/metrics"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/scrapetoken"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
@@ -37,13 +42,14 @@ type agentCommand struct {
 	streams
 	inputFlags
 	listen, socket, kubeconfig string
-	webConfig, probeListen     string
+	probeListen                string
+	tokenFile, tokenSecret     string
 	tenants                    bool
 	config                     agent.Config
 }
 
 func newAgentCommand(s streams) *cobra.Command {
-	c := &agentCommand{streams: s, config: agent.Config{Names: metrics.FullNames}}
+	c := &agentCommand{streams: s, config: agent.Config{Names: metrics.Authenticated}}
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Capture on this node, and serve /metrics, /healthz and /readyz",
@@ -64,8 +70,10 @@ The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "watch pods with this kubeconfig `FILE`, when not in a pod")
 	flags.IntVar(&c.config.MaxSeries, "max-series", metrics.DefaultSeries, "the most series that /metrics may have")
 	flags.Var(&c.config.Names, "metric-names", "how much of a DNS name may appear in metrics and in logged lookups")
-	flags.StringSliceVar((*[]string)(&c.config.Private), "private-namespace", nil, "keep the names that this `NAMESPACE` looks up out of metrics and logs; repeat it for several")
-	flags.StringVar(&c.webConfig, "web.config.file", "", "a `FILE` that sets TLS and authentication, as for Prometheus's exporters")
+	flags.Var(&c.config.Private, "private-namespace", "keep the names that this `NAMESPACE` looks up out of metrics and logs; repeat it for several")
+	flags.StringVar(&c.tokenFile, "scrape-token-file", "", "a `FILE` with the bearer token by which a scrape authenticates")
+	flags.StringVar(&c.tokenSecret, "scrape-token-secret", "", "while that file is empty, put a random token into the Secret behind it, given as `NAMESPACE/NAME`")
+	flags.StringVar(&c.config.WebConfig, "web.config.file", "", "a `FILE` that sets TLS and authentication, as for Prometheus's exporters")
 	flags.StringVar(&c.probeListen, "probe-listen", "", "also serve /healthz and /readyz, without those, at this `ADDR`")
 	flags.BoolVar(&c.tenants, "tenants", false, "serve the gateway's tenants, and so attribute no lookup that is in doubt")
 	flags.Var(&c.config.LogLookups, "log-lookups", "write such lookups to standard output, as trace -o json does")
@@ -79,9 +87,14 @@ func (c *agentCommand) run(cmd *cobra.Command, args []string) error {
 	if c.config.MaxSeries < metrics.MinSeries {
 		return usageError(cmd, fmt.Errorf("--max-series must be at least %d", metrics.MinSeries))
 	}
-	if err := web.Validate(c.webConfig); err != nil {
+	if err := web.Validate(c.config.WebConfig); err != nil {
 		return fmt.Errorf("--web.config.file: %w", err)
 	}
+	if err := c.checkToken(cmd); err != nil {
+		return err
+	}
+	// Go ends a program that writes to a closed standard output, but the metrics must outlive the log's reader.
+	signal.Ignore(syscall.SIGPIPE)
 	in, err := c.load(cmd, c.streams)
 	if err != nil {
 		return err
@@ -94,6 +107,25 @@ func (c *agentCommand) run(cmd *cobra.Command, args []string) error {
 		return c.replay(cmd.Context(), in)
 	}
 	return c.capture(cmd.Context(), in)
+}
+
+func (c *agentCommand) checkToken(cmd *cobra.Command) error {
+	namespace, name, _ := strings.Cut(c.tokenSecret, "/")
+	if c.tokenSecret != "" && (namespace == "" || name == "" || c.tokenFile == "") {
+		return usageError(cmd, errors.New("--scrape-token-secret takes NAMESPACE/NAME, and goes with --scrape-token-file"))
+	}
+	if c.tokenFile == "" {
+		return nil
+	}
+	c.config.Token = &scrapetoken.Token{File: c.tokenFile}
+	switch token, err := c.config.Token.Read(); {
+	case c.tokenSecret != "":
+	case err != nil:
+		return fmt.Errorf("--scrape-token-file: %w", err)
+	case len(token) == 0:
+		return fmt.Errorf("--scrape-token-file: %s is empty; put a long random word in it", c.tokenFile)
+	}
+	return nil
 }
 
 func (c *agentCommand) replay(ctx context.Context, in input) error {
@@ -129,18 +161,37 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 		newDirectory = workload.NewStrictDirectory
 	}
 	c.config.Directory = newDirectory(in.ownDefaults())
-	if c.config.Watch, err = c.watch(); err != nil {
+	config, err := c.credentials()
+	if err != nil {
 		return err
+	}
+	var core typedcorev1.CoreV1Interface
+	if config != nil {
+		if core, err = typedcorev1.NewForConfig(config); err == nil {
+			c.config.Watch, err = workload.NewWatch(c.config.Directory, config, c.config.Node, c.config.Log)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot use the Kubernetes credentials: %w", err)
+		}
 	}
 	a := agent.New(c.config)
 	return c.serve(ctx, a, func(ctx context.Context, started func()) error {
+		var providing sync.WaitGroup
+		defer providing.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if namespace, name, given := strings.Cut(c.tokenSecret, "/"); given && core != nil {
+			providing.Go(func() {
+				c.config.Token.Provide(ctx, core, types.NamespacedName{Namespace: namespace, Name: name}, c.config.Log)
+			})
+		}
 		started()
 		return a.Capture(ctx, source)
 	})
 }
 
-// watch returns nil where there is no Kubernetes.
-func (c *agentCommand) watch() (*workload.Watch, error) {
+// credentials returns nil where there is no Kubernetes.
+func (c *agentCommand) credentials() (*rest.Config, error) {
 	config, err := rest.InClusterConfig()
 	switch {
 	case c.kubeconfig != "":
@@ -153,11 +204,7 @@ func (c *agentCommand) watch() (*workload.Watch, error) {
 		c.config.Log.Warn("no service account token, so pods count as (unknown)", "error", err)
 		return nil, nil
 	}
-	watch, err := workload.NewWatch(c.config.Directory, config, c.config.Node, c.config.Log)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the Kubernetes credentials: %w", err)
-	}
-	return watch, nil
+	return config, nil
 }
 
 // serve runs the agent's servers beside its work, until ctx ends or one of them fails.
@@ -183,7 +230,7 @@ func (c *agentCommand) serve(ctx context.Context, a *agent.Agent, work func(ctx 
 		}
 		group.Go(func() error { return a.ServeSocket(ctx, socket) })
 	}
-	group.Go(func() error { return a.ServeMetrics(ctx, listener, c.webConfig) })
+	group.Go(func() error { return a.ServeMetrics(ctx, listener) })
 	if watch := c.config.Watch; watch != nil {
 		group.Go(func() error { watch.Run(ctx); return nil })
 	}
@@ -200,6 +247,10 @@ func (c *agentCommand) serve(ctx context.Context, a *agent.Agent, work func(ctx 
 }
 
 func listenTCP(ctx context.Context, flag, address string) (net.Listener, error) {
+	// A variable that was not set leaves no port, and Go would choose one, on every address.
+	if _, port, _ := net.SplitHostPort(address); port == "" {
+		return nil, fmt.Errorf("%s %q has no port; give one, like 127.0.0.1:19053", flag, address)
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s is already in use; stop what listens there, or choose another port with %s", address, flag)

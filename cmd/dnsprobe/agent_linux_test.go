@@ -206,8 +206,46 @@ func TestAPauseCausesDropsButNoTimeouts(t *testing.T) {
 
 func TestTheMetricsOfAFile(t *testing.T) {
 	t.Chdir(root)
-	startAgent(t, kit.NewNetns(t), "dnsprobe", strings.Fields(example)...).await(map[string]float64{
+	startAgent(t, kit.NewNetns(t), "dnsprobe", strings.Fields("--metric-names full "+example)...).await(map[string]float64{
 		"queries_total": 994, "wasted_queries_total workload checkout": 320, "forwarded_queries_total": 36,
 		"hotspot_nxdomain_total name source-controller cause missing": 80, "finding id wrong-cluster-domain": 1,
 	})
+}
+
+func TestTheAgentOutlivesTheReaderOfItsLog(t *testing.T) {
+	node := kit.NewNetns(t)
+	serve(t, node, nil, nil)
+	// The shell's standard output is a pipe that nobody holds open.
+	script := filepath.Join(t.TempDir(), "agent")
+	kit.Equal(t, "error", nil, os.WriteFile(script, []byte("#!/bin/bash\nexec "+kit.Must(exec.LookPath("dnsprobe"))+` "$@" > >(:)`), 0o700))
+	agent := startAgent(t, node, script, "--log-lookups=failed")
+	kit.Equal(t, "error", nil, ask(node, "udp", "127.0.0.1:53", "gone.test"))
+	agent.await(map[string]float64{"lookups_total": 1, "unlogged_lookups_total": 1})
+	kit.Equal(t, "it says so", true, strings.Contains(agent.log.String(), "cannot write the log of lookups"))
+}
+
+func TestAnInterfaceThatIsMadeAgainIsFollowed(t *testing.T) {
+	node := kit.NewNetns(t)
+	serve(t, node, nil, nil)
+	pod, other := plug(t, node, 1), plug(t, node, 2)
+	var out, said kit.Buffer
+	trace := exec.CommandContext(t.Context(), "dnsprobe", "trace", "-i", "veth1", "--brief")
+	trace.Stdout, trace.Stderr = &out, &said
+	node.Do(t, trace.Start)
+	await := func(b *kit.Buffer, text string) {
+		kit.Eventually(t, time.Minute, func() error {
+			if !strings.Contains(b.String(), text) {
+				return fmt.Errorf("no %q in: %s%s", text, &out, &said)
+			}
+			return nil
+		})
+	}
+	await(&said, "Capturing")
+	kit.Equal(t, "errors", nil, errors.Join(ask(other, "udp", "10.2.0.1:53", "big.test"), ask(pod, "udp", "10.1.0.1:53", "before.test")))
+	await(&out, "before.test")
+	node.IP(t, "link delete veth1")
+	kit.Equal(t, "error", nil, ask(plug(t, node, 1), "udp", "10.1.0.1:53", "after.test"))
+	await(&out, "after.test")
+	kit.Equal(t, "error", nil, errors.Join(trace.Process.Signal(os.Interrupt), trace.Wait()))
+	await(&out, "DNS is healthy: 2 lookups")
 }

@@ -173,6 +173,13 @@ func TestABaselineFromTheFirstRelease(t *testing.T) {
 	kit.Equal(t, "workloads in a narrower scope", 1, len(c.Workloads))
 }
 
+func TestABaselineFromTheSecondRelease(t *testing.T) {
+	t.Chdir(root)
+	c := reportOf(t, "--fail-on warning --baseline cmd/dnsprobe/testdata/released/report-v2.json "+example).Comparison
+	kit.Equal(t, "workloads", 9, len(c.Workloads))
+	kit.Equal(t, "new and gone", nil, append(c.Findings.New, c.Findings.Gone...))
+}
+
 func TestGatesWithoutABaseline(t *testing.T) {
 	t.Chdir(root)
 	for flags, want := range map[string]int{
@@ -206,7 +213,7 @@ func TestKustomizeTakesTheStreamOfPatches(t *testing.T) {
 		"kustomization.yaml": "{resources: [a.yaml, b.yaml], patches: [{path: patches.yaml}]}",
 		"a.yaml":             fmt.Sprintf(workload, "Deployment", "shop", "checkout"),
 		"b.yaml":             fmt.Sprintf(workload, "DaemonSet", "flux", "notifier"),
-		"patches.yaml":       kit.Must(execute(t, "report -A --patch "+example)),
+		"patches.yaml":       kit.Must(execute(t, "report -A --min-observation 0 --patch "+example)),
 	} {
 		kit.Equal(t, "error", nil, files.WriteFile("/"+name, []byte(content)))
 	}

@@ -77,7 +77,7 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	set.Total.CompleteSearchLists()
-	q.Within, q.Unwatched = c.target.Namespace, c.unwatched(len(set.Nodes))
+	q.Within, q.Unwatched = c.target.Namespace, c.unwatched()
 	result := report.NewCallers(set, q)
 	if c.json() {
 		return errors.Join(err, writeJSON(c.out, result))
@@ -87,26 +87,15 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	return errors.Join(err, printer.Flush())
 }
 
-// unwatched says where a caller could be that a capture of so many nodes cannot show. Agents report that themselves.
-func (c *callersCommand) unwatched(captured int) string {
-	switch {
-	case c.device == live.AnyInterface:
-		return "only this machine was watched"
-	case c.device != "":
-		return "only this machine's interface " + c.device + " was watched"
-	case c.input.objects == nil:
+// unwatched says where a caller could be that a capture on this machine cannot show.
+func (c *callersCommand) unwatched() string {
+	switch c.device {
+	case "":
 		return ""
+	case live.AnyInterface:
+		return "only this machine was watched"
 	}
-	nodes := map[string]bool{}
-	for _, pod := range c.input.objects.Pods {
-		if pod.Node != "" && pod.Finished.IsZero() {
-			nodes[pod.Node] = true
-		}
-	}
-	if len(nodes) > captured {
-		return fmt.Sprintf("pods run on %d nodes, and the captures are of %d", len(nodes), captured)
-	}
-	return ""
+	return "only this machine's interface " + c.device + " was watched"
 }
 
 // checkService warns of a slip that would read as "nobody". One that has been deleted can still have callers.

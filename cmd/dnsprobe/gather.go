@@ -20,8 +20,9 @@ type gatherer struct {
 
 func (g *gatherer) register(cmd *cobra.Command, formats ...string) {
 	g.query.register(cmd, formats...)
-	cmd.Flags().DurationVar(&g.duration, "duration", 0, "measure a fresh window of this length")
-	cmd.Flags().DurationVar(&g.nodeTimeout, "node-timeout", 15*time.Second, "how long each node's agent has to answer")
+	cmd.Flags().Var((*duration)(&g.duration), "duration", "measure a fresh window of this length")
+	g.nodeTimeout = 15 * time.Second
+	cmd.Flags().Var((*duration)(&g.nodeTimeout), "node-timeout", "how long each node's agent has to answer")
 }
 
 func (g *gatherer) prepare(cmd *cobra.Command, args []string) error {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime/debug"
+	runtimemetrics "runtime/metrics"
 	"sync"
 	"time"
 
@@ -17,8 +19,14 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
-// guestPatience is how long a guest waits for the command that started it.
-const guestPatience = time.Minute
+const (
+	// guestPatience is how long a guest waits for the command that started it.
+	guestPatience = time.Minute
+	// An ephemeral container can have no limit of its own, and its memory counts against the pod's. So a guest
+	// follows an eighth as many queries as an agent, collects garbage early, and ends before it passes guestMemory.
+	guestQueries = 4096
+	guestMemory  = 32 << 20
+)
 
 type guestCommand struct {
 	streams
@@ -67,17 +75,36 @@ func (c *guestCommand) run(cmd *cobra.Command, _ []string) error {
 		return fmt.Errorf("%w; the pod needs a /dev/shm that can be written", err)
 	}
 
+	debug.SetGCPercent(gcPercent)
+	debug.SetMemoryLimit(guestMemory * 3 / 4)
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	a := agent.New(agent.Config{
-		Directory: workload.NewPodDirectory(&c.client, conf), MaxSeries: metrics.MinSeries, Names: metrics.NoNames, Log: slog.New(slog.DiscardHandler),
+		Directory: workload.NewPodDirectory(&c.client, conf), MaxQueries: guestQueries,
+		MaxSeries: metrics.MinSeries, Names: metrics.NoNames, Log: slog.New(slog.DiscardHandler),
 	})
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.Capture(ctx, source) })
+	group.Go(func() error { return keepWithin(ctx, guestMemory) })
 	group.Go(func() error {
 		return a.ServeSocket(ctx, &leasedListener{Listener: listener, waiting: time.AfterFunc(guestPatience, stop), end: stop})
 	})
 	return group.Wait()
+}
+
+// keepWithin returns an error if the runtime comes to hold more than limit bytes before ctx ends.
+func keepWithin(ctx context.Context, limit uint64) error {
+	samples := []runtimemetrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	for tick := time.Tick(100 * time.Millisecond); ; {
+		if runtimemetrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > limit {
+			return fmt.Errorf("ended at %d MiB, to spare the pod's memory; use the agents for this much traffic", limit>>20)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+		}
+	}
 }
 
 // A leasedListener calls end when its first connection is closed.

@@ -82,7 +82,7 @@ func TestGoldenFiles(t *testing.T) {
 		"one-node.txt":    "report -r examples/cluster/node1.pcap",
 		"trace.txt":       "trace -n apps deploy/dashboard " + example,
 		"trace.jsonl":     "trace -n flux deploy/kustomize-controller -o json " + example,
-		"patch.yaml":      "report -n shop deploy/checkout --patch " + example,
+		"patch.yaml":      "report -n shop deploy/checkout --patch --min-observation 0 " + example,
 		"server-down.txt": "report -r internal/recording/testdata/failover/capture.pcap.gz",
 	} {
 		checkGolden(t, name, kit.Must(execute(t, line)))
@@ -135,7 +135,7 @@ func TestPrintedTargetsCanBePasted(t *testing.T) {
 func TestGoldenScrape(t *testing.T) {
 	t.Chdir(root)
 	// The order in which lookups end decides the last digits of a sum.
-	page := regexp.MustCompile(`(?m)\d+\.\d{7,}$`).ReplaceAllStringFunc(scrape(t, replayingAgent(t, example)), func(sum string) string {
+	page := regexp.MustCompile(`(?m)\d+\.\d{7,}$`).ReplaceAllStringFunc(scrape(t, replayingAgent(t, "--metric-names full "+example)), func(sum string) string {
 		return fmt.Sprintf("%.6f", kit.Must(strconv.ParseFloat(sum, 64)))
 	})
 	checkGolden(t, "scrape.txt", page)
@@ -191,5 +191,32 @@ clusters: [{name: c, cluster: {server: %[1]q, insecure-skip-tls-verify: true}}],
 users: [{name: u, user: {auth-provider: {name: oidc, config: {idp-issuer-url: %[1]q, client-id: k, id-token: e30.%[2]s.x}}}}]}`, server.URL, claims)))
 	if !strings.Contains(presented.String(), "Bearer e30."+claims) {
 		t.Errorf("the token was not presented: %v", err)
+	}
+}
+
+func TestACaptureOfSomeNodesVouchesForNoOthers(t *testing.T) {
+	t.Chdir(root)
+	r := reportOf(t, "--min-observation 0 -r examples/cluster/node1.pcap --objects examples/cluster/objects.json")
+	kit.Equal(t, "the first blind spot", "pods run on 2 nodes, and the captures are of 1", r.BlindSpots[0])
+}
+
+func TestAnAgentRefusesFlagsThatWouldExposeIt(t *testing.T) {
+	t.Chdir(root)
+	for flags, want := range map[string]string{
+		"--listen=": "has no port", "--listen=127.0.0.1:": "has no port", "--listen=127.0.0.1:0 --probe-listen=:": "has no port",
+		"--private-namespace=shop-*": "cannot be a namespace", "--private-namespace=": "cannot be a namespace",
+		"--scrape-token-file=" + saved(t, "\n"): "is empty",
+	} {
+		if _, err := execute(t, "agent "+flags+" "+example); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", flags, err, want)
+		}
+	}
+}
+
+func TestAnAgentKeepsNamesToItself(t *testing.T) {
+	t.Chdir(root)
+	for flags, want := range map[string]bool{"": false, "--metric-names full ": true, "--metric-names full --private-namespace Shop ": false} {
+		samples := kit.Must(kit.Parse(strings.NewReader(scrape(t, replayingAgent(t, flags+example)))))
+		kit.Equal(t, flags+"shows shop's name", want, samples.Sum("dnsprobe_hotspot_nxdomain_total", "workload_namespace", "shop", "name", "api.example.com") > 0)
 	}
 }

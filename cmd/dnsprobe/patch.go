@@ -60,8 +60,7 @@ func (c *reportCommand) dnsConfig(ctx context.Context, ref workload.Ref) (*corev
 	return c.client.DNSConfig(context.WithoutCancel(ctx), ref)
 }
 
-// Even kubectl apply --server-side will not do: it takes over all the fields that an earlier kubectl apply has set, and the next run would delete them.
-const patchesHeader = `# These are patches, and no whole manifests: do not give them to kubectl apply.
+const patchesHeader = `# These are patches, and no whole manifests.
 # List the file under patches: in a kustomization, or hand each to kubectl patch:
 # kubectl create --dry-run=client -f patches.yaml -o jsonpath='{@}{"\n"}' |
 #   while read -r p; do printf %s "$p" | kubectl patch -f - -p "$p"; done

@@ -20,6 +20,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/live"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
 	"github.com/dnsprobe/dnsprobe/internal/render"
@@ -205,9 +206,19 @@ func (q *query) read(ctx context.Context, cfg recording.Config) (*record.Set, er
 	if err != nil {
 		return nil, err
 	}
+	var set *record.Set
 	if q.device != "" {
-		return q.listen(ctx, live.Config{Match: match, Detail: cfg.Detail, Sinks: cfg.Sinks})
+		set, err = q.listen(ctx, live.Config{Match: match, Detail: cfg.Detail, Sinks: cfg.Sinks})
+	} else {
+		set, err = q.readFiles(ctx, cfg, match)
 	}
+	if set != nil && q.input.objects != nil {
+		set.Expect(slices.DeleteFunc(slices.Clone(q.input.objects.Pods), func(pod *workload.Pod) bool { return !match(&pod.Client) }))
+	}
+	return set, err
+}
+
+func (q *query) readFiles(ctx context.Context, cfg recording.Config, match func(*workload.Client) bool) (*record.Set, error) {
 	cfg.Paths, cfg.Stdin, cfg.Ports = q.paths, q.in, q.input.ports
 	cfg.Directory, cfg.Match, cfg.Bounds = q.input.directory(workload.NewAddressDirectory), match, q.bounds
 	// On one terminal, a trace's entries are progress enough.
@@ -254,11 +265,29 @@ func (q *query) objects(ctx context.Context, set *record.Set) *workload.Objects 
 	return objects
 }
 
-func judge(set *record.Set, objects *workload.Objects) diagnose.Diagnosis {
+func judge(set *record.Set, objects *workload.Objects, minObservation time.Duration) diagnose.Diagnosis {
 	set.Total.CompleteSearchLists()
 	set.Recent.CompleteSearchLists()
-	return diagnose.Diagnose(set, objects)
+	return diagnose.Diagnose(set, objects, minObservation)
 }
+
+// A duration is a flag value that takes days too.
+type duration time.Duration
+
+func (d *duration) Set(text string) error {
+	parsed, err := record.ParseDuration(text)
+	*d = duration(parsed)
+	return err
+}
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return phrase.Span(time.Duration(*d))
+}
+
+func (d *duration) Type() string { return "duration" }
 
 func writeJSON(w io.Writer, document any) error {
 	encoder := newEncoder(w)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/page"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/redact"
@@ -22,10 +24,11 @@ type reportCommand struct {
 	patch, verbose, redact bool
 	baselinePath           string
 	failOn                 diagnose.Severity
+	minObservation         time.Duration
 }
 
 func newReportCommand(s streams) *cobra.Command {
-	c := &reportCommand{gatherer: gatherer{query: query{streams: s}}}
+	c := &reportCommand{gatherer: gatherer{query: query{streams: s}}, minObservation: forecast.DefaultMinObservation}
 	cmd := &cobra.Command{
 		Use:   "report [TYPE/NAME]",
 		Short: "Say whether DNS is at fault, at which hop, and what is safe to do",
@@ -46,6 +49,7 @@ chooses a time. Agents remember a day. Findings that are over are listed apart.`
 	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show every table and finding")
 	cmd.Flags().BoolVar(&c.redact, "redact", false, "replace names and addresses with made-up ones of the same shape")
 	cmd.Flags().BoolVar(&c.patch, "patch", false, "print the patches that set the recommended ndots, and change nothing")
+	cmd.Flags().Var((*duration)(&c.minObservation), "min-observation", "how long a workload must have been watched before a change is safe; 0 accepts any")
 	cmd.Flags().StringVar(&c.baselinePath, "baseline", "", "compare with a `FILE` that report -o json wrote earlier")
 	cmd.Flags().Var(&c.failOn, "fail-on", "exit with status 2 if an active finding, or with --baseline a new one, is `info|warning|critical` or worse")
 	return cmd
@@ -53,6 +57,8 @@ chooses a time. Agents remember a day. Findings that are over are listed apart.`
 
 func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	switch args = c.takeCaptures(args); {
+	case c.minObservation < 0:
+		return usageError(cmd, errors.New("--min-observation cannot be negative"))
 	case !c.patch:
 	case len(args) == 0 && *c.kube.Namespace+c.selector == "" && !c.allNamespaces:
 		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web, or -n or -A for all that have one"))
@@ -71,25 +77,22 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.prepare(cmd, args); err != nil {
 		return err
 	}
-	if err := c.beginAfter(baseline); err != nil {
-		return err
-	}
 	ctx := cmd.Context()
-	set, incomplete := c.gather(ctx, c.output == "html")
+	set, incomplete := c.gatherAfter(ctx, baseline)
 	switch {
 	case set == nil:
 		return incomplete
 	case c.patch && len(args) == 0:
-		return cmp.Or(incomplete, c.printPatches(ctx, set, judge(set, nil)))
+		return cmp.Or(incomplete, c.printPatches(ctx, set, judge(set, nil, c.minObservation)))
 	case c.patch:
-		return cmp.Or(incomplete, c.printPatch(ctx, set, judge(set, nil)))
+		return cmp.Or(incomplete, c.printPatch(ctx, set, judge(set, nil, c.minObservation)))
 	}
 
 	objects := c.objects(ctx, set)
 	if baseline != nil {
 		baseline.Keep(func(ref workload.Ref) bool { return set.Total.Workload(ref) != nil || c.target.Covers(ref) })
 	}
-	r, d := assess(set, objects, baseline)
+	r, d := c.assess(set, objects, baseline)
 	var gate error
 	if c.failOn != "" {
 		gate = r.Gate(c.failOn, set)
@@ -100,7 +103,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		// Findings are matched less exactly once they are redacted, so only the gate's words come from these.
-		if r, d = assess(set, objects, baseline); gate != nil {
+		if r, d = c.assess(set, objects, baseline); gate != nil {
 			gate = cmp.Or[error](r.Gate(c.failOn, set), &report.GateError{Findings: []string{"a new finding"}})
 		}
 	}
@@ -108,8 +111,8 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // assess makes the report on a set. The objects and the baseline may be nil.
-func assess(set *record.Set, objects *workload.Objects, baseline *report.Baseline) (*report.Report, diagnose.Diagnosis) {
-	d := judge(set, objects)
+func (c *reportCommand) assess(set *record.Set, objects *workload.Objects, baseline *report.Baseline) (*report.Report, diagnose.Diagnosis) {
+	d := judge(set, objects, c.minObservation)
 	if baseline == nil {
 		return report.New(set, d), d
 	}
@@ -119,16 +122,25 @@ func assess(set *record.Set, objects *workload.Objects, baseline *report.Baselin
 	return r, d
 }
 
-// beginAfter keeps the baseline's own lookups out of what it is compared with, unless a time was chosen.
-func (c *reportCommand) beginAfter(baseline *report.Baseline) error {
-	if baseline == nil || c.local() || c.duration > 0 || !c.bounds.IsZero() {
-		return nil
+// gatherAfter keeps the baseline's own lookups out of what it is compared with, unless a time was chosen. The baseline may be nil.
+func (c *reportCommand) gatherAfter(ctx context.Context, baseline *report.Baseline) (*record.Set, error) {
+	var end time.Time
+	if baseline != nil && !c.local() && c.duration == 0 && c.bounds.IsZero() {
+		end = time.Time(baseline.Period.End)
 	}
-	end := time.Time(baseline.Period.End)
 	if end.IsZero() || end.After(time.Now()) {
-		return nil
+		return c.gather(ctx, c.output == "html")
 	}
-	return c.bounds.Since.Set(end.Format(time.RFC3339Nano))
+	if err := c.bounds.Since.Set(end.Format(time.RFC3339Nano)); err != nil {
+		return nil, err
+	}
+	set, err := c.gather(ctx, c.output == "html")
+	if set != nil {
+		for _, node := range set.Nodes {
+			node.Remembers = time.Time{} // no one asked for all the time since then
+		}
+	}
+	return set, err
 }
 
 func (c *reportCommand) print(r *report.Report, set *record.Set, d diagnose.Diagnosis) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/cluster"
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/pipeline"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
@@ -48,10 +49,10 @@ node/NAME traces a node's own network namespace, host-network pods included.`,
 	}
 	c.register(cmd, "text", "json")
 	flags := cmd.Flags()
-	flags.DurationVar(&c.duration, "duration", 0, "end after this long")
+	flags.Var((*duration)(&c.duration), "duration", "end after this long")
 	flags.BoolVar(&c.filter.Failed, "failed", false, "show only lookups that were not found or failed")
 	flags.BoolVar(&c.filter.Wasteful, "wasteful", false, "show only lookups that wasted queries")
-	flags.DurationVar(&c.filter.Slow, "slow", 0, "show only lookups that took this long, like 100ms")
+	flags.Var((*duration)(&c.filter.Slow), "slow", "show only lookups that took this long, like 100ms")
 	flags.Var(&c.filter.Name, "name", "show only lookups with a spelling or an answer that matches a `GLOB`, like '*.example.com'")
 	flags.BoolVar(&c.brief, "brief", false, "show each lookup on one line")
 	flags.BoolVar(&c.ephemeral, "ephemeral", false, "capture from an ephemeral container in the pod, with no agent")
@@ -86,7 +87,7 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 
 	set, err := c.stream(cmd.Context())
 	if set != nil && !c.json() && (err == nil || len(set.Clients()) > 0) {
-		c.text.Summary(report.New(set, judge(set, c.objects(cmd.Context(), set))))
+		c.text.Summary(report.New(set, judge(set, c.objects(cmd.Context(), set), forecast.DefaultMinObservation)))
 	}
 	return cmp.Or(c.flush(), err)
 }

@@ -53,7 +53,9 @@ spec:
             - --listen=[$(NODE_IP)]:19053
             - --socket=/run/dnsprobe/agent.sock
             - --port=53
-            - --metric-names=full
+            - --metric-names=authenticated
+            - --scrape-token-file=/etc/dnsprobe/scrape/token
+            - --scrape-token-secret=$(POD_NAMESPACE)/dnsprobe-scrape-token
             - --max-series=2000
           env:
             - name: NODE_NAME
@@ -64,6 +66,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.hostIP
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
           ports:
             - name: metrics
               containerPort: 19053
@@ -94,6 +100,13 @@ spec:
           volumeMounts:
             - name: socket
               mountPath: /run/dnsprobe
+            - name: scrape-token
+              mountPath: /etc/dnsprobe/scrape
+              readOnly: true
       volumes:
         - name: socket
           emptyDir: {}
+        - name: scrape-token
+          secret:
+            secretName: dnsprobe-scrape-token
+            optional: true

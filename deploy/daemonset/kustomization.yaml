@@ -3,5 +3,6 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - agent-rbac.yaml
+  - scrape-token.yaml
   - user-rbac.yaml
   - daemonset.yaml

@@ -23,7 +23,7 @@ rules:
     resources: [pods]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [services]
+    resources: [services, nodes, events] # the last two show which nodes should have been watched
     verbs: [list]
   - apiGroups: [""]
     resources: [namespaces]

@@ -16,6 +16,7 @@ tolerations:
   - operator: Exists
 nodeSelector:
   kubernetes.io/os: linux
+# Without one, an agent pre-empts nothing, and stays Pending on a full node.
 priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
@@ -33,8 +34,9 @@ updateStrategy: {}
 dnsPorts: [53]
 # The port of /metrics, /healthz and /readyz, on the node's address.
 listenPort: 19053
-# How much of a DNS name may appear in metrics: full, domain or off.
-metricNames: full
+# Which DNS names appear in metrics. authenticated shows them only to a scrape that
+# authenticates, as the PodMonitor's does. full and domain show them to any pod; off to none.
+metricNames: authenticated
 maxSeries: 2000
 # Lookups to write to the agent's log as lines of JSON: failed, slow, or both.
 logLookups: []
@@ -55,6 +57,11 @@ gateway:
   resources: {}
   nodeSelector: {}
   tolerations: []
+  priorityClassName: ""
+  # For a control plane that cannot reach pods, such as EKS's with an overlay network.
+  hostNetwork: false
+  # 0 is 19443 on the host network, and otherwise 10250: firewalls around a managed control plane leave kubelet's port open.
+  port: 0
 
 podMonitor:
   enabled: false

@@ -3,6 +3,10 @@
 scrape_configs:
   - job_name: dnsprobe
     scrape_interval: 30s
+    # Without the token, a scrape has every series, but no DNS name. To copy it to that file:
+    #   kubectl get secret -n dnsprobe dnsprobe-scrape-token -o go-template='{{.data.token | base64decode}}'
+    authorization:
+      credentials_file: /etc/prometheus/dnsprobe/token
     kubernetes_sd_configs:
       - role: pod
         namespaces:

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/metrics"
 	"github.com/dnsprobe/dnsprobe/internal/pipeline"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/scrapetoken"
 	"github.com/dnsprobe/dnsprobe/internal/store"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -23,11 +25,17 @@ type Config struct {
 	Node            string
 	Version, Commit string
 	Directory       *workload.Directory
+	// MaxQueries is as in [pipeline.Config].
+	MaxQueries int
 	// Watch is nil where there is no Kubernetes.
 	Watch     *workload.Watch
 	MaxSeries int
 	Names     metrics.Privacy
 	Private   metrics.PrivateNamespaces
+	// Token, if it is not nil, is one way for a scrape to authenticate. WebConfig
+	// names the exporter toolkit's configuration file, if there is one, which may have others.
+	Token     *scrapetoken.Token
+	WebConfig string
 	Log       *slog.Logger
 	// LogLookups selects the lookups that are written to LookupLog.
 	LogLookups Selection
@@ -77,7 +85,7 @@ func (a *Agent) Capture(ctx context.Context, source pipeline.Source) error {
 	a.tidy(time.Now())
 	a.ready.Store(true)
 	defer a.ready.Store(false)
-	return pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks()}).Run(ctx, source, a.tidy)
+	return pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks(), MaxQueries: a.cfg.MaxQueries}).Run(ctx, source, a.tidy)
 }
 
 // Replay analyses capture files. The agent is ready when it has, and keeps their results for good.
@@ -106,7 +114,7 @@ func (a *Agent) state() metrics.State {
 	} else {
 		state.Capture = set.Total.Capture
 	}
-	state.Diagnosis = diagnose.Diagnose(set, nil)
+	state.Diagnosis = diagnose.Diagnose(set, nil, forecast.DefaultMinObservation)
 	if a.cfg.Watch != nil {
 		state.Watching = new(a.cfg.Watch.Up())
 	}

@@ -194,7 +194,7 @@ func TestAnOutageShowsBeforeItsLookupsEnd(t *testing.T) {
 			a.play(t, node, player{})
 			time.Sleep(12 * time.Second)
 			set := record.NewSet(kit.Must(a.dial(t, wire.Request{Op: wire.Summarize}).Next()).Snapshot)
-			kit.Equal(t, "the status", want, diagnose.Diagnose(set, nil).Verdict.Status)
+			kit.Equal(t, "the status", want, diagnose.Diagnose(set, nil, 0).Verdict.Status)
 
 			time.Sleep(3 * time.Minute)
 			s := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize}).Next()).Snapshot.Total
@@ -210,7 +210,7 @@ func TestAPeriodBeforeTheAgentStarted(t *testing.T) {
 		a.lookUp(kit.Client("web"), "a.test", 1)
 		verdict := func(w record.Window) string {
 			set := record.NewSet(kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: w}).Next()).Snapshot)
-			return strings.Join(diagnose.Diagnose(set, nil).Verdict.Lines, "\n")
+			return strings.Join(diagnose.Diagnose(set, nil, 0).Verdict.Lines, "\n")
 		}
 		for want, window := range map[string]record.Window{
 			"the history of node1 begins only at": {Since: started.Add(-2 * time.Hour), Until: started.Add(-time.Hour)},

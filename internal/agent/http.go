@@ -6,8 +6,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/exporter-toolkit/web"
+	"sigs.k8s.io/yaml"
 )
 
 // handler serves /metrics, /healthz and /readyz. It serves no lookups.
@@ -24,16 +27,45 @@ func (a *Agent) handler() http.Handler {
 		ConstLabels: prometheus.Labels{"version": a.cfg.Version, "commit": a.cfg.Commit, "goversion": runtime.Version()},
 	})
 	build.Set(1)
-	registry := prometheus.NewRegistry()
-	prometheus.WrapRegistererWith(prometheus.Labels{"node": a.cfg.Node}, registry).
-		MustRegister(a.metrics, build, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
+	// Each has a limit of its own, so that no pod can keep Prometheus out.
+	serve := func(series prometheus.Collector) http.Handler {
+		registry := prometheus.NewRegistry()
+		prometheus.WrapRegistererWith(prometheus.Labels{"node": a.cfg.Node}, registry).MustRegister(series, build, process)
+		return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelError), MaxRequestsInFlight: 4})
+	}
+	authenticated, anonymous := serve(a.metrics), serve(a.metrics.Anonymous())
 
 	mux := a.probes()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		ErrorLog:            slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelError),
-		MaxRequestsInFlight: 4, // any pod can reach this port
-	}))
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if a.authenticates(r) {
+			authenticated.ServeHTTP(w, r)
+		} else {
+			anonymous.ServeHTTP(w, r)
+		}
+	})
 	return mux
+}
+
+// authenticates reports whether a request has the token, a certificate that was verified, or a password that the toolkit has checked.
+// One with wrong credentials is anonymous, so that a token out of date costs the names, and no alert.
+func (a *Agent) authenticates(r *http.Request) bool {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok && a.cfg.Token != nil && a.cfg.Token.Is(token) {
+		return true
+	}
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		return true
+	}
+	user, _, ok := r.BasicAuth()
+	if !ok || a.cfg.WebConfig == "" {
+		return false
+	}
+	// The toolkit lets any password through if the file has no users, and reads it for each request too.
+	var config struct {
+		Users map[string]string `json:"basic_auth_users"`
+	}
+	text, err := os.ReadFile(a.cfg.WebConfig)
+	return err == nil && yaml.Unmarshal(text, &config) == nil && config.Users[user] != ""
 }
 
 func (a *Agent) probes() *http.ServeMux {
@@ -49,9 +81,9 @@ func (a *Agent) probes() *http.ServeMux {
 	return mux
 }
 
-// ServeMetrics serves the HTTP routes until ctx ends, under the exporter toolkit's configuration in a file, if one is named.
-func (a *Agent) ServeMetrics(ctx context.Context, listener net.Listener, webConfig string) error {
-	return a.serveHTTP(ctx, listener, a.handler(), webConfig)
+// ServeMetrics serves the HTTP routes until ctx ends.
+func (a *Agent) ServeMetrics(ctx context.Context, listener net.Listener) error {
+	return a.serveHTTP(ctx, listener, a.handler(), a.cfg.WebConfig)
 }
 
 // ServeProbes serves only /healthz and /readyz, since kubelet has neither a password nor a certificate.

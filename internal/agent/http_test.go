@@ -1,12 +1,17 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +21,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/dnsprobe/dnsprobe/internal/metrics"
+	"github.com/dnsprobe/dnsprobe/internal/scrapetoken"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
@@ -62,7 +69,7 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 
 func TestIdleConnectionsDoNotKeepAProbeOut(t *testing.T) {
 	listener := kit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	go func() { _ = newAgent().ServeMetrics(t.Context(), listener, "") }()
+	go func() { _ = newAgent().ServeMetrics(t.Context(), listener) }()
 	var idle []net.Conn
 	for range maxConnections + 1 {
 		conn := kit.Must(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))
@@ -74,4 +81,37 @@ func TestIdleConnectionsDoNotKeepAProbeOut(t *testing.T) {
 	}
 	_, err := io.ReadAll(idle[0])
 	kit.Equal(t, "the end of the oldest", nil, err)
+}
+
+func TestOnlyAScrapeThatAuthenticatesGetsNames(t *testing.T) {
+	file := func(content string) string {
+		path := filepath.Join(t.TempDir(), "file")
+		kit.Equal(t, "error", nil, os.WriteFile(path, []byte(content), 0o600))
+		return path
+	}
+	token := &scrapetoken.Token{File: file("s3cret\r\n")}
+	const password = "Basic cHJvbWV0aGV1czp4" // prometheus:x
+	for name, c := range map[string]struct {
+		cfg           Config
+		authorization string
+		named         bool
+	}{
+		"anonymous":                     {cfg: Config{Token: token}},
+		"the token":                     {Config{Token: token}, "Bearer s3cret", true},
+		"another token":                 {Config{Token: token}, "Bearer s3cre", false},
+		"no token yet":                  {Config{Token: &scrapetoken.Token{File: file("")}}, "Bearer ", false},
+		"a password that was checked":   {Config{WebConfig: file("basic_auth_users: {prometheus: hash}")}, password, true},
+		"a password that nobody checks": {Config{WebConfig: file("http_server_config: {http2: false}")}, password, false},
+		"full names":                    {cfg: Config{Names: metrics.FullNames}, named: true},
+	} {
+		c.cfg.Names, c.cfg.Directory = cmp.Or(c.cfg.Names, metrics.Authenticated), workload.NewDirectory(workload.Defaults{})
+		c.cfg.MaxSeries, c.cfg.Log = metrics.DefaultSeries, slog.New(slog.DiscardHandler)
+		a := New(c.cfg)
+		a.lookUp(kit.Client("web"), "customer.test", 8)
+		request, response := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil), httptest.NewRecorder()
+		request.Header.Set("Authorization", c.authorization)
+		a.handler().ServeHTTP(response, request)
+		kit.Equal(t, name+": has the name", c.named, strings.Contains(response.Body.String(), "customer"))
+		kit.Equal(t, name+": NXDOMAINs", 8, kit.Must(kit.Parse(response.Body)).Sum("dnsprobe_hotspot_nxdomain_total", "workload", "web"))
+	}
 }

@@ -90,10 +90,15 @@ func (g *lookupLog) start() (stop func()) {
 		defer close(done)
 		encoder := json.NewEncoder(g.cfg.LookupLog)
 		encoder.SetEscapeHTML(false)
+		failing := false
 		for l := range g.queue {
-			if encoder.Encode(l) != nil {
-				g.dropped.Add(1)
+			err := encoder.Encode(l)
+			if err != nil {
+				if g.dropped.Add(1); !failing {
+					g.cfg.Log.Warn("cannot write the log of lookups; they count as unlogged", "error", err)
+				}
 			}
+			failing = err != nil
 		}
 	}()
 	return func() {
@@ -107,7 +112,7 @@ func (g *lookupLog) start() (stop func()) {
 
 // conceal leaves of each name what a metric's label may show of the lookup's.
 func conceal(l *report.Lookup, privacy metrics.Privacy) *report.Lookup {
-	if privacy == metrics.FullNames {
+	if privacy == metrics.FullNames || privacy == metrics.Authenticated {
 		return l
 	}
 	shown := summary.OtherName

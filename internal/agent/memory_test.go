@@ -57,7 +57,7 @@ func firstReplica(q kit.Question) bool { return q.Server == kit.Replicas[0] }
 // report asks the agent as the command does.
 func (a *Agent) report(t *testing.T, window record.Window) *report.Report {
 	set := record.NewSet(kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Window: window}).Next()).Snapshot)
-	return report.New(set, diagnose.Diagnose(set, nil))
+	return report.New(set, diagnose.Diagnose(set, nil, 0))
 }
 
 // losses lists the findings about loss as "ID SUBJECT", with "over" for those that are.

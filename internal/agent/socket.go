@@ -80,10 +80,10 @@ func (a *Agent) serveConn(ctx context.Context, conn net.Conn) {
 		awaitSilence(conn)
 	})
 	if err == nil {
-		err = a.answer(ctx, request, func(event wire.Event) error { return wire.Write(conn, event, request.Packing) })
+		err = a.answer(ctx, request, func(event wire.Event) error { return wire.Write(conn, event) })
 	}
 	if err != nil {
-		_ = wire.Write(conn, wire.Event{Error: err.Error()}, "") // if the client is still there
+		_ = wire.Write(conn, wire.Event{Error: err.Error()}) // if the client is still there
 	}
 }
 
@@ -129,7 +129,7 @@ func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) 
 		}
 		return send(wire.Event{Start: a.start, Window: window, Snapshot: snapshot})
 	}
-	return fmt.Errorf("the agent needs an upgrade: it does not know the operation %q", request.Op)
+	return fmt.Errorf("there is no operation %q", request.Op)
 }
 
 func (a *Agent) snapshot(q store.Question, now time.Time) *record.Snapshot {

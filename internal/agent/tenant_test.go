@@ -27,7 +27,7 @@ func (a *Agent) told(t *testing.T, tenant workload.Tenant) string {
 	_, lookups := replayed(a.dial(t, wire.Request{Op: wire.Trace, Tenant: tenant, Window: ever}))
 	all := []any{lookups}
 	for _, window := range []record.Window{{}, ever} {
-		all = append(all, kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Tenant: tenant, Window: window, Detail: true}).Next()))
+		all = append(all, kit.Must(a.dial(t, wire.Request{Op: wire.Summarize, Tenant: tenant, Window: window, Detail: true}).Next()).Snapshot)
 	}
 	return string(kit.Must(json.Marshal(all)))
 }

@@ -102,7 +102,7 @@ func TestHistory(t *testing.T) {
 }
 
 func TestAnotherProtocolVersion(t *testing.T) {
-	if _, err := newAgent().dial(t, wire.Request{Version: 7, Oldest: 6}).Next(); !strings.Contains(fmt.Sprint(err), "the agent speaks protocol 2 and this command speaks 7") {
+	if _, err := newAgent().dial(t, wire.Request{Version: 7}).Next(); !strings.Contains(fmt.Sprint(err), fmt.Sprint("the agent speaks protocol ", wire.Version, " and this command speaks 7")) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -20,7 +20,7 @@ type Query struct {
 	Pattern            record.Glob
 	// Within is the only namespace in which callers were looked for, if there is one.
 	Within string
-	// Unwatched says which machines the input leaves out, if it is known to leave out any.
+	// Unwatched says what the input leaves out, if it is one machine's traffic.
 	Unwatched string
 }
 

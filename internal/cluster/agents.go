@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,36 +20,26 @@ const (
 	agentContainer   = "agent"
 )
 
-// An Agent is the dnsprobe pod of one node.
+// An Agent is the dnsprobe pod of one node. A node that has none has an Agent that is not ready.
 type Agent struct {
 	Node, Namespace, Pod string
 	Ready                bool
-	// bystander is set if the target has no pod on the node now.
-	bystander bool
+	// Unscheduled is the scheduler's reason, if the pod is meant for the node and has no place there.
+	Unscheduled string
 	// container and socket are set for a guest.
 	container, socket string
 }
 
-// bystanders returns the ready agents of all other nodes, where the target's
-// earlier pods may have run, if the cluster is small enough to ask them all.
-func bystanders(installed map[string]Agent, nodes []string) (others []Agent) {
-	if len(installed) > maxStreams {
-		return nil
-	}
-	for _, node := range slices.Sorted(maps.Keys(installed)) {
-		if agent := installed[node]; agent.Ready && !slices.Contains(nodes, node) {
-			agent.bystander = true
-			others = append(others, agent)
-		}
-	}
-	return others
-}
-
 func (a Agent) notReady() error {
-	if a.Namespace == "" {
-		return fmt.Errorf("no ready agent on node %s; ask whoever runs dnsprobe", a.Node)
+	switch {
+	case a.Unscheduled != "":
+		return fmt.Errorf("the agent for node %s is Pending (%s); if the node is full, make room, or give the agents a priorityClassName that may pre-empt", a.Node, a.Unscheduled)
+	case a.Namespace == "":
+		return fmt.Errorf("no ready agent on node %s; whoever runs dnsprobe should check its pods, and the DaemonSet's nodeSelector and tolerations", a.Node)
+	case a.Pod == "":
+		return fmt.Errorf("no ready agent on node %s, which the DaemonSet does not select; check its nodeSelector, affinity and tolerations", a.Node)
 	}
-	return fmt.Errorf("no ready agent on node %s; see kubectl -n %s get pods -o wide, and the DaemonSet's tolerations", a.Node, a.Namespace)
+	return fmt.Errorf("no ready agent on node %s; see kubectl -n %s describe pod %s", a.Node, a.Namespace, a.Pod)
 }
 
 // agents returns the agents by node, and learns their namespace on the way.
@@ -116,13 +107,36 @@ func (c *Client) listAgents(ctx context.Context, namespace, fieldSelector string
 }
 
 func appendAgent(agents []Agent, pod *corev1.Pod) []Agent {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != "DaemonSet" || pod.Spec.NodeName == "" {
+	agent := Agent{Node: intendedNode(pod), Namespace: pod.Namespace, Pod: pod.Name}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != "DaemonSet" || agent.Node == "" {
 		return agents
 	}
-	ready := pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-	return append(agents, Agent{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name, Ready: ready})
+	for _, c := range pod.Status.Conditions {
+		switch {
+		case c.Type == corev1.PodReady:
+			agent.Ready = c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
+		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
+			reasons, _, _ := strings.Cut(c.Message, ". ") // the rest is about pre-emption
+			agent.Unscheduled = cmp.Or(reasons, c.Reason)
+		}
+	}
+	return append(agents, agent)
+}
+
+// intendedNode also knows that of a pod that is Pending: the DaemonSet's controller ties each to its node by affinity.
+func intendedNode(pod *corev1.Pod) string {
+	affinity := pod.Spec.Affinity
+	if pod.Spec.NodeName != "" || affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return pod.Spec.NodeName
+	}
+	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+		for _, field := range term.MatchFields {
+			if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+				return field.Values[0]
+			}
+		}
+	}
+	return ""
 }
 
 func byNode(agents []Agent) map[string]Agent {

@@ -5,16 +5,19 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 )
@@ -30,6 +33,7 @@ type Client struct {
 	core      typedcorev1.CoreV1Interface
 	discovery typeddiscoveryv1.DiscoveryV1Interface
 	dynamic   dynamic.Interface
+	metadata  metadata.Interface
 	dial      Dialer
 	// namespace is the agents', once it is known.
 	namespace string
@@ -56,10 +60,11 @@ func New(cfg Config) (*Client, error) {
 	config := rest.CopyConfig(cfg.REST)
 	config.QPS, config.Burst = 50, 100
 	c := &Client{namespace: cfg.Namespace, notice: cfg.Notice, cronJobs: lru.New(maxJobs)}
-	var errs [3]error
+	var errs [4]error
 	c.core, errs[0] = typedcorev1.NewForConfig(config)
 	c.discovery, errs[1] = typeddiscoveryv1.NewForConfig(config)
 	c.dynamic, errs[2] = dynamic.NewForConfig(config)
+	c.metadata, errs[3] = metadata.NewForConfig(config)
 	for _, err := range errs {
 		if err != nil {
 			return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
@@ -67,6 +72,17 @@ func New(cfg Config) (*Client, error) {
 	}
 	c.dial = execDialer(config, c.core.RESTClient())
 	return c, nil
+}
+
+// may asks the API server whether the user has a right. In doubt it says yes.
+func (c *Client) may(ctx context.Context, right authorizationv1.ResourceAttributes) bool {
+	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+	body, err := json.Marshal(review)
+	if err == nil {
+		body, err = c.core.RESTClient().Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").Timeout(requestTimeout).
+			SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(body).Do(ctx).Raw()
+	}
+	return err != nil || json.Unmarshal(body, &review) != nil || review.Status.Allowed
 }
 
 // A PermissionError names a right that the user lacks.

@@ -24,6 +24,16 @@ import (
 // startTimeout allows for pulling the image.
 const startTimeout = 2 * time.Minute
 
+// onlyNetRaw holds two ways to leave a container that one capability. The first works with any runtime. Pod Security's
+// baseline level refuses it, but checks only what is added, and NET_RAW is among the defaults of containerd and Docker.
+// So the second drops the rest of those; see defaultUnixCaps in containerd's oci/spec.go.
+var onlyNetRaw = []corev1.Capabilities{
+	{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_RAW"}},
+	{Drop: []corev1.Capability{
+		"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
+	}},
+}
+
 // Inject adds an ephemeral container to a pod, with a guest agent that captures on some ports. The client then
 // asks that one and no other. The guest ends when release is called, or when this process is no longer heard.
 func (c *Client) Inject(ctx context.Context, target workload.Target, image string, ports []uint16) (release func(), err error) {
@@ -40,22 +50,28 @@ func (c *Client) Inject(ctx context.Context, target workload.Target, image strin
 		return nil, fmt.Errorf("%s is not running", target)
 	}
 
-	if !c.mayExec(ctx, pod) {
+	// A container that cannot be reached cannot be taken out again.
+	if !c.may(ctx, authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "exec", Namespace: pod.Namespace, Name: pod.Name}) {
 		return nil, cannotExec(pod.Namespace)
 	}
 
 	name := "dnsprobe-" + rand.String(5)
 	guest := Agent{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name, Ready: true, container: name, socket: "/dev/shm/" + name + ".sock"}
-	patch, err := json.Marshal(map[string]corev1.PodSpec{"spec": {
-		Containers: []corev1.Container{}, EphemeralContainers: []corev1.EphemeralContainer{guestContainer(guest, workload.NewPod(pod).Workload, image, ports)},
-	}})
-	if err != nil {
-		return nil, err
+	for _, capabilities := range onlyNetRaw {
+		var patch []byte
+		if patch, err = json.Marshal(map[string]corev1.PodSpec{"spec": {
+			Containers: []corev1.Container{}, EphemeralContainers: []corev1.EphemeralContainer{guestContainer(guest, workload.NewPod(pod).Workload, image, ports, capabilities)},
+		}}); err != nil {
+			return nil, err
+		}
+		if _, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "ephemeralcontainers"); !violatesPodSecurity(err) {
+			break
+		}
 	}
-	c.notice("Adding the ephemeral container %s to %s. It ends with this command, but stays in the pod's spec until the pod is deleted.", name, target)
-	if _, err := pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "ephemeralcontainers"); err != nil {
+	if err != nil {
 		return nil, explainInjection(err, pod.Namespace)
 	}
+	c.notice("Added the ephemeral container %s to %s. It ends with this command, but stays in the pod's spec until the pod is deleted.", name, target)
 	if err := c.awaitGuest(ctx, guest, image); err != nil {
 		return nil, err
 	}
@@ -63,24 +79,11 @@ func (c *Client) Inject(ctx context.Context, target workload.Target, image strin
 	return c.holdGuest(ctx)
 }
 
-// mayExec asks first, since a container that cannot be reached cannot be taken out again. In doubt it says yes.
-func (c *Client) mayExec(ctx context.Context, pod *corev1.Pod) bool {
-	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-		Verb: "create", Resource: "pods", Subresource: "exec", Namespace: pod.Namespace, Name: pod.Name,
-	}}}
-	body, err := json.Marshal(review)
-	if err == nil {
-		body, err = c.core.RESTClient().Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").
-			SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(body).Do(ctx).Raw()
-	}
-	return err != nil || json.Unmarshal(body, &review) != nil || review.Status.Allowed
-}
-
 func cannotExec(namespace string) error {
 	return fmt.Errorf("permission denied: you cannot create pods/exec in namespace %s; ask an administrator for that", namespace)
 }
 
-func guestContainer(guest Agent, ref workload.Ref, image string, ports []uint16) corev1.EphemeralContainer {
+func guestContainer(guest Agent, ref workload.Ref, image string, ports []uint16, capabilities corev1.Capabilities) corev1.EphemeralContainer {
 	args := []string{"guest", "--socket=" + guest.socket, "--namespace=" + ref.Namespace, "--pod=" + guest.Pod, "--kind=" + ref.Kind, "--workload=" + ref.Name}
 	for _, port := range ports {
 		args = append(args, fmt.Sprint("--port=", port))
@@ -92,17 +95,20 @@ func guestContainer(guest Agent, ref workload.Ref, image string, ports []uint16)
 		SecurityContext: &corev1.SecurityContext{
 			RunAsUser: new(int64(nonRoot)), RunAsGroup: new(int64(nonRoot)), RunAsNonRoot: new(true),
 			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_RAW"}},
+			Capabilities:   &capabilities,
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 	}}
 }
 
+func violatesPodSecurity(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "violates PodSecurity")
+}
+
 func explainInjection(err error, namespace string) error {
 	switch {
-	case strings.Contains(err.Error(), "violates PodSecurity"):
-		return fmt.Errorf("namespace %[1]s's Pod Security level forbids NET_RAW; use the DaemonSet, "+
-			"or have an administrator run kubectl label --overwrite namespace %[1]s pod-security.kubernetes.io/enforce=privileged for the time", namespace)
+	case violatesPodSecurity(err):
+		return fmt.Errorf("namespace %s's Pod Security level allows no container that can capture; install the agents, or capture on the pod's node with kubectl debug (%w)", namespace, err)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), `resource "pods/ephemeralcontainers"`):
 		return fmt.Errorf("permission denied: you cannot patch pods/ephemeralcontainers in namespace %s; ask an administrator for a Role with that and pods/exec", namespace)
 	}
@@ -120,6 +126,8 @@ func (c *Client) awaitGuest(ctx context.Context, guest Agent, image string) erro
 			return false, nil
 		}
 		switch state := pod.Status.EphemeralContainerStatuses[i].State; {
+		case state.Terminated != nil && strings.Contains(state.Terminated.Message, "NET_RAW"):
+			return false, errors.New("the node's runtime gives the container no NET_RAW; install the agents, or capture on the pod's node with kubectl debug")
 		case state.Terminated != nil:
 			return false, fmt.Errorf("the container ended at once (%s); check that %s is this release's image", strings.TrimSpace(state.Terminated.Message), image)
 		case state.Waiting != nil && state.Waiting.Message != "":

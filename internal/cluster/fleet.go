@@ -27,7 +27,7 @@ func (c *Client) WatchFleet(ctx context.Context) *Fleet {
 		}),
 		Transform: func(object any) (any, error) {
 			if pod, ok := object.(*corev1.Pod); ok {
-				pod.ManagedFields, pod.Spec, pod.Status = nil, corev1.PodSpec{NodeName: pod.Spec.NodeName}, corev1.PodStatus{Conditions: pod.Status.Conditions}
+				pod.ManagedFields, pod.Spec, pod.Status = nil, corev1.PodSpec{NodeName: intendedNode(pod)}, corev1.PodStatus{Conditions: pod.Status.Conditions}
 			}
 			return object, nil
 		},

@@ -8,7 +8,10 @@ import (
 	"io"
 	"path"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dnsprobe/dnsprobe/internal/wire"
 	"github.com/dnsprobe/dnsprobe/internal/workload"
@@ -25,18 +28,22 @@ func (c *Client) agentsFor(ctx context.Context, target workload.Target) (map[str
 	if c.namespace != "" {
 		return c.agents(ctx)
 	}
-	c.gateway = path.Join(wire.APIPath, wire.APIResource)
 	// Whoever may see everything is not confined, and gets the names that a tenant does not.
-	agents, refusal := c.gatewayAgents(ctx)
+	namespaces := []string{metav1.NamespaceAll}
 	confinable := target.Namespace != "" && target.Kind != workload.KindNode && !target.Reserved()
-	if apierrors.IsForbidden(refusal) && confinable {
-		c.gateway = path.Join(wire.APIPath, "namespaces", target.Namespace, wire.APIResource)
-		agents, refusal = c.gatewayAgents(ctx)
-		c.confined = refusal == nil
+	if confinable {
+		namespaces = append(namespaces, target.Namespace)
 	}
-	if refusal == nil {
-		c.dial = c.dialGateway
-		return agents, nil
+	var refusal error
+	for _, namespace := range namespaces {
+		var agents map[string]Agent
+		if agents, refusal = c.gatewayAgents(ctx, namespace); refusal == nil {
+			c.dial, c.confined = c.dialGateway, namespace != metav1.NamespaceAll
+			return agents, nil
+		}
+		if !apierrors.IsForbidden(refusal) {
+			break
+		}
 	}
 
 	c.gateway = ""
@@ -65,15 +72,23 @@ func (c *Client) hasGateway(ctx context.Context) bool {
 	return c.core.RESTClient().Get().AbsPath(wire.APIPath).Timeout(requestTimeout).Do(ctx).Error() == nil
 }
 
-func (c *Client) gatewayAgents(ctx context.Context) (map[string]Agent, error) {
-	body, err := c.core.RESTClient().Get().AbsPath(c.gateway).Timeout(requestTimeout).MaxRetries(0).Do(ctx).Raw()
-	var list wire.AgentList
-	if err == nil {
-		err = json.Unmarshal(body, &list)
+// gatewayAgents tries the gateway's route for a namespace, or for all. Someone who may read everything can list the agents there, and still not ask them.
+func (c *Client) gatewayAgents(ctx context.Context, namespace string) (map[string]Agent, error) {
+	if c.gateway = path.Join(wire.APIPath, wire.APIResource); namespace != metav1.NamespaceAll {
+		c.gateway = path.Join(wire.APIPath, "namespaces", namespace, wire.APIResource)
 	}
+	body, err := c.core.RESTClient().Get().AbsPath(c.gateway).Timeout(requestTimeout).MaxRetries(0).Do(ctx).Raw()
+	if err != nil {
+		return nil, err
+	}
+	if !c.may(ctx, authorizationv1.ResourceAttributes{Verb: "create", Group: wire.APIGroup, Resource: wire.APIResource, Subresource: wire.APISubresource, Namespace: namespace}) {
+		return nil, apierrors.NewForbidden(schema.GroupResource{Group: wire.APIGroup, Resource: wire.APIResource}, "", errors.New("they may be listed, and not asked"))
+	}
+	var list wire.AgentList
+	err = json.Unmarshal(body, &list)
 	agents := map[string]Agent{}
 	for _, item := range list.Items {
-		agents[item.Metadata.Name] = Agent{Node: item.Metadata.Name, Ready: item.Ready}
+		agents[item.Metadata.Name] = Agent{Node: item.Metadata.Name, Ready: item.Ready, Unscheduled: item.Unscheduled}
 	}
 	return agents, err
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
@@ -25,8 +24,6 @@ const (
 	// settleTime lets the last lookups of a window end. One that was denied is held for five seconds, in case it goes on.
 	settleTime = 6 * time.Second
 )
-
-var errUninvolved = errors.New("the agent has not seen the target")
 
 // GatherOptions say what to gather.
 type GatherOptions struct {
@@ -42,56 +39,62 @@ type GatherOptions struct {
 	Progress func(what string, done, total int64, unit string)
 }
 
-// Gather merges the snapshots of the agents that have seen the target's pods.
-// It fails only if none answers.
+// Gather merges the snapshots of all agents, since the target's earlier pods and
+// cluster DNS may be on any node. It lists the nodes that should have answered, and did not.
 func (c *Client) Gather(ctx context.Context, options GatherOptions) (*record.Set, error) {
-	nodes, scope, err := c.scope(ctx, options.Target)
-	if err != nil {
-		return nil, err
+	nodes, scope, absent := c.scope(ctx, options.Target)
+	if absent != nil && !errors.Is(absent, errNotFound) {
+		return nil, absent
 	}
 	installed, err := c.agentsFor(ctx, options.Target)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(absent, err)
 	}
-	if len(nodes) == 0 { // pods that are gone may have run anywhere
-		nodes = slices.Sorted(maps.Keys(installed))
+	oneNode := options.Target.Kind == workload.KindNode
+	asked := slices.Clone(nodes)
+	if !oneNode {
+		asked = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(asked, maps.Keys(installed)))))
 	}
-	agents := make([]Agent, len(nodes))
-	for i, node := range nodes {
+	agents := make([]Agent, len(asked))
+	for i, node := range asked {
 		agents[i] = c.pick(installed, node)
 	}
-	if options.Target.Kind != workload.KindNode {
-		agents = append(agents, bystanders(c.witnesses(ctx, installed), nodes)...)
+	window, err := options.Bounds.Window(time.Now())
+	if err != nil {
+		return nil, err
 	}
-	return gather(ctx, c.dial, agents, scope, options)
+	set, err := gather(ctx, c.dial, agents, nodes, scope, options)
+	if absent != nil && (err != nil || len(set.Clients()) == 0) {
+		return nil, absent // one that was deleted would have had a history
+	}
+	if err != nil || oneNode {
+		return set, err
+	}
+
+	ctx = context.WithoutCancel(ctx)
+	if set.PresentOnly = options.Duration == 0; !set.PresentOnly {
+		c.addJoined(ctx, set, options.Target, installed)
+	}
+	c.addUnwatched(ctx, set, installed, window, len(nodes) == 0)
+	slices.SortFunc(set.Nodes, func(a, b *record.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return set, nil
 }
 
-// witnesses returns the agents that may have something to add about a target that is not on their node.
-// Where there are too many to ask, those are the ones beside cluster DNS, which see its upstreams.
-func (c *Client) witnesses(ctx context.Context, installed map[string]Agent) map[string]Agent {
-	if len(installed) <= maxStreams {
-		return installed
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	// A slice has its Service's labels. Every distribution but OpenShift gives CoreDNS's this one.
-	list, err := c.discovery.EndpointSlices(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"})
+// addJoined lists the nodes that have got an agent since a measurement began.
+func (c *Client) addJoined(ctx context.Context, set *record.Set, target workload.Target, before map[string]Agent) {
+	now, err := c.agentsFor(ctx, target)
 	if err != nil {
-		c.notice("Upstreams may go unnamed: %v.", explain(err, "list", "endpointslices", ""))
-		return nil
+		set.AddMissing("any node that joined", err).PastOnly = true
 	}
-	beside := map[string]Agent{}
-	for i := range list.Items {
-		for _, endpoint := range workload.NewEndpoints(&list.Items[i]).Items {
-			if agent, ok := installed[endpoint.Node]; ok && len(beside) < concurrency {
-				beside[endpoint.Node] = agent
-			}
+	for node := range now {
+		if _, asked := before[node]; !asked && !slices.ContainsFunc(set.Nodes, func(n *record.Node) bool { return n.Name == node }) {
+			set.AddMissing(node, errors.New("its agent began after the measurement did; measure again"))
 		}
 	}
-	return beside
 }
 
-// scope returns the nodes to ask, or none for all, and the workloads to report.
+// scope returns the nodes that have the target's pods, or none if it may be anywhere, and the workloads to report.
+// For a target that does not exist now, it returns those with an error that matches errNotFound.
 func (c *Client) scope(ctx context.Context, target workload.Target) (nodes []string, scope record.Scope, err error) {
 	switch {
 	case target == workload.Target{}:
@@ -148,7 +151,8 @@ type gathering struct {
 	errs     []error
 }
 
-func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope, options GatherOptions) (*record.Set, error) {
+// gather asks some agents. If own names some nodes, the others count only where they have something to add.
+func gather(ctx context.Context, dial Dialer, agents []Agent, own []string, scope record.Scope, options GatherOptions) (*record.Set, error) {
 	request, err := windowed(&options.Bounds, time.Now())
 	if err != nil {
 		return nil, err
@@ -168,31 +172,53 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, scope record.Scope
 	}
 
 	g.ask(ctx, "Gathering", wire.Summarize, func(i int, event *wire.Event) error {
-		switch snapshot := event.Snapshot; {
-		case snapshot == nil:
+		snapshot := event.Snapshot
+		if snapshot == nil {
 			return errors.New("the agent sent no snapshot")
-		case agents[i].bystander && !snapshot.Serves() && len(snapshot.Total.Workloads) == 0 && (snapshot.Outside == nil || len(snapshot.Outside.Workloads) == 0):
-			return errUninvolved
 		}
-		event.Snapshot.Node = agents[i].Node
-		set.Add(event.Snapshot)
+		if snapshot.Node = agents[i].Node; len(own) > 0 && !slices.Contains(own, snapshot.Node) {
+			snapshot = snapshot.IfInvolved()
+		}
+		set.Add(snapshot)
 		return nil
 	})
 
-	if !slices.Contains(g.errs, nil) {
-		if i := slices.IndexFunc(g.errs, fatal); i >= 0 || len(agents) == 1 || agents[1].bystander {
-			return nil, g.errs[max(i, 0)]
-		}
-		return nil, fmt.Errorf("no agent of the target's nodes answered; on %s: %w", agents[0].Node, g.errs[0])
+	if err := g.failure(own); err != nil {
+		return nil, err
 	}
 	for i, err := range g.errs {
-		if err != nil && !agents[i].bystander {
+		if err != nil {
 			set.AddMissing(agents[i].Node, err)
 		}
 	}
 	set.Reveal()
 	slices.SortFunc(set.Nodes, func(a, b *record.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return set, nil
+}
+
+// failure returns an error if no agent answered or, where the target has nodes of its own, none that has seen it.
+func (g *gathering) failure(own []string) error {
+	var failed []int
+	for i, agent := range g.agents {
+		if len(own) > 0 && !slices.Contains(own, agent.Node) {
+			continue
+		}
+		if g.errs[i] == nil {
+			return nil
+		}
+		failed = append(failed, i)
+	}
+	switch denied := slices.IndexFunc(g.errs, fatal); {
+	case len(g.set.Clients()) > 0:
+		return nil
+	case denied >= 0:
+		return g.errs[denied]
+	case len(failed) == 0:
+		return errors.New("no node has an agent; check the DaemonSet's events, and its nodeSelector")
+	case len(failed) == 1:
+		return g.errs[failed[0]]
+	}
+	return fmt.Errorf("no agent of the target's nodes answered; on %s: %w", g.agents[failed[0]].Node, g.errs[failed[0]])
 }
 
 // ask sends its request to each agent that has not failed, and passes the answers to take, one at a time.

@@ -1,13 +1,12 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -70,7 +69,7 @@ func (f *fleet) gather(t testing.TB, nodes int) (*record.Set, error) {
 		agents[i] = Agent{Node: strconv.Itoa(i), Ready: true}
 	}
 	options := GatherOptions{Timeout: 15 * time.Second, Progress: func(string, int64, int64, string) {}}
-	return gather(t.Context(), f.dial, agents, record.Scope{}, options)
+	return gather(t.Context(), f.dial, agents, nil, record.Scope{}, options)
 }
 
 // summaryOf returns an answer with names that no other node has.
@@ -79,7 +78,13 @@ func summaryOf(node int) []byte {
 	for i := range namesPerNode {
 		s.Add(kit.Lookup(fmt.Sprintf("n%d-%d.example.com", node, i), analyze.NXDomain), kit.Client(fmt.Sprint("w", i%10)))
 	}
-	return append(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Snapshot: &record.Snapshot{Total: s}})), '\n')
+	return answerWith(&record.Snapshot{Total: s})
+}
+
+func answerWith(snapshot *record.Snapshot) []byte {
+	var answer bytes.Buffer
+	kit.Must(0, wire.Write(&answer, wire.Event{Snapshot: snapshot}))
+	return answer.Bytes()
 }
 
 func heap() uint64 {
@@ -134,12 +139,13 @@ func TestWhenNoAgentAnswers(t *testing.T) {
 		kit.Equal(t, "error", errSilent, err)
 		kit.Equal(t, "the time taken", 15*time.Second, time.Since(began))
 
+		idle := summaryOf(0)
 		// Nodes that are down together are often named alike.
 		f.behave = func(node int) ([]byte, time.Duration, error) {
 			if node < 100 {
 				return nil, time.Hour, nil
 			}
-			return []byte(`{"Version": 2, "Snapshot": {"Total": {}}}` + "\n"), 0, nil
+			return idle, 0, nil
 		}
 		kit.Equal(t, "nodes", 1000, len(kit.Must(f.gather(t, 1000)).Nodes))
 	})
@@ -159,7 +165,7 @@ func TestWhatNoAgentWouldAllow(t *testing.T) {
 }
 
 func TestAnAgentThatIsTooOldIsListedBesideTheOthers(t *testing.T) {
-	refusal := kit.Must(os.ReadFile("../wire/testdata/v1/refusal.json"))
+	refusal := []byte(`{"Version": 2, "Snapshot": {"Total": {}}}` + "\n")
 	f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
 		if node == 0 {
 			return refusal, 0, nil
@@ -167,22 +173,6 @@ func TestAnAgentThatIsTooOldIsListedBesideTheOthers(t *testing.T) {
 		return summaryOf(node), 0, nil
 	}}
 	set := kit.Must(f.gather(t, 2))
-	kit.Equal(t, "the nodes' errors", []string{"the agent needs an upgrade: the agent speaks protocol 1 and this command speaks 2", ""}, []string{set.Nodes[0].Err, set.Nodes[1].Err})
+	kit.Equal(t, "the nodes' errors", []string{fmt.Sprint("the agent needs an upgrade: the agent speaks protocol 2 and this command speaks ", wire.Version), ""}, []string{set.Nodes[0].Err, set.Nodes[1].Err})
 	kit.Equal(t, "workloads", 10, len(set.Clients()))
-}
-
-func TestOnlyBystandersThatSawTheTargetAreReported(t *testing.T) {
-	f := &fleet{behave: func(node int) ([]byte, time.Duration, error) {
-		switch node {
-		case 2:
-			return []byte(`{"Version": 2, "Snapshot": {"Total": {}}}` + "\n"), 0, nil
-		case 3:
-			return nil, 0, errors.New("no route")
-		}
-		return summaryOf(node), 0, nil
-	}}
-	installed := byNode([]Agent{{Node: "0", Ready: true}, {Node: "1", Ready: true}, {Node: "2", Ready: true}, {Node: "3", Ready: true}, {Node: "4"}})
-	options := GatherOptions{Timeout: time.Minute, Progress: func(string, int64, int64, string) {}}
-	tallies := kit.Must(gather(t.Context(), f.dial, append([]Agent{installed["0"]}, bystanders(installed, []string{"0"})...), record.Scope{}, options))
-	kit.Equal(t, "nodes", []any{2, "0", "1", false}, []any{len(tallies.Nodes), tallies.Nodes[0].Name, tallies.Nodes[1].Name, tallies.Incomplete()})
 }

@@ -61,7 +61,7 @@ func largeFleet(moved *atomic.Int64, watched time.Duration, outage func(kind int
 	const kinds = workloads/podsEach + 1
 	encode := func(snapshot *record.Snapshot) []byte {
 		var answer bytes.Buffer
-		kit.Must(0, wire.Write(&answer, wire.Event{Snapshot: snapshot}, wire.Packing))
+		kit.Must(0, wire.Write(&answer, wire.Event{Snapshot: snapshot}))
 		return answer.Bytes()
 	}
 	// The agents' own work is done beforehand: each kind's answer whole, and abridged with and without its timeline.
@@ -121,7 +121,7 @@ func TestASampleOfTimelinesFindsTheFault(t *testing.T) {
 		}, []string{"path-loss  30"}, 4.0 / nodes},
 	} {
 		set := kit.Must(largeFleet(new(atomic.Int64), time.Minute+30*time.Second, c.outage).gather(t, nodes))
-		d := diagnose.Diagnose(set, nil)
+		d := diagnose.Diagnose(set, nil, 0)
 		kit.Equal(t, name, c.faults, faults(d))
 		if loss := d.Loss[replica(0)]; set.Rest.Nodes == 0 || math.Abs(loss-c.loss) > c.loss/5 {
 			t.Errorf("%s: a loss of %.3f, with %d nodes outside the sample", name, loss, set.Rest.Nodes)
@@ -167,7 +167,7 @@ func largeCluster(b *testing.B, outage time.Duration, want []string) {
 	for b.Loop() {
 		moved.Store(0)
 		set := kit.Must(f.gather(b, nodes))
-		d := diagnose.Diagnose(set, nil)
+		d := diagnose.Diagnose(set, nil, 0)
 		r := report.New(set, d)
 		kit.Equal(b, "error", nil, json.NewEncoder(io.Discard).Encode(r))
 		kit.Equal(b, "lookups", nodes*podsEach*900, r.Totals.Lookups)

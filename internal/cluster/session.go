@@ -35,7 +35,7 @@ func converse(ctx context.Context, dial Dialer, agent Agent, request wire.Reques
 		return cause(ctx, err)
 	}
 	context.AfterFunc(ctx, func() { _ = stream.Close() })
-	if request.Version, request.Oldest, request.Packing = wire.Version, wire.Oldest, wire.Packing; !request.Now.IsZero() {
+	if request.Version = wire.Version; !request.Now.IsZero() {
 		request.Now = time.Now() // dialling took a while
 	}
 	writing.Go(func() { speak(ctx, stream, request) })

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/internal/wire"
@@ -206,6 +207,14 @@ func (t *tracing) conclude(ctx context.Context) *record.Set {
 			set.Add(snapshots[i]).Err = s.gap
 		}
 	}
+	if t.unasked > 0 {
+		set.AddMissing(phrase.Count(t.unasked, "other node"), errTooManyNodes).PastOnly = true
+	}
+	if t.Target.Kind != workload.KindNode && (t.Target.Kind != workload.KindPod || t.everywhere()) {
+		if set.PresentOnly = t.replays; t.replays || t.everywhere() {
+			t.addUnwatched(ctx, set, t.installed, t.request.Window, t.fixed != nil)
+		}
+	}
 	set.Reveal()
 	return set
 }
@@ -216,6 +225,9 @@ var errUnreached = errors.New("the trace ended before its agent was reached")
 // show: how the pods' neighbours fared, and which names they needed before.
 func (t *tracing) snapshot(ctx context.Context, s *stream) *record.Snapshot {
 	snapshot := &record.Snapshot{Node: s.node, Live: true, Total: s.tallies}
+	if since := t.request.Window.Since; t.replays && !since.IsZero() && s.since.Sub(since) > record.WindowSlack {
+		snapshot.Remembers = s.since
+	}
 	covered := t.request.Window.Clip(s.since, time.Now())
 	s.tallies.Cover(s.since, slices.MaxFunc([]time.Time{s.since, covered.Until}, time.Time.Compare))
 	if s.tallies.Capture.Add(s.earlier); s.status != nil {
@@ -244,7 +256,7 @@ func (t *tracing) snapshot(ctx context.Context, s *stream) *record.Snapshot {
 				known.Node, snapshot = s.node, known // the stream had only some of the lookups
 			} else if known != nil {
 				snapshot.Timeline, snapshot.Disputes, snapshot.Outside, snapshot.Running = known.Timeline, known.Disputes, known.Outside, known.Running
-				s.tallies.Orphans = known.Total.Orphans
+				s.tallies.Orphans, s.tallies.Unwatched = known.Total.Orphans, known.Total.Unwatched
 			}
 			return false
 		})

@@ -53,8 +53,11 @@ type tracing struct {
 	pods    []*workload.Pod
 	// fixed, if set, are the nodes to follow wherever the pods are.
 	fixed []string
-	// bystanders are followed only until they have replayed their history.
-	bystanders []Agent
+	// bystanders have none of its pods now. They are followed only until they have replayed their history.
+	bystanders []string
+	// installed holds the agents at the start, and unasked counts the bystanders that there were too many to follow.
+	installed map[string]Agent
+	unasked   int
 	// replayOnly is set if the target is gone, so that only its history is left.
 	replayOnly bool
 
@@ -116,6 +119,7 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 	}
 
 	agents, err := t.agentsFor(ctx, t.Target)
+	t.installed = agents
 	switch {
 	case err != nil:
 		return err
@@ -126,12 +130,19 @@ func (t *tracing) locate(ctx context.Context) (err error) {
 	case len(nodes) == 0 && t.replays && len(agents) <= maxStreams:
 		// Pods that are gone may have run anywhere.
 		t.fixed, t.replayOnly = slices.Sorted(maps.Keys(agents)), missing != nil
+	case missing != nil && t.replays:
+		return fmt.Errorf("%s does not exist now, and %w; for its history, use dnsprobe report", t.Target, errTooManyNodes)
 	case missing != nil:
 		return missing
 	case len(nodes) == 0:
 		t.notice("Waiting for %s: none is running now.", t.Target)
-	case t.replays && t.Target.Kind != workload.KindPod && t.Target.Kind != workload.KindNode:
-		t.bystanders = bystanders(agents, nodes)
+	}
+	if t.replays && t.fixed == nil && t.Target.Kind != workload.KindPod {
+		t.bystanders = slices.DeleteFunc(slices.Sorted(maps.Keys(agents)), func(node string) bool { return slices.Contains(nodes, node) })
+		if len(agents) > maxStreams {
+			t.bystanders, t.unasked = nil, len(t.bystanders)
+			t.notice("Earlier pods on %s are left out: %v. dnsprobe report asks them all.", phrase.Count(t.unasked, "other node"), errTooManyNodes)
+		}
 	}
 	return nil
 }
@@ -144,7 +155,7 @@ func (t *tracing) locateEverywhere(ctx context.Context) error {
 	if len(agents) > maxStreams {
 		return fmt.Errorf("the cluster has %d nodes, and a trace follows %d at most; name a namespace or a node, or use dnsprobe report", len(agents), maxStreams)
 	}
-	if t.fixed = slices.Sorted(maps.Keys(agents)); err == nil {
+	if t.installed, t.fixed = agents, slices.Sorted(maps.Keys(agents)); err == nil {
 		t.notice("Tracing on %s.", phrase.Count(len(agents), "node"))
 	}
 	return err
@@ -157,9 +168,9 @@ func (t *tracing) wanted() []string {
 		return !pod.Finished.IsZero() && s != nil && s.replayed
 	})
 	nodes := append(nodesOf(pods), t.fixed...)
-	for _, agent := range t.bystanders {
-		if s := t.streams[agent.Node]; s == nil || !s.replayed && s.err == nil {
-			nodes = append(nodes, agent.Node)
+	for _, node := range t.bystanders {
+		if s := t.streams[node]; s == nil || !s.replayed && s.err == nil {
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes

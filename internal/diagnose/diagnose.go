@@ -71,7 +71,8 @@ var workloadRules = []func(*subject) []Finding{
 }
 
 // Diagnose judges a set. The objects may be nil, or lack Services and EndpointSlices.
-func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
+// No change is called safe for a workload that was watched for less than minObservation.
+func Diagnose(set *record.Set, objects *workload.Objects, minObservation time.Duration) Diagnosis {
 	d := Diagnosis{
 		Workloads: map[workload.Ref][]Finding{}, Forecasts: map[workload.Ref]*forecast.Forecast{}, Waits: map[workload.Ref]Division{},
 		Loss: presentLoss(set, record.ClientLeg), UpstreamLoss: presentLoss(set, record.UpstreamLeg),
@@ -96,7 +97,7 @@ func Diagnose(set *record.Set, objects *workload.Objects) Diagnosis {
 
 	for _, w := range set.Total.Workloads {
 		d.Waits[w.Ref] = base.timing.divide(&w.Waits)
-		if d.Forecasts[w.Ref] = forecast.Ndots(set, w); w.Ref == workload.Other {
+		if d.Forecasts[w.Ref] = forecast.Ndots(set, w, minObservation); w.Ref == workload.Other {
 			continue
 		}
 		end := set.Coverage(w.Ref).Until

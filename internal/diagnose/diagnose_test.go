@@ -83,7 +83,7 @@ func (s *scene) read(t *testing.T) *record.Set {
 
 func (s *scene) diagnose(t *testing.T) diagnose.Diagnosis {
 	t.Helper()
-	return diagnose.Diagnose(s.read(t), s.objects)
+	return diagnose.Diagnose(s.read(t), s.objects, 0)
 }
 
 func (s *scene) hostPod() *kit.Pod {
@@ -121,6 +121,14 @@ var stories = map[diagnose.ID][]story{
 	"search-amplification": {
 		{"an external name", func(s *scene) { s.web.Repeat(10, "api.example.com") }, "search-amplification", "wasted 80 of 100 queries"},
 		{"just enough", func(s *scene) { s.web.Repeat(10, "db.prod.svc") }, "search-amplification", "6 queries a lookup where 2 would do"},
+		{"a name under the node's suffix", func(s *scene) {
+			s.zone["wiki.corp.test"] = kit.Found
+			s.web.Repeat(10, "wiki")
+		}, "search-amplification", `write wiki as "wiki.corp.test." with`},
+		{"a name that blocks a lower ndots", func(s *scene) { s.web.Repeat(10, "api.example.com").Repeat(1, "db.prod.svc") },
+			"search-amplification", "Respell 1 name, so that ndots can go down to 2: write db.prod.svc as db.prod.svc.cozy.local."},
+		{"the shortest name, and still waste", func(s *scene) { s.web.Families = kit.Parallel; s.web.Repeat(10, "cart") },
+			"search-amplification search-past-answer*", `Reuse connections, or write cart as "cart.shop.svc.cozy.local." with`},
 		{"too few lookups", func(s *scene) { s.web.Repeat(9, "api.example.com") }, "search-amplification*", ""},
 		{"a lower ndots has been rolled out", func(s *scene) {
 			s.objects.Pods[2].Workload = s.objects.Pods[0].Workload
@@ -237,7 +245,7 @@ var stories = map[diagnose.ID][]story{
 		{"a lower ndots cures it", func(s *scene) {
 			s.zone["*.corp.test"] = kit.Reply{}
 			s.using(kit.Musl).Repeat(8, "api.example.com")
-		}, "search-stopped-early", "Set ndots:2 for this workload. The same lookups would take 16 queries, not 64. It should also cure api.example.com"},
+		}, "search-stopped-early", "Set ndots:2 for this workload only. The same lookups would take 16 queries, not 64. It should also cure api.example.com"},
 		{"a policy refuses the first suffix", func(s *scene) {
 			s.zone["*.com.shop.svc.cozy.local"] = kit.Refused
 			for range 3 {
@@ -386,7 +394,7 @@ func TestOneDirectionProvesNoLoss(t *testing.T) {
 	packets = append(packets, kit.Packet{At: 60e9, Src: packets[0].Src, Dst: packets[0].Dst, Payload: packets[0].Payload})
 
 	set := kit.Read(t, packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
-	kit.Equal(t, "findings", nil, diagnose.Diagnose(set, nil).Findings())
+	kit.Equal(t, "findings", nil, diagnose.Diagnose(set, nil, 0).Findings())
 }
 
 func TestPodsThatAreLongGoneLeaveRoomForABlockedOne(t *testing.T) {
@@ -401,7 +409,7 @@ func TestPodsThatAreLongGoneLeaveRoomForABlockedOne(t *testing.T) {
 	s.web.Repeat(8, "cart")
 	s.neighbour.Repeat(8, "cart")
 	set := kit.Read(t, s.Packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
-	serious := kit.Serious(diagnose.Diagnose(set, nil).Findings())
+	serious := kit.Serious(diagnose.Diagnose(set, nil, 0).Findings())
 	kit.Equal(t, "findings", "1 dns-blocked 10.244.0.5", fmt.Sprint(len(serious), " ", serious[0].ID, " ", serious[0].Affected[0].Name))
 }
 

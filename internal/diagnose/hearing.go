@@ -52,7 +52,7 @@ func Doubt(set *record.Set) string { return hear(set, nil).doubt() }
 func (h *hearing) doubt() string {
 	var missing []string
 	for _, node := range h.set.Nodes {
-		if node.Err != "" {
+		if node.Err != "" && !node.PastOnly {
 			missing = append(missing, node.Name)
 		}
 	}

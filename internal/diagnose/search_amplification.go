@@ -77,20 +77,30 @@ func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 	}
 	f.Spellings = s.spellings(worst)
 
-	const dotRisk = "A final dot can break certificate checks, Host routing, request signing and NO_PROXY, and none of that shows in DNS."
-	switch fc := s.forecast; {
-	case fc != nil && fc.Recommended > 0:
-		f.Fix = fmt.Sprintf("Set ndots:%d for this workload only. %s", fc.Recommended, fc.Saving())
-		f.Risk = fc.Risk()
-	case f.Spellings != nil:
-		f.Fix = "Write " + worst.Name + " as \"" + cheapest(f.Spellings) + "\", or reuse connections. See first that it works wherever the address is used."
-		f.Risk = dotRisk
-	default:
-		f.Fix = "Write " + strings.TrimPrefix(worst.Name, "*.") + " with a final dot, or reuse connections so that it is looked up less often."
-		f.Risk = dotRisk
-	}
-	if fc := s.forecast; fc != nil && len(fc.Rewrite) > 0 {
-		f.Fix += fmt.Sprintf(" ndots:%d would save more, but first write in full: %s.", fc.AfterRewrite, phrase.List(fc.Rewrite))
-	}
+	f.Fix, f.Risk = s.adviseOnWaste(worst)
 	return []Finding{f}
+}
+
+// adviseOnWaste prefers a lower ndots to another spelling, and any spelling to one with a final dot.
+func (s *subject) adviseOnWaste(worst *summary.Name) (fix, risk string) {
+	const dotRisk = "A final dot can break certificate checks, Host routing, request signing and NO_PROXY, and none of that shows in DNS."
+	fc := s.forecast
+	switch {
+	case fc != nil && fc.Recommended > 0 && fc.AfterRewrite > 0:
+		return fmt.Sprintf("%s %s ndots:%d would save more, but first write %s.", fc.Advice(), fc.Saving(), fc.AfterRewrite, s.rewrites(fc)), fc.Risk()
+	case fc != nil && fc.Recommended > 0:
+		return fc.Advice() + " " + fc.Saving(), fc.Risk()
+	case fc != nil && fc.AfterRewrite > 0:
+		return fmt.Sprintf("Respell %s, so that ndots can go down to %d: write %s. Then ask again.", phrase.Count(len(fc.Rewrite), "name"), fc.AfterRewrite, s.rewrites(fc)),
+			"A full name holds the cluster domain or the node's suffix, so it differs between clusters."
+	}
+	switch spelling := s.cheaperSpelling(worst); {
+	case spelling == "":
+		return "Reuse connections, so that " + worst.Name + " is looked up less often.", "A connection that is kept for good misses a change of address, so give it a maximum age."
+	case strings.HasSuffix(spelling, "."):
+		return fmt.Sprintf(`Reuse connections, or write %s as "%s" with its final dot. See first that it works wherever the address is used.`, worst.Name, spelling), dotRisk
+	default:
+		return fmt.Sprintf(`Write %s as "%s", or reuse connections. See first that it works wherever the address is used.`, worst.Name, spelling),
+			"A shorter name may not be in the server's certificate, and resolves only from where the search list completes it."
+	}
 }

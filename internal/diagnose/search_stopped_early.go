@@ -40,7 +40,7 @@ func searchStoppedEarly(s *subject) []Finding {
 	}
 	if worst.Result == analyze.NXDomain {
 		f.Evidence += " That is consistent with a resolver that never tries the bare name."
-		f.Fix = "Write the name with a final dot, or in a form that the search list completes."
+		f.Fix = "Write the name in a form that the search list completes or, if it is whole as it is, with a final dot."
 		f.Risk = "A final dot can break certificate checks, Host routing and NO_PROXY."
 	} else {
 		f.Evidence += " The client behaves like musl."
@@ -62,7 +62,7 @@ func searchStoppedEarly(s *subject) []Finding {
 		f.Risk = "Do not remove that suffix: kubelet adds it, and short Service names need it."
 	}
 	if fc := s.forecast; fc != nil && fc.Recommended > 0 && slices.Contains(fc.Rows[fc.Recommended-1].Cures, worst.Name) {
-		f.Fix = fmt.Sprintf("Set ndots:%d for this workload. %s To cure the cause: %s", fc.Recommended, fc.Saving(), strings.ToLower(f.Fix[:1])+f.Fix[1:])
+		f.Fix = fmt.Sprintf("%s %s To cure the cause: %s", fc.Advice(), fc.Saving(), strings.ToLower(f.Fix[:1])+f.Fix[1:])
 		f.Risk = fc.Risk()
 	}
 	return []Finding{f}

@@ -35,7 +35,7 @@ func TestOnePodAloneCannotConvictAServer(t *testing.T) {
 		snapshot := store.New("node1", kit.Epoch).Snapshot(store.Question{}, end)
 		snapshot.Timeline = []record.Slice{slice}
 		var hops []diagnose.Hop
-		d := diagnose.Diagnose(record.NewSet(snapshot), nil)
+		d := diagnose.Diagnose(record.NewSet(snapshot), nil, 0)
 		for _, f := range d.Servers {
 			hops = append(hops, f.Hop)
 		}

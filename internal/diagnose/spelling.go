@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // A Spelling is one way to write a Service's name, and what it would cost a workload.
@@ -21,7 +24,7 @@ type Spelling struct {
 
 // spellings returns the ways to write a name that resolved to a Service or one of its pods, or nil.
 func (s *subject) spellings(n *summary.Name) []Spelling {
-	target := strings.TrimSuffix(n.Name+"."+n.Suffix, ".")
+	target := n.ResolvedAs()
 	part, ok := strings.CutSuffix(target, ".svc."+s.domain)
 	dot := strings.LastIndexByte(part, '.')
 	if !ok || dot < 0 || n.Folded {
@@ -38,18 +41,51 @@ func (s *subject) spellings(n *summary.Name) []Spelling {
 		{Name: target + ".", Limit: "also in TLS, Host and NO_PROXY matching"},
 	}
 	for i := range spellings {
-		sp := &spellings[i]
-		steps, found := s.Settings.Steps(sp.Name, target)
-		sp.Queries, sp.Resolves, sp.Current = steps*int(n.Types), found, sp.Name == n.Name
-		if found && n.Signs[summary.PastAnswer] > 0 && !strings.HasSuffix(sp.Name, ".") {
-			sp.Queries = steps + len(s.Settings.Search) + 1 // the other family tries every name
-		}
+		spellings[i] = s.replay(n, spellings[i])
 	}
 	return spellings
 }
 
-// cheapest returns the shortest of the spellings that resolve in the fewest queries. The one with a final dot always resolves.
-func cheapest(spellings []Spelling) string {
-	resolving := slices.DeleteFunc(slices.Clone(spellings), func(s Spelling) bool { return !s.Resolves })
-	return slices.MinFunc(resolving, func(a, b Spelling) int { return a.Queries - b.Queries }).Name
+// cheaperSpelling returns the shortest way to write a name that reaches the same answer in the fewest queries, or "" if none takes fewer than today.
+func (s *subject) cheaperSpelling(n *summary.Name) string {
+	if n.Folded {
+		return "" // its names may have resolved under any suffix
+	}
+	spellings := s.spellings(n)
+	if spellings == nil {
+		spellings = []Spelling{s.replay(n, Spelling{Name: n.Name}), s.replay(n, Spelling{Name: n.ResolvedAs() + "."})}
+	}
+	today := s.replay(n, Spelling{Name: n.Name}).Queries
+	spellings = slices.DeleteFunc(spellings, func(sp Spelling) bool { return !sp.Resolves || sp.Queries >= today })
+	if len(spellings) == 0 {
+		return ""
+	}
+	// One without a final dot is better if it saves anything.
+	if plain := slices.DeleteFunc(slices.Clone(spellings), func(sp Spelling) bool { return strings.HasSuffix(sp.Name, ".") }); len(plain) > 0 {
+		spellings = plain
+	}
+	return slices.MinFunc(spellings, func(a, b Spelling) int { return a.Queries - b.Queries }).Name
+}
+
+// replay fills in what a spelling of a name would come to under the workload's settings.
+func (s *subject) replay(n *summary.Name, sp Spelling) Spelling {
+	steps, found := s.Settings.Steps(sp.Name, n.ResolvedAs())
+	sp.Queries, sp.Resolves, sp.Current = steps*int(n.Types), found, sp.Name == n.Name
+	if found && n.Signs[summary.PastAnswer] > 0 && !strings.HasSuffix(sp.Name, ".") {
+		sp.Queries = steps + len(s.Settings.Search) + 1 // the other family tries every name
+	}
+	return sp
+}
+
+// rewrites says how to write the names that stand in the way of a lower ndots: as what answered, which needs no suffix.
+func (s *subject) rewrites(fc *forecast.Forecast) string {
+	var all []string
+	for _, name := range fc.Rewrite {
+		if n := s.Name(name, analyze.Resolved); n != nil && n.ResolvedAs() != name {
+			all = append(all, name+" as "+n.ResolvedAs())
+		} else {
+			all = append(all, name+" in full")
+		}
+	}
+	return phrase.List(all)
 }

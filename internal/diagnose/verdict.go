@@ -35,7 +35,7 @@ const (
 
 const maxLines, lineWidth = 5, 100
 
-var recentPeriod = strings.TrimSuffix(record.RecentPeriod.String(), "0s")
+var recentPeriod = phrase.Span(record.RecentPeriod)
 
 func verdictOn(set *record.Set, findings []Finding) Verdict {
 	h := hear(set, findings)
@@ -62,7 +62,7 @@ func verdictOn(set *record.Set, findings []Finding) Verdict {
 
 func (h *hearing) remedy() string {
 	switch {
-	case h.set.Incomplete():
+	case slices.ContainsFunc(h.set.Nodes, func(n *record.Node) bool { return n.Err != "" && !n.PastOnly }):
 		return "see what is missing below, and ask again."
 	case h.lookups == 0 && h.set.Forgotten() != "":
 		return "an agent remembers a day, and nothing from before its start. Look in Prometheus."
@@ -217,11 +217,14 @@ func (h *hearing) coverage() string {
 	if seen < len(h.set.Nodes) {
 		nodes = fmt.Sprintf("%d of %d nodes", seen, len(h.set.Nodes))
 	}
-	view := "nothing missed"
-	if holes := h.set.BlindSpots(); len(holes) > 0 {
-		view = phrase.Count(len(holes), "blind spot") + " (-v lists them)"
+	view := nodes + ", with nothing missed"
+	switch spots := h.set.BlindSpots(); {
+	case len(spots) > 0:
+		view = nodes + ", with " + phrase.Count(len(spots), "blind spot") + " (-v lists them)"
+	case h.set.PresentOnly:
+		view = "the " + nodes + " with an agent now"
 	}
-	return fmt.Sprintf("Seen: %s from %s, on %s, with %s.", phrase.Duration(s.End.Sub(s.Start)), s.Start.Local().Format("2006-01-02 15:04:05 MST"), nodes, view)
+	return fmt.Sprintf("Seen: %s from %s, on %s.", phrase.Duration(s.End.Sub(s.Start)), s.Start.Local().Format("2006-01-02 15:04:05 MST"), view)
 }
 
 func (h *hearing) clock(t record.Time) string {

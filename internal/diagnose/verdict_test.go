@@ -118,7 +118,7 @@ func TestFoldedNamesDoNotCondemnTheirDomain(t *testing.T) {
 		tallies.Add(kit.Lookup(fmt.Sprint("tenant-", i, ".example.com"), analyze.NXDomain), kit.Client("web"))
 		tallies.Add(kit.Lookup("www.example.com", analyze.Answer), kit.Client("web"))
 	}
-	verdict := diagnose.Diagnose(record.NewSet(&record.Snapshot{Total: tallies}), nil).Verdict
+	verdict := diagnose.Diagnose(record.NewSet(&record.Snapshot{Total: tallies}), nil, 0).Verdict
 	kit.Equal(t, "verdict", "It is not DNS, but a workload: some names under example.com do not resolve.", verdict.Lines[0])
 }
 

@@ -228,5 +228,5 @@ func (w *world) diagnose(t *testing.T, nodes ...int) diagnose.Diagnosis {
 	}
 	set, _, err := recording.Read(t.Context(), cfg)
 	kit.Equal(t, "error", nil, err)
-	return diagnose.Diagnose(set, w.objects)
+	return diagnose.Diagnose(set, w.objects, 0)
 }

@@ -13,8 +13,14 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-// ampleObservation is the least in which a workload's periodic tasks are likely to have run.
-const ampleObservation = 10 * time.Minute
+const (
+	// DefaultMinObservation is the least in which a nightly task is sure to have run.
+	DefaultMinObservation = 24 * time.Hour
+	// briefObservation is too short for even the frequent ones.
+	briefObservation = 10 * time.Minute
+	// minGain is the share of a workload's queries that is worth the names which a lower value may yet break.
+	minGain = 0.02
+)
 
 // A Forecast says what a workload's lookups would have cost under each ndots value.
 type Forecast struct {
@@ -22,9 +28,13 @@ type Forecast struct {
 	Rows []Row `json:"-"`
 	// Observed is for how long the workload was watched.
 	Observed time.Duration `json:"-"`
-	// Brief is set if that is too short to have met more than its commonest names.
+	// Wanted is the observation that a safe change takes, if Observed is less.
+	Wanted time.Duration `json:"-"`
+	// presentOnly is as in [record.Set].
+	presentOnly bool
+	// Brief is set if Observed is too short to have met more than its commonest names.
 	Brief bool `json:"brief_observation,omitempty"`
-	// Recommended is the value that saves most with no name at risk, or zero.
+	// Recommended is the value that saves most with no name at risk, to within [minGain], or zero.
 	Recommended int `json:"ndots,omitempty"`
 	// Safe is set if there is a recommendation, and no caveat about the evidence for it.
 	Safe    bool     `json:"safe"`
@@ -38,20 +48,25 @@ type Forecast struct {
 type Row struct {
 	Ndots   int    `json:"ndots"`
 	Queries uint64 `json:"queries"`
-	// AtRisk lists the names that resolved through a suffix, and would be asked bare first.
+	// AtRisk lists the names that need a suffix, or fail and may come to, and would be asked bare first.
 	AtRisk []string `json:"at_risk"`
 	// Cures lists the names that fail because the client gives up at a suffix, and would be asked bare first.
 	Cures []string `json:"cures,omitempty"`
 }
 
 // Ndots returns the forecast for one of a set's workloads, or nil if that is no one resolver, or was not seen whole at all.
-func Ndots(set *record.Set, w *summary.Workload) *Forecast {
+// It is safe only if the workload was watched for minObservation.
+func Ndots(set *record.Set, w *summary.Workload, minObservation time.Duration) *Forecast {
 	current := min(w.Settings.Ndots, summary.MaxNdots)
 	if w.Ref.Reserved() || w.Partial == w.Lookups || current < 1 {
 		return nil
 	}
 	coverage := set.Coverage(w.Ref)
-	f := &Forecast{Caveats: coverage.Holes, Observed: coverage.Observed, Brief: coverage.Observed < ampleObservation}
+	f := &Forecast{Caveats: coverage.Holes, Observed: coverage.Observed, Brief: coverage.Observed < briefObservation, presentOnly: set.PresentOnly}
+	if f.Observed < minObservation {
+		f.Wanted = minObservation
+		f.Caveats = slices.Insert(f.Caveats, 0, fmt.Sprintf("it was watched for only %s, and --min-observation is %s", phrase.Duration(f.Observed), phrase.Span(f.Wanted)))
+	}
 
 	var suffixed, stopped []string
 	var complete [summary.MaxNdots + 1]uint64 // what the names that need no suffix waste, by their dots
@@ -60,24 +75,26 @@ func Ndots(set *record.Set, w *summary.Workload) *Forecast {
 		case n.Partial || n.Folded:
 		case n.Signs[summary.Curable] > 0 && isExternal(n, &w.Settings) && !mostlyResolves(w, n):
 			stopped = append(stopped, n.Name)
-		case n.Outcome != analyze.Resolved:
-		case n.Signs[summary.Suffixed] > 0:
+		case needsSearch(w, n):
 			suffixed = append(suffixed, n.Name)
-		case n.Signs[summary.BareFirst] == 0:
+		case n.Outcome == analyze.Resolved && n.Signs[summary.BareFirst] == 0:
 			complete[min(strings.Count(n.Name, "."), len(complete)-1)] += n.Wasted
 		}
 	}
 	// A window never overrules what is known from outside it.
 	if outside := set.Outside.Workload(w.Ref); outside != nil {
 		for _, n := range outside.Names {
-			suffixed = append(suffixed, n.Name)
+			if needsSearch(w, n) && !slices.Contains(stopped, n.Name) {
+				suffixed = append(suffixed, n.Name)
+			}
 		}
 	}
 	slices.Sort(suffixed)
 	slices.Sort(stopped)
 	suffixed, stopped = slices.Compact(suffixed), slices.Compact(stopped)
 
-	fewest, blocked := uint64(0), 0
+	var best Row
+	blocked := 0
 	for ndots := current; ndots >= 1; ndots-- {
 		queries := int64(w.Queries) + w.Walks.Change(ndots)
 		row := Row{Ndots: ndots, Queries: uint64(max(0, queries)), AtRisk: goingBareFirst(suffixed, ndots)}
@@ -86,9 +103,9 @@ func Ndots(set *record.Set, w *summary.Workload) *Forecast {
 		}
 		switch {
 		case ndots == current:
-			fewest = row.Queries // less than was sent, if earlier pods had a higher value
-		case len(row.AtRisk) == 0 && row.Queries < fewest:
-			f.Recommended, fewest = ndots, row.Queries
+			best = row // less than was sent, if earlier pods had a higher value
+		case len(row.AtRisk) == 0 && row.improvesOn(best, w.Queries):
+			f.Recommended, best = ndots, row
 		case len(row.AtRisk) > 0 && complete[ndots] > 0:
 			blocked, f.Rewrite = ndots, row.AtRisk
 		}
@@ -97,6 +114,17 @@ func Ndots(set *record.Set, w *summary.Workload) *Forecast {
 	slices.Reverse(f.Rows)
 	f.AfterRewrite, f.Safe = blocked, f.Recommended > 0 && len(f.Caveats) == 0
 	return f
+}
+
+func (r Row) improvesOn(higher Row, sent uint64) bool {
+	saved := float64(higher.Queries) - float64(r.Queries)
+	return saved > 0 && (saved >= minGain*float64(sent) || len(r.Cures) > len(higher.Cures))
+}
+
+// needsSearch is [summary.Workload.NeedsSearch], but for a failing name that has also been seen to resolve as written.
+func needsSearch(w *summary.Workload, n *summary.Name) bool {
+	resolved := w.Name(n.Name, analyze.Resolved)
+	return w.NeedsSearch(n) && (n.Outcome == analyze.Resolved || resolved == nil)
 }
 
 // goingBareFirst returns the names that have at least ndots dots.
@@ -117,6 +145,17 @@ func isExternal(n *summary.Name, settings *analyze.Settings) bool {
 	return summary.IsComplete(n.Name) || !strings.HasSuffix("."+n.Suffix, "."+domain) && !strings.HasSuffix(n.Name, ".svc")
 }
 
+// Advice is the next step towards the recommendation, in a sentence. It is to make the change only if that is safe.
+func (f *Forecast) Advice() string {
+	switch {
+	case f.Safe:
+		return fmt.Sprintf("Set ndots:%d for this workload only.", f.Recommended)
+	case f.Wanted > 0:
+		return fmt.Sprintf("Watch for %s before choosing ndots:%d.", phrase.Span(f.Wanted), f.Recommended)
+	}
+	return fmt.Sprintf("Close the blind spots before choosing ndots:%d.", f.Recommended)
+}
+
 // Saving describes the recommendation's effect.
 func (f *Forecast) Saving() string {
 	row := f.Rows[f.Recommended-1]
@@ -135,6 +174,9 @@ func (f *Forecast) Risk() string {
 	observation := phrase.Duration(f.Observed) + " of observation"
 	if f.Brief {
 		observation = "only " + observation + ", which is short"
+	}
+	if f.presentOnly {
+		observation += ", on the nodes that have an agent now"
 	}
 	return fmt.Sprintf("Safe for every name seen in %s. A rare job may use others: a cluster name with that many dots would be asked bare first, and fail on musl.",
 		observation)

@@ -50,7 +50,7 @@ func (s *scene) forecast(t *testing.T) *forecast.Forecast {
 }
 
 func forecastOf(set *record.Set) *forecast.Forecast {
-	return forecast.Ndots(set, set.Total.Workload(web))
+	return forecast.Ndots(set, set.Total.Workload(web), 0)
 }
 
 func TestForecastIsWhatAResolverWouldSend(t *testing.T) {
@@ -69,7 +69,7 @@ func TestForecastIsWhatAResolverWouldSend(t *testing.T) {
 		}
 		kit.Equal(t, fmt.Sprint("queries under ndots:", row.Ndots), uint64(sent), row.Queries)
 	}
-	kit.Equal(t, "at risk", "[db.prod db.prod.svc] [db.prod.svc] []", fmt.Sprint(rows[0].AtRisk, rows[1].AtRisk, rows[2].AtRisk))
+	kit.Equal(t, "at risk", "[db.prod db.prod.svc gone.test] [db.prod.svc] []", fmt.Sprint(rows[0].AtRisk, rows[1].AtRisk, rows[2].AtRisk))
 }
 
 func TestRecommendation(t *testing.T) {
@@ -78,7 +78,11 @@ func TestRecommendation(t *testing.T) {
 		"api.example.com example.com":         "1 true []",
 		"api.example.com example.com db.prod": "2 true [db.prod]",
 		"api.example.com db.prod.svc":         "0 false [db.prod.svc]",
-		"cart db.prod.svc":                    "0 false []",
+		// A Service that is not there yet will be, and musl would then not find it.
+		"example.com payments.prod":   "0 false [payments.prod]",
+		"api.example.com db-0.db.dev": "0 false [db-0.db.dev]",
+		"api.example.com api.exampel.com gone.co.uk gone.prod.svc.cozy.local gone.prod.": "2 true []",
+		"cart db.prod.svc": "0 false []",
 		// On the wire this is also b-1.brokers, which would break.
 		"example.com b-1.brokers.shop.svc.cozy.local.": "0 false [b-1.brokers]",
 	} {
@@ -114,13 +118,15 @@ func TestNeverSafeOnAPartialView(t *testing.T) {
 	}
 	pod := &workload.Client{Workload: web, Pod: "web"}
 	for want, spoil := range map[string]func(*record.Set){
-		"did not answer":                  func(set *record.Set) { set.AddMissing("node2", io.EOF) },
-		"mesh":                            func(set *record.Set) { set.Total.Workload(web).Mesh = true },
-		"dropped":                         other(func(s *record.Snapshot) { s.Total.Capture.Dropped = 1 }),
-		"cannot watch":                    other(func(s *record.Snapshot) { s.WatchDown = true }),
-		"while pods could not be watched": other(func(s *record.Snapshot) { s.Total.Orphans = 1 }),
-		"before its address was known":    other(func(s *record.Snapshot) { s.Running[0].Unattributed = kit.Epoch }),
-		"taken for forwarded":             other(func(s *record.Snapshot) { s.Total.AddForwarded(&analyze.ForwardedQuery{}, pod) }),
+		"did not answer":               func(set *record.Set) { set.AddMissing("node2", io.EOF) },
+		"mesh":                         func(set *record.Set) { set.Total.Workload(web).Mesh = true },
+		"dropped":                      other(func(s *record.Snapshot) { s.Total.Capture.Dropped = 1 }),
+		"cannot watch":                 other(func(s *record.Snapshot) { s.WatchDown = true }),
+		"which pod had the address":    other(func(s *record.Snapshot) { s.Total.Orphans, s.Running = 1, nil }),
+		"could not watch":              other(func(s *record.Snapshot) { s.Total.Unwatched = 9 * time.Second }),
+		"begins only at":               other(func(s *record.Snapshot) { s.Remembers, s.Running = kit.Epoch, nil }),
+		"before its address was known": other(func(s *record.Snapshot) { s.Running[0].Unattributed = kit.Epoch }),
+		"taken for forwarded":          other(func(s *record.Snapshot) { s.Total.AddForwarded(&analyze.ForwardedQuery{}, pod) }),
 		"names had to be evicted": other(func(s *record.Snapshot) {
 			for i := range 100 {
 				s.Total.Add(kit.Lookup(fmt.Sprint("n", i, ".example.com"), analyze.Answer), pod)
@@ -211,4 +217,44 @@ func TestNothingMoreToGainAfterThePatch(t *testing.T) {
 	set.Total.Workload(web).Settings.Ndots = 2 // as the new pod's spec says
 	f := forecastOf(set)
 	kit.Equal(t, "recommendation and rows", "0 [{1 40 [] []} {2 40 [] []}]", fmt.Sprint(f.Recommended, f.Rows))
+}
+
+func TestALowerValueHasToBeWorthItsRisk(t *testing.T) {
+	for rare, want := range map[int]int{2: 2, 3: 1} {
+		s := newScene()
+		s.web.Repeat(100, "api.example.com").Repeat(rare, "example.com")
+		kit.Equal(t, fmt.Sprint("ndots with ", rare, " lookups of a name with one dot"), want, s.forecast(t).Recommended)
+	}
+}
+
+func TestNothingIsSafeBeforeTheLeastObservation(t *testing.T) {
+	for watched, safe := range map[time.Duration]bool{23 * time.Hour: false, 24 * time.Hour: true} {
+		s := newScene()
+		s.web.Repeat(5, "api.example.com").Now += watched
+		s.web.Repeat(5, "api.example.com")
+		set := s.read(t)
+		f := forecast.Ndots(set, set.Total.Workload(web), forecast.DefaultMinObservation)
+		_, err := forecast.Patch(workload.Ref{Kind: "Deployment"}, nil, f)
+		words := strings.ToLower(f.Advice() + f.Risk())
+		kit.Equal(t, fmt.Sprint("after ", watched, ": ", words, err), []any{2, safe, safe, safe, safe},
+			[]any{f.Recommended, f.Safe, err == nil, strings.Contains(words, "safe"), strings.Contains(words, "set ndots")})
+	}
+}
+
+func TestAPeriodThatWasAskedForAndNotCapturedIsAHole(t *testing.T) {
+	for since, safe := range map[string]bool{"5s": true, "1d": false} {
+		s := newScene()
+		s.web.Repeat(10, "api.example.com")
+		kit.Equal(t, "error", nil, s.bounds.Since.Set(since))
+		kit.Equal(t, "safe since "+since, safe, s.forecast(t).Safe)
+	}
+}
+
+func TestAPodThatIsNotInTheObjectsIsAHole(t *testing.T) {
+	s := newScene()
+	s.Pod("10.244.0.9", "shop", kit.Musl).Repeat(1, "db.prod.svc")
+	s.web.Repeat(10, "api.example.com")
+	set := s.read(t)
+	kit.Equal(t, "safe", false, forecastOf(set).Safe)
+	kit.Equal(t, "blind spots", []string{"1 lookup went to (unknown), since it is not known which pod had the address then"}, set.BlindSpots())
 }

@@ -22,6 +22,8 @@ func Patchable(ref workload.Ref, f *Forecast) error {
 		return fmt.Errorf("a lower ndots would put names of %s at risk; first write in full: %s", ref, phrase.List(f.Rewrite))
 	case f.Recommended == 0:
 		return fmt.Errorf("no lower ndots would save queries for %s; its report says what would", ref)
+	case f.Wanted > 0:
+		return fmt.Errorf("ndots:%d may suit %s, but %s; ask again when it has been watched that long", f.Recommended, ref, phrase.List(f.Caveats))
 	case !f.Safe:
 		return fmt.Errorf("ndots:%d may suit %s, but %s; measure again, with --since or --duration", f.Recommended, ref, phrase.List(f.Caveats))
 	case workload.TemplatePath(ref.Kind) == nil:
@@ -42,6 +44,10 @@ var apiVersions = map[string]string{
 	"CronJob": "batch/v1", "ReplicationController": "v1",
 }
 
+// notAManifest is a field that no kind has. In a patch, null removes it, which does nothing. Server-side apply refuses
+// it, and would otherwise take the patch for all that its field manager wants, and delete the rest of the workload.
+const notAManifest = "thisIsAPatchForKubectlPatchOrKustomize"
+
 // NamedPatch is like [Patch], and names its workload, so that it can be one of a stream.
 func NamedPatch(ref workload.Ref, config *corev1.PodDNSConfig, f *Forecast) ([]byte, error) {
 	if apiVersions[ref.Kind] == "" {
@@ -49,6 +55,7 @@ func NamedPatch(ref workload.Ref, config *corev1.PodDNSConfig, f *Forecast) ([]b
 	}
 	return writePatch(ref, config, f, map[string]any{
 		"apiVersion": apiVersions[ref.Kind], "kind": ref.Kind, "metadata": map[string]string{"namespace": ref.Namespace, "name": ref.Name},
+		notAManifest: nil,
 	})
 }
 

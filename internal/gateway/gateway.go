@@ -44,7 +44,9 @@ type Gateway struct {
 	Fleet         Fleet
 	// Created returns when a namespace was.
 	Created func(ctx context.Context, namespace string) (time.Time, error)
-	Log     *slog.Logger
+	// Ready reports whether the API server trusts this replica.
+	Ready func() bool
+	Log   *slog.Logger
 
 	quota quota
 }
@@ -54,7 +56,13 @@ var resource = schema.GroupResource{Group: wire.APIGroup, Resource: wire.APIReso
 // Handler returns its routes. Only /healthz is open to all.
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if !g.Ready() {
+			http.Error(w, "not registered yet", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
 	mux.Handle("GET "+wire.APIPath, g.guard("", "", discover))
 	for _, scope := range []string{"", "/namespaces/{namespace}"} {
 		agents := wire.APIPath + scope + "/" + wire.APIResource
@@ -136,7 +144,7 @@ func (g *Gateway) list(w http.ResponseWriter, _ *http.Request, _ user.Info) erro
 	agents := g.Fleet.Agents()
 	list := wire.AgentList{TypeMeta: metav1.TypeMeta{APIVersion: wire.APIGroup + "/" + wire.APIVersion, Kind: "AgentList"}, Items: []wire.AgentItem{}}
 	for _, node := range slices.Sorted(maps.Keys(agents)) {
-		list.Items = append(list.Items, wire.AgentItem{Metadata: metav1.ObjectMeta{Name: node}, Ready: agents[node].Ready})
+		list.Items = append(list.Items, wire.AgentItem{Metadata: metav1.ObjectMeta{Name: node}, Ready: agents[node].Ready, Unscheduled: agents[node].Unscheduled})
 	}
 	respond(w, http.StatusOK, list)
 	return nil

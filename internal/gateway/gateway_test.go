@@ -67,7 +67,7 @@ func call(t testing.TB, caller, method, path, body string, changes ...func(*Gate
 }
 
 func TestWhoIsServed(t *testing.T) {
-	const request = `{"Version": 2, "Op": "summarize"}` + "\n"
+	const request = `{"Version": 3, "Op": "summarize"}` + "\n"
 	for _, c := range []struct {
 		caller, method, path, body string
 		want                       int
@@ -95,7 +95,7 @@ func TestATraceEndsWithHerRightOrHerNamespace(t *testing.T) {
 		late := func() bool { return time.Since(began) >= time.Minute }
 		lasts := func(change func(*Gateway)) time.Duration {
 			began = time.Now()
-			call(t, "shop", "POST", "/namespaces/shop/agents/busy/proxy", `{"Version": 2, "Op": "trace"}`, change)
+			call(t, "shop", "POST", "/namespaces/shop/agents/busy/proxy", `{"Version": 3, "Op": "trace"}`, change)
 			return time.Since(began)
 		}
 		kit.Equal(t, "with both", time.Hour, lasts(func(*Gateway) {}))
@@ -128,8 +128,8 @@ func TestATenantLeavesRoomOnANode(t *testing.T) {
 
 // Whatever she sends, what reaches the agent is confined to her namespace.
 func FuzzRequest(f *testing.F) {
-	f.Add(`{"Version": 2, "Op": "trace", "Target": {"Namespace": "shop", "Name": "web"}, "Tenant": {"Namespace": "", "Since": "2001-01-01T00:00:00Z"}}`)
-	f.Add(`{"Version": 2, "Op": "summarize", "Scope": {"Target": {"Namespace": "bank"}, "Workloads": [{"namespace": "bank"}]}}`)
+	f.Add(`{"Version": 3, "Op": "trace", "Target": {"Namespace": "shop", "Name": "web"}, "Tenant": {"Namespace": "", "Since": "2001-01-01T00:00:00Z"}}`)
+	f.Add(`{"Version": 3, "Op": "summarize", "Scope": {"Target": {"Namespace": "bank"}, "Workloads": [{"namespace": "bank"}]}}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		if response := call(t, "shop", "POST", "/namespaces/shop/agents/n1/proxy", body); response.Code == http.StatusOK {
 			got := kit.Must(wire.ReadRequest(response.Body))

@@ -4,10 +4,7 @@ package live
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/pipeline"
@@ -52,8 +49,7 @@ func Listen(ports []uint16) (*capture.Source, error) {
 
 // Capture runs until ctx or the duration ends.
 func Capture(ctx context.Context, cfg Config) (*record.Set, error) {
-	index, err := interfaceIndex(cfg.Interface)
-	if err != nil {
+	if err := checkInterface(cfg.Interface); err != nil {
 		return nil, err
 	}
 	source, err := Listen(cfg.Ports)
@@ -77,7 +73,8 @@ func Capture(ctx context.Context, cfg Config) (*record.Set, error) {
 		tallies.KeepDetail()
 	}
 	p := pipeline.New(pipeline.Config{Directory: cfg.Directory, Store: tallies, Sinks: cfg.Sinks, Match: cfg.Match})
-	if err := p.Run(draining, oneInterface{source, index}, func(time.Time) {}); err != nil {
+	selected := &oneInterface{Source: source, name: cfg.Interface}
+	if err := p.Run(draining, selected, func(time.Time) {}); err != nil {
 		return nil, err
 	}
 	p.Flush()
@@ -85,39 +82,6 @@ func Capture(ctx context.Context, cfg Config) (*record.Set, error) {
 	p.Count(source.Stats(), end)
 	tallies.Cover(start, end)
 	snapshot := tallies.Snapshot(store.Question{Detail: cfg.Detail}, end)
-	snapshot.Live = index == 0
+	snapshot.Live, snapshot.Unplaced = cfg.Interface == AnyInterface, selected.unplaced
 	return record.NewSet(snapshot), nil
-}
-
-// interfaceIndex returns zero for any.
-func interfaceIndex(name string) (uint32, error) {
-	if name == AnyInterface {
-		return 0, nil
-	}
-	all, err := net.Interfaces()
-	if err != nil {
-		return 0, err
-	}
-	names := []string{AnyInterface}
-	for _, device := range all {
-		if device.Name == name {
-			return uint32(device.Index), nil
-		}
-		names = append(names, device.Name)
-	}
-	return 0, fmt.Errorf("there is no interface %s; give one of %s", name, strings.Join(names[:min(len(names), 10)], ", "))
-}
-
-// oneInterface passes over the messages on others, unless its index is zero.
-type oneInterface struct {
-	*capture.Source
-	index uint32
-}
-
-func (s oneInterface) Next() (*capture.Message, error) {
-	m, err := s.Source.Next()
-	if err == nil && s.index != 0 && m.Point.Interface != s.index {
-		return nil, capture.ErrIdle
-	}
-	return m, err
 }

@@ -80,12 +80,24 @@ func (m *Metrics) read() *reading {
 }
 
 // Collect is part of [prometheus.Collector].
-func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
+func (m *Metrics) Collect(ch chan<- prometheus.Metric) { m.collect(ch, true) }
+
+// Anonymous returns the collector for a scrape that has not authenticated.
+func (m *Metrics) Anonymous() prometheus.Collector { return anonymous{m} }
+
+type anonymous struct{ *Metrics }
+
+func (a anonymous) Collect(ch chan<- prometheus.Metric) { a.collect(ch, a.cfg.Names != Authenticated) }
+
+func (m *Metrics) collect(ch chan<- prometheus.Metric, withNames bool) {
 	state, s := m.cfg.State(), scrape(ch)
 	m.duration.Collect(ch)
 
 	r := m.read()
 	for ref, w := range r.workloads {
+		if !withNames {
+			w.search, w.missing = w.search.nameless(), w.missing.nameless()
+		}
 		w.collect(s, ref)
 	}
 	r.servers.collect(s, serverQueries, serverResponse)

@@ -99,6 +99,11 @@ type hotspotReading struct {
 	byName map[string]uint64
 }
 
+// nameless has all in the overflow. It counts the total, since a sum of the series falls when one is removed.
+func (r hotspotReading) nameless() hotspotReading {
+	return hotspotReading{r.total, map[string]uint64{summary.OtherName: r.total}}
+}
+
 func (h *hotspots) read(b *budget) hotspotReading {
 	h.settle(b)
 	byName := map[string]uint64{summary.OtherName: h.other}

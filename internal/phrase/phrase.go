@@ -45,6 +45,18 @@ func Duration(d time.Duration) string {
 	return d.String()
 }
 
+// Span writes a duration that someone chose, without the units that are zero: 24h, and not 24h0m0s.
+func Span(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
 // Percent returns the share of a whole, as "12%". It is never 0% or 100% unless that is exact.
 func Percent[N uint64 | float64 | time.Duration](part, whole N) string {
 	share := 100 * float64(part) / max(float64(whole), 1e-9)

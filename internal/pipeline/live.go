@@ -59,6 +59,9 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 			if due {
 				tick(m.Time)
 			}
+			if m.Origin == capture.FromGuest {
+				p.cfg.Directory.NoteLink(m.Src.Addr(), m.Point.Interface, m.Time)
+			}
 			if p.Add(m); due {
 				break
 			}
@@ -67,6 +70,9 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 		now := time.Now()
 		p.Count(source.Stats(), now)
 		if now.Sub(noted) >= hangingEvery {
+			if p.cfg.Directory.WatchDown() {
+				p.cfg.Store.AddUnwatched(now.Sub(noted), now)
+			}
 			noted = now
 			p.noteHanging()
 		}

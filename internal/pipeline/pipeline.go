@@ -70,10 +70,11 @@ func (p *Pipeline) lookups(batch []analyze.Lookup) {
 	for i := range batch {
 		l := &batch[i]
 		r := record.Lookup{Client: workload.ClientOf(l), Lookup: l}
-		if r.Client.Workload == workload.Unknown && cfg.Directory.NoteUnattributed(l.Client, l.Start) {
+		inWindow := cfg.Window.Contains(l.Start)
+		if r.Client.Workload == workload.Unknown && inWindow && !l.Partial && cfg.Directory.NoteUnattributed(l.Client, l.Start) {
 			cfg.Store.AddOrphan(l.Start)
 		}
-		switch inWindow, matches := cfg.Window.Contains(l.Start), cfg.Match == nil || cfg.Match(r.Client); {
+		switch matches := cfg.Match == nil || cfg.Match(r.Client); {
 		case inWindow && matches:
 			selected = append(selected, r)
 		case inWindow:

@@ -19,7 +19,7 @@ type Bound struct {
 func (b *Bound) Set(text string) error {
 	*b = Bound{text: text}
 	text = strings.TrimSpace(text)
-	if ago, err := time.ParseDuration(strings.ToLower(text)); err == nil {
+	if ago, err := ParseDuration(text); err == nil {
 		if b.ago = ago; ago < 0 {
 			return errors.New("a duration counts back from now, and cannot be negative")
 		}
@@ -36,7 +36,7 @@ func (b *Bound) Set(text string) error {
 			return nil
 		}
 	}
-	return errors.New("give a duration like 30m, a time of day like 03:00, or a time like 2026-01-05T03:00:00Z")
+	return errors.New("give a duration like 30m or 7d, a time of day like 03:00, or a time like 2026-01-05T03:00:00Z")
 }
 
 func (b *Bound) String() string { return b.text }

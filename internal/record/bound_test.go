@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/record"
+	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
 func TestBounds(t *testing.T) {
@@ -46,5 +47,18 @@ func TestBounds(t *testing.T) {
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%q to %q: got %s, want %s", c.since, c.until, got, c.want)
 		}
+	}
+}
+
+func TestDurationsTakeDays(t *testing.T) {
+	for text, want := range map[string]string{
+		"7d": "168h0m0s", " 1D12H ": "36h0m0s", "0.5d": "12h0m0s", "90s": "1m30s", "0": "0s", "-1d1h": "-25h0m0s",
+		"d": "error", "1h1d": "error", "1d1d": "error", "1d-1h": "error", "999999d": "error", "7": "error", "": "error",
+	} {
+		got := "error"
+		if d, err := record.ParseDuration(text); err == nil {
+			got = d.String()
+		}
+		kit.Equal(t, text, want, got)
 	}
 }

@@ -2,8 +2,6 @@ package record
 
 import (
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -18,7 +16,8 @@ import (
 type Coverage struct {
 	// Nodes counts those on which it has pods or made lookups, and Pods those that run now, where that is known.
 	Nodes, Pods int
-	// Observed is for how long all of its pods were watched.
+	// Observed is for how long all of its pods were watched. An earlier pod may have
+	// run on any node, so that is no longer than the shortest memory of any agent.
 	Observed time.Duration
 	// Until is when the first of its nodes ceased to be watched, on that node's clock.
 	Until time.Time
@@ -34,14 +33,20 @@ type watching struct {
 	longest, shortest time.Duration
 	until             time.Time
 
-	dropped, unattributed      uint64
+	dropped                    uint64
+	unwatched                  time.Duration
 	evictedLookups             bool
 	displaced, watchDown, mesh bool
 	unattributedPods           int
+	// uncaptured counts the nodes that run its pods, and on which it was not seen.
+	uncaptured int
 }
 
 func (s *Set) cover(snapshot *Snapshot) {
 	total := snapshot.Total
+	if watched := total.End.Sub(total.Start); snapshot.Live && (s.shortestMemory == nil || watched < *s.shortestMemory) {
+		s.shortestMemory = &watched
+	}
 	present := map[workload.Ref]workload.Presence{}
 	for _, p := range snapshot.Running {
 		present[p.Workload] = p
@@ -70,7 +75,7 @@ func (s *Set) cover(snapshot *Snapshot) {
 			w.shortest = watched
 		}
 		w.dropped += total.Capture.Dropped
-		w.unattributed += total.Orphans
+		w.unwatched = max(w.unwatched, total.Unwatched)
 		w.evictedLookups = w.evictedLookups || total.Capture.EvictedLookups > 0
 		w.displaced = w.displaced || total.Displaced.Has(ref)
 		w.watchDown = w.watchDown || snapshot.WatchDown
@@ -80,8 +85,38 @@ func (s *Set) cover(snapshot *Snapshot) {
 	}
 }
 
+// Expect compares a set that was captured, file by file or on one machine, with the pods that it should have seen.
+func (s *Set) Expect(pods []*workload.Pod) {
+	all, own := map[string]bool{}, map[workload.Ref]map[string]bool{}
+	for _, pod := range pods {
+		if pod.Node == "" || pod.Started.After(s.Total.End) || !pod.Finished.IsZero() && pod.Finished.Before(s.Total.Start) {
+			continue
+		}
+		if own[pod.Workload] == nil {
+			own[pod.Workload] = map[string]bool{}
+		}
+		all[pod.Node], own[pod.Workload][pod.Node] = true, true
+	}
+	if s.Uncaptured = max(0, len(all)-len(s.Nodes)); s.Uncaptured == 0 {
+		return
+	}
+	for ref, w := range s.coverage {
+		w.uncaptured = max(0, len(own[ref])-w.nodes)
+	}
+}
+
 // Coverage returns that of a workload.
 func (s *Set) Coverage(ref workload.Ref) Coverage {
+	c := s.ownCoverage(ref)
+	if s.Incomplete() {
+		c.Holes = append(c.Holes, "some nodes did not answer")
+	}
+	c.Holes = append(c.Holes, s.SharedHoles()...)
+	return c
+}
+
+// ownCoverage leaves out the holes that all workloads have.
+func (s *Set) ownCoverage(ref workload.Ref) Coverage {
 	w, tallies := s.coverage[ref], s.Total.Workload(ref)
 	if w == nil {
 		w = &watching{}
@@ -92,6 +127,9 @@ func (s *Set) Coverage(ref workload.Ref) Coverage {
 	c := Coverage{Nodes: w.nodes, Pods: w.pods, Observed: max(0, w.longest), Until: w.until, Holes: ViewLimits(tallies)}
 	if w.shortest > 0 {
 		c.Observed = w.shortest
+	}
+	if s.shortestMemory != nil {
+		c.Observed = min(c.Observed, *s.shortestMemory)
 	}
 	hole := func(there bool, format string, args ...any) {
 		if there {
@@ -106,72 +144,14 @@ func (s *Set) Coverage(ref workload.Ref) Coverage {
 	hole(w.dropped > 0, "the capture dropped %s", phrase.Count(w.dropped, "packet"))
 	hole(w.dropped == 0 && w.evictedLookups && tallies.Outcomes[analyze.Unknown] > 0, "lookups had to be evicted")
 	hole(w.unattributedPods > 0, "a pod's first lookups were counted as %s, before its address was known", workload.Unknown)
-	hole(w.unattributed > 0, "%s on its nodes went to %s while pods could not be watched", phrase.Count(w.unattributed, "lookup"), workload.Unknown)
 	hole(w.watchDown, "an agent cannot watch its node's pods")
+	hole(!w.watchDown && w.unwatched > 0, "an agent could not watch its node's pods for %s", phrase.Duration(w.unwatched))
+	hole(w.uncaptured > 0, "it has pods on %s without a capture", phrase.Count(w.uncaptured, "node"))
 	hole(tallies.Forwarded > 0, "its pods serve DNS, and %s were taken for forwarded", phrase.Count(tallies.Forwarded, "query"))
-	hole(s.Incomplete(), incompleteHole)
 	return c
 }
 
-const (
-	meshHole       = "its pods have a mesh proxy, which may answer inside the pod"
-	incompleteHole = "some nodes did not answer"
-)
-
-// Holes returns the reasons why any lookup at all may be missing. Each names the first workload that it holds for.
-func (s *Set) Holes() (holes []string) {
-	for _, node := range s.Nodes {
-		if node.Err != "" {
-			holes = append(holes, node.Name+": "+node.Err)
-		}
-		if node.OnlyRemote {
-			holes = append(holes, node.Name+": only other nodes' queries were seen")
-		}
-	}
-	seen := map[string]bool{incompleteHole: true}
-	for _, ref := range slices.SortedFunc(maps.Keys(s.coverage), workload.Ref.Compare) {
-		// What a server forwards was a client's lookup first.
-		if w := s.Total.Workload(ref); w != nil && w.Lookups == 0 && w.Forwarded > 0 {
-			continue
-		}
-		for _, hole := range s.Coverage(ref).Holes {
-			if kind := numbers.ReplaceAllString(hole, ""); !seen[kind] {
-				seen[kind], holes = true, append(holes, ref.String()+": "+hole)
-			}
-		}
-	}
-	if s.Total.Workload(workload.Other) != nil {
-		holes = append(holes, "some workloads were counted as "+workload.Other.Name+" for want of room")
-	}
-	return holes
-}
-
-// Forgotten says which agents do not remember the beginning of the period that was asked for, or returns "".
-func (s *Set) Forgotten() string {
-	var names []string
-	var until time.Time
-	for _, node := range s.Nodes {
-		if !node.Remembers.IsZero() {
-			if names = append(names, node.Name); node.Remembers.After(until) {
-				until = node.Remembers
-			}
-		}
-	}
-	if names == nil {
-		return ""
-	}
-	return "the history of " + phrase.List(names) + " begins only at " + until.Local().Format(time.DateTime)
-}
-
-// BlindSpots returns the holes, and what was asked for and is forgotten.
-func (s *Set) BlindSpots() []string {
-	if forgotten := s.Forgotten(); forgotten != "" {
-		return append(s.Holes(), forgotten)
-	}
-	return s.Holes()
-}
-
-var numbers = regexp.MustCompile(`\d+`)
+const meshHole = "its pods have a mesh proxy, which may answer inside the pod"
 
 // ViewLimits returns the reasons why the steps of a workload's lookups are not all on the wire that was captured.
 func ViewLimits(w *summary.Workload) (reasons []string) {

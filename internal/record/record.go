@@ -2,7 +2,6 @@
 // with their coverage. They are all that crosses the wire, and the only input to a diagnosis.
 //
 // A record never changes once it has been made, so any goroutine may read it.
-// Its JSON is versioned with package wire: fields may be added, and keep their meaning.
 package record
 
 import (

@@ -16,9 +16,15 @@ type Set struct {
 	Nodes                  []*Node
 	Rest                   Rest
 	Detail                 Detail
+	// PresentOnly is set if it is what today's agents remember. They cannot vouch for a node that has left.
+	PresentOnly bool
+	// Uncaptured counts the nodes that run the pods in question, and of which there is no capture.
+	Uncaptured int
 
 	samples  map[class]sample
 	coverage map[workload.Ref]*watching
+	// shortestMemory is the least time that any agent covers. It is nil without agents.
+	shortestMemory *time.Duration
 }
 
 // A Node is what a set keeps of one snapshot besides its tallies, or why there is none.
@@ -26,10 +32,13 @@ type Node struct {
 	Name string
 	// Start and End are the period that it covers, on its own clock.
 	Start, End time.Time
-	// Remembers is as in [Snapshot].
-	Remembers time.Time
-	// Err says why the node is missing, in whole or in part.
-	Err string
+	// These are as in [Snapshot].
+	Remembers, Stops time.Time
+	Unplaced         uint64
+	// Err says why the node is missing, in whole or in part. PastOnly is set if it had no pod
+	// in question at the end of the period, so that the state of DNS then can be judged without it.
+	Err      string
+	PastOnly bool
 
 	Live, WatchDown, OnlyRemote bool
 	Capture                     summary.Capture
@@ -71,7 +80,8 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 	s.cover(snapshot)
 
 	node := &Node{
-		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End, Remembers: snapshot.Remembers,
+		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End,
+		Remembers: snapshot.Remembers, Stops: snapshot.Stops, Unplaced: snapshot.Unplaced,
 		Live: snapshot.Live, WatchDown: snapshot.WatchDown, OnlyRemote: snapshot.OnlyRemote,
 		Capture: snapshot.Total.Capture, Timeline: snapshot.Timeline, Disputes: snapshot.Disputes,
 	}
@@ -83,9 +93,11 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 	return node
 }
 
-// AddMissing lists a node that gave no snapshot.
-func (s *Set) AddMissing(name string, err error) {
-	s.Nodes = append(s.Nodes, &Node{Name: name, Err: err.Error()})
+// AddMissing lists a node that gave no snapshot, and returns it.
+func (s *Set) AddMissing(name string, err error) *Node {
+	node := &Node{Name: name, Err: err.Error()}
+	s.Nodes = append(s.Nodes, node)
+	return node
 }
 
 // Incomplete reports whether a node is missing.
@@ -95,7 +107,7 @@ func (s *Set) Incomplete() bool {
 
 // Renamed returns a copy of the set in which rename, given pointers, has changed what it would.
 func (s *Set) Renamed(rename func(any)) (*Set, error) {
-	renamed := &Set{coverage: map[workload.Ref]*watching{}}
+	renamed := &Set{coverage: map[workload.Ref]*watching{}, shortestMemory: s.shortestMemory}
 	text, err := json.Marshal(s)
 	if err == nil {
 		err = json.Unmarshal(text, renamed)

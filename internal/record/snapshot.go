@@ -14,6 +14,8 @@ const (
 	RecentPeriod = 10 * time.Minute
 	// Retention is how far back an agent remembers.
 	Retention = 24 * time.Hour
+	// WindowSlack is by how much a window may reach past what was seen. It is the width of an agent's finest bucket.
+	WindowSlack = 10 * time.Second
 )
 
 // A Snapshot is what one node saw of some workloads over a period, and what it did not see.
@@ -29,8 +31,11 @@ type Snapshot struct {
 	// Outside holds the names that resolved through a suffix at any time, if Total covers only a window.
 	Outside *summary.Summary `json:",omitempty"`
 
-	// Remembers is when the agent's memory begins, if the window that was asked for begins earlier.
-	Remembers time.Time `json:",omitzero"`
+	// Remembers is when the agent's memory or the file begins, if the window that was asked for begins earlier.
+	// Stops is when the file ends, if that window ends later.
+	Remembers, Stops time.Time `json:",omitzero"`
+	// Unplaced counts the packets that may or may not have been on the one interface that was to be watched.
+	Unplaced uint64 `json:",omitempty"`
 
 	Timeline []Slice `json:",omitempty"`
 	// Rest stands in for the timeline; see [Snapshot.Abridge].
@@ -74,6 +79,16 @@ func (s *Snapshot) Compact() {
 func (s *Snapshot) Serves() bool {
 	c, _, _ := measure(s.Timeline)
 	return c.serves
+}
+
+// IfInvolved returns the snapshot if its node has a server, or has had a pod in its scope.
+// Otherwise it returns one that only says how well the node was watched.
+func (s *Snapshot) IfInvolved() *Snapshot {
+	if s.Serves() || len(s.Total.Workloads)+len(s.Running) > 0 || s.Outside != nil && len(s.Outside.Workloads) > 0 {
+		return s
+	}
+	total := &summary.Summary{Start: s.Total.Start, End: s.Total.End, Orphans: s.Total.Orphans}
+	return &Snapshot{Node: s.Node, Live: s.Live, Remembers: s.Remembers, Total: total}
 }
 
 // A Scope is the workloads that a question is about. The zero value is all of them.

@@ -14,7 +14,6 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/record"
 	"github.com/dnsprobe/dnsprobe/internal/store"
 	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
@@ -33,7 +32,7 @@ type reading struct {
 	store    *store.Store
 	window   record.Window
 	detail   bool
-	// outside holds the lookups beyond the window that needed a suffix.
+	// outside holds the lookups beyond the window that did not resolve as written.
 	outside *summary.Summary
 
 	next *capture.Message
@@ -56,7 +55,7 @@ func newReading(cfg *Config, c *chain, window record.Window, elsewhere func(neti
 		Directory: cfg.Directory, Store: r.store, Sinks: cfg.Sinks, Match: cfg.Match, Window: window,
 		Recorded: !cfg.AsLive, Elsewhere: elsewhere, MaxQueries: maxQueries,
 		Outside: func(o record.Lookup) {
-			if o.Lookup.Outcome == analyze.Resolved && o.Lookup.ResolvedAs != o.Lookup.Name {
+			if o.Lookup.ResolvedAs != o.Lookup.Name {
 				r.outside.Add(o.Lookup, o.Client)
 			}
 		},
@@ -115,7 +114,13 @@ func (r *reading) finish() {
 
 func (r *reading) addTo(set *record.Set) {
 	snapshot := r.store.Snapshot(store.Question{Detail: r.detail, Last: true}, r.End)
-	snapshot.Outside = r.outside.Suffixed()
+	snapshot.Outside = r.outside.NeedingSearch()
+	if since := r.window.Since; !since.IsZero() && r.Start.Sub(since) > record.WindowSlack {
+		snapshot.Remembers = r.Start
+	}
+	if until := r.window.Until; !until.IsZero() && !r.End.IsZero() && until.Sub(r.End) > record.WindowSlack {
+		snapshot.Stops = r.End
+	}
 	node := set.Add(snapshot)
 	node.TwoWay = !r.window.IsZero() && r.Capture.Queries > 0 && r.Capture.Responses > 0
 	if i := slices.IndexFunc(r.Errs, func(err error) bool { return !errors.Is(err, capture.ErrTruncated) }); i >= 0 {

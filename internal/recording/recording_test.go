@@ -99,7 +99,7 @@ func TestLossIsNotJudgedIfTheCaptureDropped(t *testing.T) {
 		kit.Equal(t, "errors", []error{nil, nil}, []error{w.WriteInterfaceStats(0, pcapgo.NgInterfaceStatistics{PacketsDropped: uint64(dropped)}), w.Flush()})
 
 		_, set := read(t, recording.Config{Paths: []string{"-"}, Stdin: &file})
-		kit.Equal(t, "silent replicas", silences, len(diagnose.Diagnose(set, nil).Servers))
+		kit.Equal(t, "silent replicas", silences, len(diagnose.Diagnose(set, nil, 0).Servers))
 	}
 }
 
@@ -115,6 +115,6 @@ func TestQueriesAloneProveNoLoss(t *testing.T) {
 		}
 		lookups, set := read(t, recording.Config{Paths: []string{"-"}, Stdin: &file})
 		kit.Equal(t, scenario+" has lookups", true, len(lookups) > 0)
-		kit.Equal(t, scenario+": silences", nil, diagnose.Diagnose(set, nil).Servers)
+		kit.Equal(t, scenario+": silences", nil, diagnose.Diagnose(set, nil, 0).Servers)
 	}
 }

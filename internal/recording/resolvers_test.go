@@ -65,7 +65,7 @@ func TestRealResolvers(t *testing.T) {
 					checkCalls(t, calls, live)
 				}
 
-				d := diagnose.Diagnose(set, nil)
+				d := diagnose.Diagnose(set, nil, 0)
 				found := map[diagnose.ID]bool{}
 				for _, f := range d.Findings() {
 					found[f.ID] = found[f.ID] || f.Severity != diagnose.Info

@@ -27,7 +27,7 @@ func TestAnyNameFitsAndIsHarmless(t *testing.T) {
 		p := render.New(&whole)
 		set := record.NewSet(&record.Snapshot{Node: name, Total: s, WatchDown: true})
 		set.AddMissing(name, errors.New(name))
-		p.Report(report.New(set, diagnose.Diagnose(set, nil)), true)
+		p.Report(report.New(set, diagnose.Diagnose(set, nil, 0)), true)
 		kit.Equal(t, "error", nil, p.Flush())
 		p = render.New(&entry)
 		p.Lookup(report.NewLookup(l, client))

@@ -25,7 +25,7 @@ func FuzzBaseline(f *testing.F) {
 		if err != nil {
 			return
 		}
-		d := diagnose.Diagnose(set, nil)
+		d := diagnose.Diagnose(set, nil, 0)
 		d.Against(set, baseline.Names())
 		r := report.New(set, d)
 		r.Compare(baseline, set)

@@ -16,6 +16,9 @@ type Callers struct {
 	Coverage Coverage         `json:"coverage"`
 	Callers  []callers.Caller `json:"callers"`
 	Failed   []callers.Caller `json:"failed"`
+
+	// presentOnly is as in [record.Set].
+	presentOnly bool
 }
 
 // NewCallers answers a query from a set.
@@ -23,7 +26,7 @@ func NewCallers(set *record.Set, q callers.Query) *Callers {
 	holes := callers.Holes(set, q)
 	c := &Callers{
 		Name: q.String(), Period: Period{Time(set.Total.Start), Time(set.Total.End)},
-		Coverage: Coverage{Complete: len(holes) == 0, Holes: orEmpty(holes)},
+		Coverage: Coverage{Complete: len(holes) == 0, Holes: orEmpty(holes)}, presentOnly: set.PresentOnly,
 	}
 	// A caller can be on any node, so the one that was watched least decides.
 	observed := c.Period.Duration()
@@ -47,6 +50,8 @@ func (c *Callers) Answer() string {
 		return fmt.Sprintf("%s was tried by %s, and was not seen to resolve.", c.Name, phrase.Count(len(c.Failed), "workload"))
 	case !c.Coverage.Complete:
 		return fmt.Sprintf("No lookup of %s was seen, but some may have been missed.", c.Name)
+	case c.presentOnly:
+		return fmt.Sprintf("Nobody looked %s up in the %s that were watched, on the nodes that have an agent now.", c.Name, phrase.Seconds(c.Coverage.ObservedSeconds))
 	}
 	return fmt.Sprintf("Nobody looked %s up in the %s that were watched.", c.Name, phrase.Seconds(c.Coverage.ObservedSeconds))
 }

@@ -40,6 +40,12 @@ func (r *Report) doubt(set *record.Set) string {
 	if doubt := diagnose.Doubt(set); doubt != "" {
 		return doubt
 	}
+	if holes := set.SharedHoles(); len(holes) > 0 {
+		return holes[0]
+	}
+	if set.Uncaptured > 0 {
+		return "pods run on " + phrase.Count(set.Uncaptured, "node") + " without a capture"
+	}
 	for _, node := range r.Nodes {
 		switch {
 		case node.WatchDown:

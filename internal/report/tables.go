@@ -90,6 +90,13 @@ func (f *Forecast) observed() string {
 	return phrase.Seconds(f.ObservedSeconds)
 }
 
+func (f *Forecast) standing() string {
+	if f.Safe {
+		return "recommended"
+	}
+	return "best so far"
+}
+
 func (w *Workload) forecast() Table {
 	if len(w.Ndots) < 2 {
 		return Table{}
@@ -105,7 +112,7 @@ func (w *Workload) forecast() Table {
 		case len(w.Ndots):
 			notes = append(notes, "current")
 		case f.Recommended:
-			notes = append(notes, "recommended")
+			notes = append(notes, f.standing())
 		}
 		if len(row.Cures) > 0 {
 			notes = append(notes, "cures "+phrase.Count(len(row.Cures), "failing name"))
@@ -130,6 +137,8 @@ func (r *Report) forecasts() Table {
 		switch {
 		case ndots == 0:
 			ndots, verdict = f.AfterRewrite, "first rewrite "+phrase.Count(len(f.Rewrite), "name")
+		case f.Wanted > 0:
+			verdict = "uncertain: watched for " + phrase.Seconds(f.ObservedSeconds) + " of " + phrase.Span(f.Wanted)
 		case !f.Safe:
 			verdict = "uncertain: the view is incomplete"
 		}

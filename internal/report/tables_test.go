@@ -22,6 +22,6 @@ func TestManyUnfinishedLookupsAreNoted(t *testing.T) {
 			tallies.Add(l, kit.Client([]string{"web", "api"}[i%2]))
 		}
 		set := record.NewSet(&record.Snapshot{Total: tallies})
-		kit.Equal(t, "note", want, report.New(set, diagnose.Diagnose(set, nil)).Tables()[0].Note)
+		kit.Equal(t, "note", want, report.New(set, diagnose.Diagnose(set, nil, 0)).Tables()[0].Note)
 	}
 }

@@ -118,10 +118,10 @@ func (s *Store) Snapshot(q Question, now time.Time) *record.Snapshot {
 	default:
 		snapshot.Total = s.window(&r, q.Window, now)
 		r.addHanging(snapshot.Total, &q)
-		if since := s.remembered(&r, now); since.Sub(q.Window.Since) > tallyTiers[0].width && !q.Window.Since.IsZero() {
+		if since := s.remembered(&r, now); since.Sub(q.Window.Since) > record.WindowSlack && !q.Window.Since.IsZero() {
 			snapshot.Remembers = since
 		}
-		snapshot.Outside = r.sinceStart().Suffixed()
+		snapshot.Outside = r.sinceStart().NeedingSearch()
 	}
 
 	snapshot.OnlyRemote = s.OnlyRemote(q.Running)

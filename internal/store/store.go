@@ -177,11 +177,18 @@ func (s *Store) AddResponse(r *analyze.Response) {
 	}
 }
 
-// AddOrphan counts a lookup whose client was not known while pods could not be watched.
+// AddOrphan counts a lookup whose pod may be one of which there was no news.
 func (s *Store) AddOrphan(at time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.write(at, func(t *summary.Summary) { t.Orphans++ })
+}
+
+// AddUnwatched counts a time, just before at, in which pods could not be watched.
+func (s *Store) AddUnwatched(d time.Duration, at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(at, func(t *summary.Summary) { t.Unwatched += d })
 }
 
 // AddCapture counts what was read, and lost, just before some time.

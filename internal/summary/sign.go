@@ -14,7 +14,7 @@ import (
 // A Sign is something about a lookup that diagnosis needs once its steps are gone.
 type Sign int
 
-// The signs. They cross the wire by position, so a new one goes last.
+// The signs.
 const (
 	// Suffixed: it resolved through a search suffix.
 	Suffixed Sign = iota

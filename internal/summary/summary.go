@@ -37,8 +37,10 @@ type Summary struct {
 	Upstreams Servers `json:",omitempty"`
 	// Displaced holds the workloads of which some lookups were counted as (other).
 	Displaced Displaced `json:",omitempty"`
-	// Orphans counts the lookups that went to (unknown) while pods could not be watched.
+	// Orphans counts the lookups that went to (unknown) because news of their pod may be lacking.
 	Orphans uint64 `json:",omitempty"`
+	// Unwatched is for how long pods could not be watched.
+	Unwatched time.Duration `json:",omitempty"`
 
 	limits    Limits
 	workloads map[workload.Ref]*Workload
@@ -110,7 +112,7 @@ func (s *Summary) Merge(o *Summary) {
 	s.Servers.merge(o.Servers, s.limits.Servers)
 	s.Upstreams.merge(o.Upstreams, s.limits.Servers)
 	s.Displaced.merge(o.Displaced)
-	s.Orphans += o.Orphans
+	s.Orphans, s.Unwatched = s.Orphans+o.Orphans, s.Unwatched+o.Unwatched
 }
 
 // Merged returns a new summary with the tallies of some others.
@@ -136,14 +138,14 @@ func (s *Summary) Clone(limits Limits) *Summary { return Merged(limits, s) }
 // Limits returns the summary's.
 func (s *Summary) Limits() Limits { return s.limits }
 
-// Suffixed returns a summary of only the names that resolved through a search suffix.
+// NeedingSearch returns a summary of only the names that satisfy [Workload.NeedsSearch].
 // Its workloads count as evicted the names of that kind that were folded.
-func (s *Summary) Suffixed() *Summary {
+func (s *Summary) NeedingSearch() *Summary {
 	suffixed := New(s.limits)
 	for _, w := range s.Workloads {
 		for _, n := range w.Names {
 			switch {
-			case n.Signs[Suffixed] == 0 || n.Partial:
+			case n.Partial || !w.NeedsSearch(n):
 			case n.Folded:
 				suffixed.workload(w.Ref).Evicted++
 			default:

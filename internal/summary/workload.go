@@ -2,7 +2,10 @@ package summary
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	"golang.org/x/net/publicsuffix"
 
 	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -138,6 +141,30 @@ func (w *Workload) Expansions(n *Name) []string {
 		}
 	}
 	return names
+}
+
+// NeedsSearch reports whether a name resolved through a search suffix, or failed and may come to:
+// its Service has not been made yet, say. A client that asks such a name bare first may never find it.
+func (w *Workload) NeedsSearch(n *Name) bool {
+	switch {
+	case n.Outcome == analyze.Resolved:
+		return n.Signs[Suffixed] > 0
+	case uint64(n.Signs[BareFirst]) == n.Lookups:
+		return false
+	}
+	hasSuffix := func(suffix string) bool { return strings.HasSuffix(n.Name, "."+suffix) }
+	return !slices.ContainsFunc(w.Settings.Search, hasSuffix) && mayBePartial(n.Name)
+}
+
+// mayBePartial reports whether a name could be the beginning of a longer one. Many a namespace is also a
+// top-level domain, such as prod and dev, so only those that no one would call a namespace rule that out.
+func mayBePartial(name string) bool {
+	last := name[strings.LastIndexByte(name, '.')+1:]
+	if slices.Contains([]string{"com", "net", "org", "edu", "gov", "arpa", "local"}, last) {
+		return false
+	}
+	suffix, _ := publicsuffix.PublicSuffix(name)
+	return !strings.Contains(suffix, ".") // as co.uk does
 }
 
 func (w *Workload) find(key nameKey) *Name {

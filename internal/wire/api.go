@@ -26,4 +26,6 @@ type AgentList struct {
 type AgentItem struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Ready    bool              `json:"ready"`
+	// Unscheduled says why its pod is Pending, if it is.
+	Unscheduled string `json:"unscheduled,omitempty"`
 }

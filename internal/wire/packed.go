@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -15,11 +14,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
-// Packing names the form of a packed snapshot, which has a tenth of the bytes of JSON and is read in a fifth of the time.
-// gob allows for new fields but not for longer arrays, so each of those needs a new form. Two ends that differ in it use JSON.
-var Packing = fmt.Sprintf("gob+zstd %d %d %d", len(summary.Signs{}), len(summary.Results{}), len(summary.Workload{}.Outcomes))
-
-// A parcel is a snapshot as gob has it.
+// A parcel is a snapshot as gob has it. Compressed, that has a tenth of the bytes of JSON, and is read in a fifth of the time.
 type parcel struct {
 	Total, Recent, Outside *summary.Summary
 	// Others is the JSON of its other fields, whose types keep some of theirs off the wire by tags that gob does not read.
@@ -29,20 +24,18 @@ type parcel struct {
 // window reaches from a name in a snapshot's total to the same in its recent tallies.
 const window = 512 << 10
 
-var decompressor = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxEventLen)) })
-
 // unpacking has a place for each snapshot that is being unpacked. One from a node in trouble takes
 // over ten megabytes meanwhile, and all the nodes that are asked together may be in trouble.
 var unpacking = make(chan struct{}, 4)
 
-// Write sends an event. If packing is [Packing], its snapshot follows the line.
-func Write(w io.Writer, event Event, packing string) error {
+// Write sends an event.
+func Write(w io.Writer, event Event) error {
 	var packed bytes.Buffer
-	if event.Version = Version; packing == Packing && event.Snapshot != nil {
+	if event.Version = Version; event.Snapshot != nil {
 		if err := pack(&packed, *event.Snapshot); err != nil {
 			return err
 		}
-		event.Snapshot, event.Packed = nil, packed.Len()
+		event.Packed = packed.Len()
 	}
 	if err := json.NewEncoder(w).Encode(event); err != nil {
 		return err
@@ -74,16 +67,16 @@ func (r *Reader) unpack(size int) (*record.Snapshot, error) {
 	if _, err := io.ReadFull(r.r, packed); err != nil {
 		return nil, err
 	}
-	decoder, err := decompressor()
+	unpacking <- struct{}{}
+	defer func() { <-unpacking }()
+	plain, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxEventLen))
 	if err != nil {
 		return nil, err
 	}
-	unpacking <- struct{}{}
-	defer func() { <-unpacking }()
+	defer plain.Close()
 	var p parcel
 	var s record.Snapshot
-	plain, err := decoder.DecodeAll(packed, nil)
-	if err != nil || gob.NewDecoder(bytes.NewReader(plain)).Decode(&p) != nil || json.Unmarshal(p.Others, &s) != nil {
+	if gob.NewDecoder(io.LimitReader(plain, maxEventLen)).Decode(&p) != nil || json.Unmarshal(p.Others, &s) != nil {
 		return nil, errForeign
 	}
 	s.Total, s.Recent, s.Outside = p.Total, p.Recent, p.Outside

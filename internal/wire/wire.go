@@ -2,9 +2,8 @@
 // JSON over the agent's Unix socket, which a relay brings to pods/exec.
 //
 // The client sends one [Request], and then an empty line every [KeepAlive]. The
-// agent sends [Event] lines, and may pack a snapshot after one. The protocol is not a public interface, but a command
-// and an agent one release apart work together: each ignores the fields that it
-// does not know, and they agree on a version. testdata holds messages of each.
+// agent sends [Event] lines, and packs a snapshot after its line. The protocol is not
+// a public interface: both ends have to speak the same [Version], and say so if they do not.
 package wire
 
 import (
@@ -22,10 +21,8 @@ import (
 )
 
 const (
-	// Version goes up when a release changes the meaning of a field, here or in a type used here.
-	Version = 2
-	// Oldest is the oldest that is still spoken, and has to include that of the release before.
-	Oldest = 2
+	// Version goes up in a release that changes any type that is sent. A test holds it to that.
+	Version = 3
 	// Socket is where the manifests have the agent listen.
 	Socket = relay.Socket
 
@@ -55,9 +52,8 @@ const (
 
 // A Request is the client's first line.
 type Request struct {
-	// Version and Oldest are those of the client.
-	Version, Oldest int
-	Op              Op
+	Version int
+	Op      Op
 	// Target selects a trace's lookups, and Scope a snapshot's workloads.
 	Target workload.Target `json:",omitzero"`
 	Scope  record.Scope    `json:",omitzero"`
@@ -65,12 +61,11 @@ type Request struct {
 	// Tenant is set by the gateway, whatever the client sent.
 	Tenant workload.Tenant `json:",omitzero"`
 
-	// Filter narrows a trace further, and Detail asks for a snapshot with one. An older agent ignores both.
+	// Filter narrows a trace further, and Detail asks for a snapshot with one.
 	Filter record.Filter `json:",omitzero"`
 	Detail bool          `json:",omitempty"`
 
-	// Packing is the client's, and Abridge asks for [record.Snapshot.Abridge] with that argument. An agent may ignore both.
-	Packing string `json:",omitempty"`
+	// Abridge asks for [record.Snapshot.Abridge] with that argument.
 	Abridge uint64 `json:",omitempty"`
 
 	// Window selects both by time. If Now is set, it is what the client's clock
@@ -130,8 +125,8 @@ type Event struct {
 	// Status comes every second in a trace. The first ends the replay.
 	Status *Status `json:",omitempty"`
 
-	Snapshot *record.Snapshot `json:",omitempty"`
-	// Packed, in its place, is the number of bytes after this line that hold it.
+	Snapshot *record.Snapshot `json:"-"`
+	// Packed is the number of bytes after this line that hold it.
 	Packed int `json:",omitempty"`
 }
 
@@ -145,7 +140,7 @@ type Status struct {
 	WatchDown, OnlyRemote bool `json:",omitempty"`
 }
 
-// A VersionError says that the two ends have no protocol in common.
+// A VersionError says that the two ends speak different protocols.
 type VersionError struct{ Agent, Client int }
 
 func (e *VersionError) Error() string {
@@ -164,7 +159,7 @@ func ReadRequest(r io.Reader) (*Request, error) {
 	}
 	var request Request
 	err = json.Unmarshal(line, &request) // sets what it can, even of another version
-	if (request.Version < Oldest || request.Oldest > Version) && (err == nil || request.Version != 0) {
+	if request.Version != Version && (err == nil || request.Version != 0) {
 		return nil, &VersionError{Agent: Version, Client: request.Version}
 	}
 	if err != nil {
@@ -188,7 +183,7 @@ func (r *Reader) Next() (*Event, error) {
 	var event Event
 	err = json.Unmarshal(line, &event)
 	switch {
-	case event.Version > Version || event.Version < Oldest && event.Version != 0:
+	case event.Version != Version && event.Version != 0:
 		return nil, &VersionError{Agent: event.Version, Client: Version}
 	case err != nil || event.Version == 0:
 		return nil, errForeign

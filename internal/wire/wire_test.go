@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -27,15 +26,13 @@ import (
 
 func TestBadEvents(t *testing.T) {
 	for line, want := range map[string]string{
-		`{"Version": 3, "Lookup": "a new shape"}`:                      "this command needs an upgrade: the agent speaks protocol 3 and this command speaks 2",
-		`{"Version": 1, "Error": "another protocol"}`:                  "the agent needs an upgrade",
-		`{"Version": 2, "Error": "no room"}`:                           "no room",
-		`{"Version": 2, "Lookup": {}}`:                                 "not dnsprobe's protocol",
-		`{"Version": 2, "Snapshot": {"Total": {"Workloads": [null]}}}`: "not dnsprobe's protocol",
-		`OCI runtime exec failed`:                                      "not dnsprobe's protocol",
-		strings.Repeat(" ", 33<<20):                                    "a line of more than",
+		`{"Version": V, "Error": "no room"}`: "no room",
+		`{"Version": V, "Lookup": {}}`:       "not dnsprobe's protocol",
+		`{"Version": V, "Packed": 1}` + "\n": "not dnsprobe's protocol",
+		`OCI runtime exec failed`:            "not dnsprobe's protocol",
+		strings.Repeat(" ", 33<<20):          "a line of more than",
 	} {
-		if _, err := wire.NewReader(strings.NewReader(line + "\n")).Next(); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := wire.NewReader(strings.NewReader(strings.Replace(line, ": V", fmt.Sprint(": ", wire.Version), 1) + "\n")).Next(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.50s: got %v, want %q", line, err, want)
 		}
 	}
@@ -44,13 +41,7 @@ func TestBadEvents(t *testing.T) {
 // Whatever the reader accepts can be merged, judged and printed without harm to a terminal.
 func FuzzEvent(f *testing.F) {
 	l, client := kit.Lookup("a.test", analyze.NXDomain), kit.Client("web\x1b[2J")
-	tallies := summary.New(summary.AgentLimits)
-	for range 8 {
-		tallies.Add(l, client)
-	}
 	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Lookup: &record.Lookup{Client: client, Lookup: l}})))
-	f.Add(kit.Must(json.Marshal(wire.Event{Version: wire.Version, Snapshot: &record.Snapshot{Total: tallies}})))
-	f.Add(kit.Must(os.ReadFile("testdata/v2/snapshot.json")))
 
 	f.Fuzz(func(t *testing.T, line []byte) {
 		show(t, io.MultiReader(bytes.NewReader(line), strings.NewReader("\n")))
@@ -59,12 +50,17 @@ func FuzzEvent(f *testing.F) {
 
 // FuzzPackedSnapshot changes what is inside the compression, which a checksum would shield.
 func FuzzPackedSnapshot(f *testing.F) {
-	var sent bytes.Buffer
-	event := kit.Must(wire.NewReader(kit.Must(os.Open("testdata/v2/snapshot.json"))).Next())
-	event.Snapshot.Abridge(math.MaxUint64)
-	kit.Equal(f, "error", nil, wire.Write(&sent, *event, wire.Packing))
-	_, packed, _ := bytes.Cut(sent.Bytes(), []byte("\n"))
-	f.Add(kit.Must(kit.Must(zstd.NewReader(nil)).DecodeAll(packed, nil)))
+	hostile, abridged := summary.New(summary.AgentLimits), blockedPod(f)
+	for range 8 {
+		hostile.Add(kit.Lookup("a.test", analyze.NXDomain), kit.Client("web\x1b[2J"))
+	}
+	abridged.Abridge(math.MaxUint64)
+	for _, snapshot := range []*record.Snapshot{{Total: hostile}, blockedPod(f), abridged} {
+		var sent bytes.Buffer
+		kit.Equal(f, "error", nil, wire.Write(&sent, wire.Event{Snapshot: snapshot}))
+		_, packed, _ := bytes.Cut(sent.Bytes(), []byte("\n"))
+		f.Add(kit.Must(kit.Must(zstd.NewReader(nil)).DecodeAll(packed, nil)))
+	}
 
 	compressor := kit.Must(zstd.NewWriter(nil))
 	f.Fuzz(func(t *testing.T, plain []byte) {
@@ -89,34 +85,29 @@ func show(t *testing.T, sent io.Reader) {
 	if event.Snapshot != nil {
 		set.Add(event.Snapshot)
 	}
-	printer.Report(report.New(set, diagnose.Diagnose(set, nil)), true)
+	printer.Report(report.New(set, diagnose.Diagnose(set, nil, 0)), true)
 	if err := printer.Flush(); err != nil || strings.ContainsAny(text.String(), "\x1b\r\a") {
 		t.Fatalf("%v, %q", err, text.String())
 	}
 }
 
-func TestAPackedSnapshotSaysWhatItsJSONDoes(t *testing.T) {
-	event := messages(t)["snapshot"].(wire.Event)
-	event.Snapshot.Timeline[0].Paths[0].Client = &workload.Client{Pod: "web", Labels: map[string]string{"secret": "yes"}}
-	want, sizes := string(kit.Must(json.Marshal(event.Snapshot))), map[string]int{}
-	for _, packing := range []string{"", wire.Packing, wire.Packing + " of a later release"} {
-		var sent bytes.Buffer
-		kit.Equal(t, "error", nil, errors.Join(wire.Write(&sent, event, packing), wire.Write(&sent, wire.Event{Error: "next"}, packing)))
-		sizes[packing] = sent.Len()
-		events := wire.NewReader(&sent)
-		got := kit.Must(events.Next()).Snapshot
-		kit.Equal(t, "with packing "+packing, want, string(kit.Must(json.Marshal(got))))
-		kit.Equal(t, "labels", 0, len(got.Timeline[0].Paths[0].Client.Labels))
-		_, err := events.Next()
-		kit.Equal(t, "the line after", "next", err.Error())
-	}
-	kit.Equal(t, "only the same packing is used", true, sizes[wire.Packing] < sizes[""] && sizes[wire.Packing+" of a later release"] == sizes[""])
+func TestPackingKeepsAllButLabels(t *testing.T) {
+	snapshot := blockedPod(t)
+	snapshot.Timeline[0].Paths[0].Client = &workload.Client{Pod: "web", Labels: map[string]string{"secret": "yes"}}
+	var sent bytes.Buffer
+	kit.Equal(t, "error", nil, errors.Join(wire.Write(&sent, wire.Event{Snapshot: snapshot}), wire.Write(&sent, wire.Event{Error: "next"})))
+	events := wire.NewReader(&sent)
+	got := kit.Must(events.Next()).Snapshot
+	kit.Equal(t, "the snapshot", string(kit.Must(json.Marshal(snapshot))), string(kit.Must(json.Marshal(got))))
+	kit.Equal(t, "labels", 0, len(got.Timeline[0].Paths[0].Client.Labels))
+	_, err := events.Next()
+	kit.Equal(t, "the line after", "next", err.Error())
 }
 
 func TestPackingLosesNoTally(t *testing.T) {
 	var sent bytes.Buffer
 	full := &record.Snapshot{Total: kit.Filled[summary.Summary]()}
-	kit.Equal(t, "error", nil, wire.Write(&sent, wire.Event{Snapshot: full}, wire.Packing))
+	kit.Equal(t, "error", nil, wire.Write(&sent, wire.Event{Snapshot: full}))
 	text := func(s *record.Snapshot) string { return string(kit.Must(json.MarshalIndent(s, "", " "))) }
 	kit.Equal(t, "the snapshot", text(full), text(kit.Must(wire.NewReader(&sent).Next()).Snapshot))
 }

@@ -44,8 +44,11 @@ type Directory struct {
 	// expecting is set while news of pods can come, and awaited counts the pods that lack an address.
 	expecting bool
 	awaited   int
-	// watched is set if there is a watch, whether or not it works.
-	watched bool
+	// resumed is when the watch last came back.
+	resumed time.Time
+	// watched is set if there is a watch, whether or not it works, and recorded if the pods are those in a file.
+	watched, recorded bool
+	links             links
 	// strays holds when each address last made a lookup that went to [Unknown].
 	strays map[netip.Addr]time.Time
 	// usual holds the settings that pods without a dnsConfig share.
@@ -68,6 +71,7 @@ type tenancy struct {
 	finished, deleted time.Time
 	// claimed is as in [Pod].
 	terminating, claimed bool
+	sandbox
 }
 
 func (t *tenancy) running() bool { return t.finished.IsZero() && t.deleted.IsZero() }
@@ -118,7 +122,7 @@ func NewPodDirectory(pod *Client, settings *analyze.Settings) *Directory {
 // NewRecordedDirectory returns a directory of the pods in a file.
 func NewRecordedDirectory(objects *Objects, defaults Defaults) *Directory {
 	d := NewDirectory(defaults)
-	d.skew = recordedSkew
+	d.skew, d.recorded = recordedSkew, true
 	for _, pod := range objects.Pods {
 		d.put(pod)
 		d.hostAddrs[pod.HostIP] = true
@@ -136,34 +140,36 @@ func (d *Directory) Identify(addr netip.Addr, host bool, at time.Time) analyze.I
 	d.mu.Lock()
 	defer d.mu.Unlock()
 
-	client, sure := d.tenant(addr, host, at)
-	pending, guest := false, client != nil
+	t, sure := d.tenant(addr, host, at)
+	var client *owner
+	pending := false
 	switch {
 	case d.addresses != nil && (!host || !d.knowsHost):
 		client = d.address(addr)
-	case client != nil:
+	case t != nil && d.vouchesFor(t, at):
 		// A pod on its way out may have passed its address to one that we know nothing of yet.
+		client = t.owner
 		doubtful := d.expecting && !sure && d.awaited > 0
 		if pending = doubtful && d.now().Sub(at) < publishDelay; doubtful && d.strict {
 			client, pending = d.unknown, true
 		}
-	case host || d.hostAddrs[addr]:
+	case t == nil && (host || d.hostAddrs[addr]):
 		client = d.host
 	default:
 		client, pending = d.unknown, d.expecting && (d.awaited > 0 || d.now().Sub(at) < publishDelay)
 	}
-	return analyze.Identity{Owner: client, Settings: client.settings, Pending: pending, Guest: guest}
+	return analyze.Identity{Owner: client, Settings: client.settings, Pending: pending, Guest: t != nil}
 }
 
 // tenant returns the pod that had addr at some time, if any, and whether no later pod could have had it.
-func (d *Directory) tenant(addr netip.Addr, host bool, at time.Time) (client *owner, sure bool) {
+func (d *Directory) tenant(addr netip.Addr, host bool, at time.Time) (_ *tenancy, sure bool) {
 	var latest *tenancy
 	for _, t := range d.tenants[addr] {
 		switch started := t.started; {
 		case at.Before(started) && (latest != nil || at.Before(started.Add(-d.skew))):
 		case t.claimed && (host || latest != nil && latest.running() && !latest.terminating):
 		case at.Before(t.finished):
-			return t.owner, true
+			return t, true
 		case !t.finished.IsZero() && at.Sub(t.finished) > time.Second+d.skew: // the API rounds down
 		default:
 			latest = t
@@ -172,7 +178,7 @@ func (d *Directory) tenant(addr netip.Addr, host bool, at time.Time) (client *ow
 	if latest == nil {
 		return nil, false
 	}
-	return latest.owner, latest.running() && !latest.terminating
+	return latest, latest.running() && !latest.terminating
 }
 
 func (d *Directory) address(addr netip.Addr) *owner {
@@ -188,18 +194,26 @@ func (d *Directory) address(addr netip.Addr) *owner {
 }
 
 // NoteUnattributed remembers that a lookup went to [Unknown], in case its address
-// turns out to be a pod's. It reports whether pods cannot be watched, although they should be.
-func (d *Directory) NoteUnattributed(addr netip.Addr, at time.Time) (watchDown bool) {
+// turns out to be a pod's. It reports whether it may be that of a pod of which there will be no news:
+// one that was gone when the file was saved, or that comes and goes while the watch is down.
+func (d *Directory) NoteUnattributed(addr netip.Addr, at time.Time) (orphan bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.watched {
-		return false
+		return d.recorded
 	}
 	if _, known := d.strays[addr]; !known && len(d.strays) >= maxStrays {
 		clear(d.strays) // a pod that is still asking comes back at once
 	}
 	d.strays[addr] = at
-	return !d.expecting
+	return !d.expecting || at.Before(d.resumed) || len(d.tenants[addr]) > 0
+}
+
+// WatchDown reports whether pods should be watched, and cannot be.
+func (d *Directory) WatchDown() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.watched && !d.expecting
 }
 
 // Running returns the workloads that have a pod which can make lookups.

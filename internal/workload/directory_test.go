@@ -94,7 +94,7 @@ func TestAPodThatJoinsAMeshLater(t *testing.T) {
 	pod.Annotations = map[string]string{"ambient.istio.io/redirection": "enabled"}
 	d.put(NewPod(pod))
 	client, _ := d.tenant(address, false, noon)
-	equal(t, "meshed", true, OwnerOf(client).Mesh)
+	equal(t, "meshed", true, OwnerOf(client.owner).Mesh)
 }
 
 func TestARelabelledPodIsTheSameClient(t *testing.T) {

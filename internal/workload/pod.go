@@ -24,6 +24,8 @@ type Pod struct {
 	// Finished is when its containers ended, or zero.
 	Created, Finished time.Time
 	Terminating       bool
+	// ContainerStarted is when the latest of its running containers did.
+	ContainerStarted time.Time
 }
 
 // NewPod describes a pod.
@@ -42,6 +44,11 @@ func NewPod(pod *corev1.Pod) *Pod {
 	p.HostIP, _ = netip.ParseAddr(pod.Status.HostIP)
 	if pod.Status.StartTime != nil {
 		p.Started = pod.Status.StartTime.Time
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if running := status.State.Running; running != nil && running.StartedAt.After(p.ContainerStarted) {
+			p.ContainerStarted = running.StartedAt.Time
+		}
 	}
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		p.Finished = finishTime(pod)

@@ -19,7 +19,8 @@ func (d *Directory) put(pod *Pod) {
 	if t.claimed && d.strict {
 		t.addrs, t.claimed = nil, false
 	}
-	if old := d.pods[pod.Key]; old == nil {
+	old := d.pods[pod.Key]
+	if old == nil {
 		t.owner = newOwner(&pod.Client, d.settingsOf(pod))
 	} else {
 		d.unlist(pod.Key)
@@ -31,6 +32,7 @@ func (d *Directory) put(pod *Pod) {
 			t.client.Store(&pod.Client)
 		}
 	}
+	d.confirm(t, old, pod.ContainerStarted)
 	for _, addr := range t.addrs {
 		if at := d.strays[addr]; at.After(t.started) {
 			t.unattributed = at
@@ -106,5 +108,8 @@ func (d *Directory) unlist(key ClientKey) {
 func (d *Directory) expect(news bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if news && d.watched && !d.expecting {
+		d.resumed = d.now()
+	}
 	d.watched, d.expecting = true, news
 }

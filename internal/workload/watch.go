@@ -49,6 +49,7 @@ func NewWatch(directory *Directory, config *rest.Config, node string, log *slog.
 		return nil, err
 	}
 	w.source = cache.NewListWatchFromClient(client.RESTClient(), "pods", metav1.NamespaceAll, fields.OneTermEqualSelector("spec.nodeName", node))
+	directory.links.list = net.Interfaces
 	directory.expect(true)
 	return w, nil
 }
@@ -57,7 +58,7 @@ func NewWatch(directory *Directory, config *rest.Config, node string, log *slog.
 func (w *Watch) Up() bool { return w.up.Load() }
 
 // Run watches until ctx ends. It outlasts any failure, during which the
-// directory answers from what it knew.
+// directory names only the pods that it can still vouch for.
 func (w *Watch) Run(ctx context.Context) {
 	// A bare reflector keeps no copy of the pods, as an informer would. It is
 	// not waited for, because some of its pauses ignore ctx for up to a minute.

@@ -90,7 +90,7 @@ func TestWatchOutlastsTheAPIServer(t *testing.T) {
 			equal(t, "once it is up", "true first 1", state())
 			equal(t, "the selector", "spec.nodeName=node1", api.selector)
 			api.set(failure, "first")
-			equal(t, "down again", "false first 2", state())
+			equal(t, "down again", "false (unknown) 2", state())
 			api.set(nil, "second")
 			equal(t, "replaced meanwhile", "true second 2", state())
 			equal(t, "running workloads", 1, len(d.Running()))

@@ -43,7 +43,12 @@ type recorder struct {
 func newRecorder(cfg analyze.Config) *recorder {
 	r := &recorder{}
 	cfg.Lookup = func(l *analyze.Lookup) { r.lookups = append(r.lookups, l.Clone()) }
-	cfg.Forwarded = func(analyze.Result) { r.forwarded++ }
+	forwarded := cfg.ForwardedQuery
+	cfg.ForwardedQuery = func(q *analyze.ForwardedQuery) {
+		if r.forwarded++; forwarded != nil {
+			forwarded(q)
+		}
+	}
 	r.Analyzer = analyze.New(cfg)
 	return r
 }
@@ -364,10 +369,10 @@ func TestSpellingsAndReplay(t *testing.T) {
 	var got []string
 	for _, l := range r.lookups {
 		for _, ndots := range []int{3, 2, 1} {
-			got = append(got, fmt.Sprint(l.Replay(ndots)))
+			got = append(got, fmt.Sprint(l.Forecast(ndots).Queries))
 		}
 	}
-	testkit.Equal(t, "replays", []string{"1 false", "1 false", "2 true", "3 false", "4 true", "4 true", "4 false", "4 false", "1 false"}, got)
+	testkit.Equal(t, "replays", []string{"1", "1", "2", "3", "4", "4", "4", "4", "1"}, got)
 }
 
 func TestSilenceIsNotAlwaysATimeout(t *testing.T) {

@@ -32,9 +32,7 @@ type Config struct {
 	// Waiting receives a lookup that has gone a second without a response, once,
 	// with the outcome [Unknown]. Lookup receives it again when it ends.
 	Waiting func(*Lookup)
-	// Forwarded receives the result of each query that a server sent upstream.
-	Forwarded func(Result)
-	// ForwardedQuery receives the same queries in full. Each is valid only during the call.
+	// ForwardedQuery receives each query that a server sent upstream, which is valid only during the call.
 	ForwardedQuery func(*ForwardedQuery)
 	// Served receives each query that came to a server on the node, Response each response
 	// as it is first seen, and FailedConnection each TCP connection that did not open.

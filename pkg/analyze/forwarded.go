@@ -3,8 +3,6 @@ package analyze
 import (
 	"net/netip"
 	"time"
-
-	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
 // A ForwardedQuery is one that a server or cache on the node sent upstream.
@@ -18,14 +16,12 @@ type ForwardedQuery struct {
 
 	Name   string
 	Type   uint16
-	TCP    bool
 	Result Result
 	Fate   Fate
 	// Probe is set for a server's own checks of its upstreams, which no client waits for.
 	Probe bool
 	// Latency is zero without a response.
 	Latency time.Duration
-	Answer  capture.Answer
 }
 
 // reportForwarded tells of a forwarded query that has ended. If cut, its response may yet come.
@@ -34,16 +30,13 @@ func (a *Analyzer) reportForwarded(q *exchange, cut bool) {
 	if !q.answered() && (cut && a.now-q.query.at < forwardTimeout || q.query.at <= a.blindUntil) {
 		result = Unseen
 	}
-	if a.cfg.Forwarded != nil {
-		a.cfg.Forwarded(result)
-	}
 	if a.cfg.ForwardedQuery == nil {
 		return
 	}
 	f := &a.forwarded
 	*f = ForwardedQuery{
 		Sent: timeOf(q.query.at), Forwarder: q.forwarder, Upstream: q.asked, Server: q.server,
-		Name: q.name, Type: q.typ, TCP: q.tcp, Result: result, Fate: q.fate, Probe: isHealthProbe(q) || isLoopProbe(q), Answer: q.answer,
+		Name: q.name, Type: q.typ, Result: result, Fate: q.fate, Probe: isHealthProbe(q) || isLoopProbe(q),
 	}
 	if q.answered() {
 		f.Latency = max(0, q.response.at-q.query.at)

@@ -375,7 +375,7 @@ func FuzzMessages(f *testing.F) {
 		counted := r.forwarded + int(r.Stats().Remote)
 		for _, l := range r.lookups {
 			counted += l.Queries
-			l.Replay(1)
+			l.Forecast(1)
 			if l.Wasted > l.Queries || slices.ContainsFunc(l.Steps, func(s analyze.Step) bool { return !strings.HasPrefix(s.Name, l.Name) }) {
 				t.Fatalf("inconsistent: %+v", l)
 			}

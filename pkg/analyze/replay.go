@@ -13,9 +13,6 @@ type Forecast struct {
 	// PastAnswer is what a client sends besides that has a walk for each address
 	// family. If the name came last, the lookup cannot show which kind its client is.
 	PastAnswer int
-	// AtRisk is set if the name resolved through a suffix, and would be asked as written
-	// first: musl would stop there, and that name might even have an answer of its own.
-	AtRisk bool
 	// MayResolve is set if the client gave up at a suffix, and would ask for the name as written instead.
 	MayResolve bool
 }
@@ -28,11 +25,10 @@ func (l *Lookup) Forecast(ndots int) Forecast {
 		return f
 	}
 	bare := slices.IndexFunc(l.Steps, func(s Step) bool { return s.Name == l.Name })
-	f.AtRisk = l.Outcome == Resolved && l.ResolvedAs != l.Name
 	switch {
 	case bare == 0:
 		// It goes first already, as Erlang has it whatever ndots is.
-	case f.AtRisk:
+	case l.Outcome == Resolved && l.ResolvedAs != l.Name:
 		f.Queries += l.Steps[0].countTypes()
 		if bare > 0 {
 			f.Queries -= l.Steps[bare].countTypes() // these walks come to it anyway
@@ -49,17 +45,6 @@ func (l *Lookup) Forecast(ndots int) Forecast {
 		f.Queries, f.MayResolve = l.Steps[0].countTypes(), true
 	}
 	return f
-}
-
-// Replay returns the queries that the lookup would take under a lower ndots, and
-// whether that puts its name at risk. It is [Lookup.Forecast], for a caller that
-// knows no more about the client than this lookup shows.
-func (l *Lookup) Replay(ndots int) (queries int, atRisk bool) {
-	f := l.Forecast(ndots)
-	if l.WalksApart() {
-		f.Queries += f.PastAnswer
-	}
-	return f.Queries, f.AtRisk
 }
 
 // PastAnswer returns the queries that one address family's walk sent after the step

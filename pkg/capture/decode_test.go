@@ -288,7 +288,7 @@ func FuzzSignalsAndRecords(f *testing.F) {
 		for m, err := source.Next(); err == nil; m, err = source.Next() {
 			r := cmp.Or(m.Answer.Records, &capture.Records{})
 			unprintable := strings.ContainsFunc(m.Name+strings.Join(r.Aliases, ""), func(r rune) bool { return r < ' ' || r > '~' })
-			if len(r.Addrs) > capture.MaxAddrs || len(r.Aliases) > capture.MaxAliases || r.Omitted < 0 || unprintable {
+			if len(r.Addrs) > 16 || len(r.Aliases) > 8 || r.Omitted < 0 || unprintable {
 				t.Fatalf("%+v with %+v", m, r)
 			}
 		}

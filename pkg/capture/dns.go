@@ -153,13 +153,13 @@ func readAnswer(m *Message, records *Records, data []byte, off int) {
 			if ok && (!a.Addr.IsValid() || addr.Less(a.Addr)) {
 				a.Addr = addr
 			}
-			if ok && len(records.Addrs) < MaxAddrs {
+			if ok && len(records.Addrs) < maxAddrs {
 				records.Addrs = append(records.Addrs, addr)
 			}
 		case dns.TypeCNAME:
 			a.Canonical = unpackName(data, start)
 			a.Alias = cmp.Or(a.Alias, a.Canonical)
-			if len(records.Aliases) < MaxAliases {
+			if len(records.Aliases) < maxAliases {
 				records.Aliases = append(records.Aliases, a.Canonical)
 			}
 		}

@@ -63,11 +63,11 @@ type Answer struct {
 
 // Limits of [Records].
 const (
-	MaxAddrs   = 16
-	MaxAliases = 8
+	maxAddrs   = 16
+	maxAliases = 8
 )
 
-// Records are the first addresses and aliases of a response, in its order. They never change.
+// Records are the first 16 addresses and 8 aliases of a response, in its order. They never change.
 type Records struct {
 	Addrs   []netip.Addr
 	Aliases []string

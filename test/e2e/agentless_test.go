@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -121,6 +123,26 @@ func TestWithoutAnAgent(t *testing.T) {
 		ended(t, "meshed")
 	})
 
+	t.Run("at the baseline level, and in little memory", func(t *testing.T) {
+		kubectl(t, "label", "namespace", ns.name, "pod-security.kubernetes.io/enforce=baseline")
+		web := ns.pod("neighbour", ".metadata.name") // the other has a container now that this level forbids
+		trace := start(t, binary, "trace", "-n", ns.name, web, "--ephemeral", "--image", ownImage, "--brief")
+		trace.await("Tracing", 1)
+		work(web)
+		trace.await("api.example.com", 3)
+		// Lookups that hang take most.
+		drop(t, "node1", "ip saddr "+ns.pod("neighbour", ".status.podIP")+toDNS, "forward", "input")
+		ns.kubectl("exec", web, "--", "client", "crowd", "3000", "4", "v%d.cdn.example.com")
+		guest := strings.Fields(run(t, "", "pgrep", "-f", "^/dnsprobe guest"))[0]
+		status := string(testkit.Must(os.ReadFile("/proc/" + guest + "/status")))
+		contains(t, status, "CapBnd:\t0000000000002000") // NET_RAW
+		anonymous := regexp.MustCompile(`RssAnon:\s*(\d+) kB`).FindStringSubmatch(status)[1]
+		if t.Logf("the guest holds %s kB", anonymous); testkit.Must(strconv.Atoi(anonymous)) > 32<<10 {
+			t.Error("that is over 32 MiB")
+		}
+		trace.interrupt()
+	})
+
 	t.Run("is refused with a remedy", func(t *testing.T) {
 		ephemeral := []string{binary, "trace", "-n", ns.name, web, "--ephemeral", "--image", ownImage}
 		developer, _ := namespace{t, ns.name}.developer()
@@ -129,8 +151,8 @@ func TestWithoutAnAgent(t *testing.T) {
 		viewer := ns.kubeconfigOf("viewer")
 		ns.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--serviceaccount="+ns.name+":viewer")
 		refuses(t, append(ephemeral[1:], viewer), "you cannot create pods/exec")
-		kubectl(t, "label", "namespace", ns.name, "pod-security.kubernetes.io/enforce=baseline")
+		kubectl(t, "label", "--overwrite", "namespace", ns.name, "pod-security.kubernetes.io/enforce=restricted")
 		_, said, _ = try("", ephemeral...)
-		contains(t, said, "Pod Security level forbids NET_RAW", "enforce=privileged")
+		contains(t, said, "Pod Security level allows no container that can capture; install the agents")
 	})
 }

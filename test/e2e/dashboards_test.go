@@ -27,7 +27,7 @@ func startPrometheus(t *testing.T) {
 		t.Fatal(err)
 	}
 	runPrometheus(t, "prometheus", fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 2s}, rule_files: [%q],
-  scrape_configs: [{job_name: any-name, static_configs: [{targets: ["%s:19053", "%s:19053"]}]}]}`, rules, nodes["node1"], nodes["node2"]))
+  scrape_configs: [{job_name: any-name, authorization: {credentials: %q}, static_configs: [{targets: ["%s:19053", "%s:19053"]}]}]}`, rules, scrapeToken(t), nodes["node1"], nodes["node2"]))
 }
 
 func runPrometheus(t *testing.T, program, config string) {
@@ -154,10 +154,16 @@ func TestDashboards(t *testing.T) {
 // Debian's Prometheus cannot discover pods, so this uses the one from hack/install-tools.
 func TestScrapeConfiguration(t *testing.T) {
 	install(t)
-	fromOutside := strings.NewReplacer("role: pod", "role: pod\n        kubeconfig_file: "+os.Getenv("KUBECONFIG"), "30s", "1s")
+	token := filepath.Join(t.TempDir(), "token")
+	testkit.Equal(t, "error", nil, os.WriteFile(token, []byte(scrapeToken(t)), 0o600))
+	ns := newNamespace(t, "scraped")
+	ns.apply(deployment("web", "node1"))
+	ns.await("deploy/web")
+	ns.lookUp("deploy/web", glibc, 5, "gone.example.com")
+	fromOutside := strings.NewReplacer("/etc/prometheus/dnsprobe/token", token, "role: pod", "role: pod\n        kubeconfig_file: "+os.Getenv("KUBECONFIG"), "30s", "1s")
 	runPrometheus(t, os.Getenv("DNSPROBE_TOOLS")+"/bin/prometheus", fromOutside.Replace(string(testkit.Must(os.ReadFile("deploy/prometheus/scrape.yaml")))))
 	testkit.Eventually(t, time.Minute, func() error {
-		if agents, err := promQL(t, "dnsprobe_build_info and on (instance) up == 1"); len(agents) != len(nodes) {
+		if agents, err := promQL(t, `dnsprobe_build_info and on (instance) up == 1 and on () dnsprobe_hotspot_nxdomain_total{name="gone.example.com"}`); len(agents) != len(nodes) {
 			return fmt.Errorf("agents: %v, %w", agents, err)
 		}
 		return nil

@@ -198,7 +198,7 @@ func TestForecast(t *testing.T) {
 		}
 
 		patch := filepath.Join(t.TempDir(), "patch.yaml")
-		if err := os.WriteFile(patch, []byte(run(t, "", binary, "report", "-n", ns.name, "deploy/web", "--patch")), 0o600); err != nil {
+		if err := os.WriteFile(patch, []byte(run(t, "", binary, "report", "-n", ns.name, "deploy/web", "--patch", anyObservation)), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		old := ns.pod("web", ".metadata.name")
@@ -220,7 +220,7 @@ func TestForecast(t *testing.T) {
 		if row := ns.workload("deploy/legacy", 13).Ndots[1]; !slices.Equal(row.AtRisk, []string{"db.prod.svc"}) {
 			t.Fatalf("ndots:2: %+v", row)
 		}
-		refuses(t, []string{"report", "-n", ns.name, "deploy/legacy", "--patch"}, "first write in full: db.prod.svc")
+		refuses(t, []string{"report", "-n", ns.name, "deploy/legacy", "--patch", anyObservation}, "first write in full: db.prod.svc")
 
 		ns.apply(deployment("lowered", "node2", `dnsConfig: {options: [{name: ndots, value: "2"}]}`))
 		ns.await("deploy/lowered")

@@ -59,7 +59,7 @@ func TestHelm(t *testing.T) {
 		home.kubectl("create", "secret", "generic", "web", "--from-literal=tls.crt="+string(certificate), "--from-literal=tls.key="+string(key),
 			"--from-literal=web-config.yaml={tls_server_config: {cert_file: tls.crt, key_file: tls.key}, basic_auth_users: {prometheus: "+
 				string(testkit.Must(bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)))+"}}")
-		helm("upgrade", "dnsprobe", "deploy/helm", "--wait", "--set", "gateway.enabled=true,web.configSecret=web,privateNamespaces={charted},"+
+		helm("upgrade", "dnsprobe", "deploy/helm", "--wait", "--set", "gateway.enabled=true,gateway.hostNetwork=true,web.configSecret=web,privateNamespaces={charted},"+
 			"podSecurityContext.runAsUser=0,podSecurityContext.runAsNonRoot=false")
 		home.await("daemonset/dnsprobe")
 		ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
@@ -79,6 +79,7 @@ func TestHelm(t *testing.T) {
 	})
 
 	helm("uninstall", "dnsprobe", "--wait", "--cascade=foreground")
+	kubectl(t, "wait", "--for=delete", apiService, "--timeout=60s")
 	testkit.Equal(t, "what is left", "", kubectl(t, "get", "daemonsets,pods,clusterroles,clusterrolebindings,roles,rolebindings,configmaps,apiservices",
 		"-A", "-l", "app.kubernetes.io/name in (dnsprobe, dnsprobe-gateway)", "-o", "name"))
 }

@@ -24,6 +24,8 @@ const (
 	domain = "mycompany.local"
 	image  = "lab.test/client:1"
 	binary = "bin/dnsprobe"
+	// anyObservation lets a test see a patch without waiting for a day.
+	anyObservation = "--min-observation=0"
 )
 
 var (

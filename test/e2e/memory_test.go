@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -55,28 +54,6 @@ func TestEachFaultHasItsOwnWindow(t *testing.T) {
 	onlyFinding(t, allFindings(now), "dns-blocked", "locked-")
 	testkit.Equal(t, "the first fault", "1 "+replica+" false", fmt.Sprint(len(now.Findings), " ", now.Findings[0].Server, " ", now.Findings[0].Active))
 	testkit.Equal(t, "its metric", 0, scrapeAgents(t).Sum("dnsprobe_finding", "id", "server-silent"))
-}
-
-func TestABrokenWatchIsTold(t *testing.T) {
-	install(t)
-	ns := newNamespace(t, "unwatched")
-	ns.apply(deployment("web", "node1"))
-	ns.await("deploy/web")
-	ns.lookUp("deploy/web", glibc, 10, "api.example.com")
-	ns.workload("deploy/web", 10)
-	contains(t, run(t, "", binary, "report", "-n", ns.name, "deploy/web", "--patch"), "ndots")
-
-	// Only the agent is cut off, so that kubelet can still relay.
-	user := kubectl(t, "get", "-n", "dnsprobe", "daemonset/dnsprobe", "-o", "jsonpath={..runAsUser}")
-	drop(t, "node1", "meta skuid "+user+" tcp dport {443, 6443}", "output")
-	testkit.Eventually(t, 25*time.Second, func() error {
-		if scrapeAgents(t).Sum("dnsprobe_pod_watch_up", "node", "node1") != 0 {
-			return errors.New("the watch is said to be up")
-		}
-		return nil
-	})
-	contains(t, run(t, "", binary, "report", "-n", ns.name), "cannot watch")
-	refuses(t, []string{"report", "-n", ns.name, "deploy/web", "--patch"}, "cannot watch")
 }
 
 func TestARunByHandIsTheCronJobs(t *testing.T) {

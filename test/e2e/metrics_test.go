@@ -93,7 +93,7 @@ func TestCountsAreExact(t *testing.T) {
 	}
 	check(queries)
 
-	samples := scrapeAgents(t)
+	samples := scrapeNames(t, scrapeToken(t))
 	testkit.Equal(t, "the hotspot", 120, samples.Sum("dnsprobe_hotspot_nxdomain_total", "name", "nowhere.example.com", "cause", "missing"))
 	testkit.Equal(t, "hotspots and their overflow", samples.Sum("dnsprobe_nxdomain_total"), samples.Sum("dnsprobe_hotspot_nxdomain_total"))
 	testkit.Equal(t, "queries blamed on CoreDNS", 0, samples.Sum("dnsprobe_queries_total", "workload", "coredns"))

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/transport"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/report"
@@ -34,6 +36,26 @@ func scrape(t testing.TB, addresses ...string) (all testkit.Samples) {
 func scrapeAgents(t testing.TB) testkit.Samples {
 	t.Helper()
 	return scrape(t, nodes["node1"]+":19053", nodes["node2"]+":19053")
+}
+
+// scrapeToken returns the one that the agents have made.
+func scrapeToken(t testing.TB) (token string) {
+	t.Helper()
+	testkit.Eventually(t, time.Minute, func() (err error) {
+		token, _, err = try("", "kubectl", "get", "secret", "-n", "dnsprobe", "dnsprobe-scrape-token", "-o", "go-template={{.data.token | base64decode}}")
+		return err
+	})
+	return token
+}
+
+// scrapeNames is scrapeAgents with a token.
+func scrapeNames(t testing.TB, token string) (all testkit.Samples) {
+	t.Helper()
+	client := &http.Client{Transport: transport.NewBearerAuthRoundTripper(token, &http.Transport{})}
+	for _, address := range nodes {
+		all = append(all, testkit.Must(testkit.Scrape(t.Context(), client, "http://"+address+":19053/metrics"))...)
+	}
+	return all
 }
 
 type counts struct{ Lookups, Queries, Wasted, NXDomain float64 }
@@ -64,7 +86,7 @@ func (n namespace) awaitCounts(want map[string]counts) {
 func getReport(t testing.TB, args ...string) *report.Report {
 	t.Helper()
 	var r report.Report
-	if err := json.Unmarshal([]byte(run(t, "", append([]string{binary, "report", "-o", "json"}, args...)...)), &r); err != nil {
+	if err := json.Unmarshal([]byte(run(t, "", append([]string{binary, "report", "-o", "json", anyObservation}, args...)...)), &r); err != nil {
 		t.Fatal(err)
 	}
 	return &r

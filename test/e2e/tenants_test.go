@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,7 +25,24 @@ import (
 
 func awaitGateway(t testing.TB) {
 	t.Helper()
-	kubectl(t, "wait", "--for=condition=Available", "apiservice/"+wire.APIVersion+"."+wire.APIGroup, "--timeout=90s")
+	kubectl(t, "wait", "--for=create", apiService, "--timeout=90s")
+	kubectl(t, "wait", "--for=condition=Available", apiService, "--timeout=90s")
+}
+
+const apiService = "apiservice/" + wire.APIVersion + "." + wire.APIGroup
+
+// installGateway starts the agents afresh, with a gateway that lasts as long as the test.
+func installGateway(t testing.TB) {
+	t.Helper()
+	kubectl(t, "delete", "daemonset", "-n", "dnsprobe", "dnsprobe", "--ignore-not-found", "--cascade=foreground")
+	kubectl(t, "apply", "-k", "deploy/tenants")
+	t.Cleanup(func() {
+		kubectl(t, "delete", "--ignore-not-found", "-f", "deploy/components/gateway/rbac.yaml", "-f", "deploy/components/gateway/gateway.yaml")
+		kubectl(t, "wait", "--for=delete", apiService, "--timeout=60s")
+	})
+	awaitAgents(t)
+	kubectl(t, "rollout", "status", "-n", "dnsprobe", "deploy/dnsprobe-gateway")
+	awaitGateway(t)
 }
 
 // developer returns the flag that makes a command run as someone who may edit the namespace and nothing else,
@@ -42,10 +60,16 @@ func (n namespace) developer() (flag string, received *testkit.Buffer) {
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("Accept-Encoding")
-		// An agent that does not know the packing answers in JSON, which can be searched.
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(wire.Packing), bytes.ToUpper([]byte(wire.Packing)))))
-		proxy.ServeHTTP(recording{w, received}, r)
+		var sent bytes.Buffer
+		// An aborted stream ends the handler with a panic.
+		defer func() {
+			_, _ = received.Write(sent.Bytes())
+			// A snapshot is compressed, and could not be searched.
+			if event, err := wire.NewReader(&sent).Next(); err == nil {
+				_ = json.NewEncoder(received).Encode(event.Snapshot)
+			}
+		}()
+		proxy.ServeHTTP(recording{w, &sent}, r)
 	}))
 	n.Cleanup(server.Close)
 	kubectl(n, direct, "config", "set-cluster", "recorded", "--server="+server.URL)
@@ -55,7 +79,7 @@ func (n namespace) developer() (flag string, received *testkit.Buffer) {
 
 type recording struct {
 	http.ResponseWriter
-	copy *testkit.Buffer
+	copy io.Writer
 }
 
 func (r recording) Write(p []byte) (int, error) {
@@ -66,12 +90,7 @@ func (r recording) Write(p []byte) (int, error) {
 func (r recording) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func TestTenants(t *testing.T) {
-	kubectl(t, "delete", "daemonset", "-n", "dnsprobe", "dnsprobe", "--ignore-not-found", "--cascade=foreground")
-	kubectl(t, "apply", "-k", "deploy/tenants")
-	awaitAgents(t)
-	t.Cleanup(func() {
-		kubectl(t, "delete", "-f", "deploy/components/gateway/gateway.yaml", "-f", "deploy/components/gateway/rbac.yaml")
-	})
+	installGateway(t)
 	// Whatever is the neighbour's has this word in it.
 	const secret = "zebra"
 	hers, theirs := newNamespace(t, "team"), newNamespace(t, secret+"s")
@@ -79,8 +98,6 @@ func TestTenants(t *testing.T) {
 	theirs.apply(deployment(secret+"-api", "node1", impatient), deployment(secret+"-locked", "node1", impatient), service(secret+"-db", "db", ""))
 	hers.await("deploy/web")
 	theirs.await("deploy/"+secret+"-api", "deploy/"+secret+"-locked")
-	kubectl(t, "rollout", "status", "-n", "dnsprobe", "deploy/dnsprobe-gateway")
-	awaitGateway(t)
 	developer, received := hers.developer()
 	web := hers.pod("web", ".metadata.name")
 	dnsprobe := func(t *testing.T, args ...string) string {
@@ -103,7 +120,7 @@ func TestTenants(t *testing.T) {
 
 		namespace{t, hers.name}.workload("deploy/web", 12, developer)
 		contains(t, dnsprobe(t, "trace", "deploy/web", "--since=5m", "--duration=1s"), "12 lookups", "DNS is healthy")
-		contains(t, dnsprobe(t, "report", "--patch", "deploy/web"), "ndots")
+		contains(t, dnsprobe(t, "report", "--patch", anyObservation, "deploy/web"), "ndots")
 		contains(t, dnsprobe(t, "callers", "svc/cart"), "resolved for 1 workload", "callers outside namespace team were not looked for")
 		contains(t, run(t, "", binary, "callers", "svc/cart", "-n", hers.name), "resolved for 2 workloads")
 	})
@@ -142,9 +159,9 @@ func TestTenants(t *testing.T) {
 		refuses(t, []string{developer, "report", "-A"}, "need cluster-wide rights")
 		refuses(t, []string{developer, "trace", "node/node1"}, "need cluster-wide rights")
 		for path, request := range map[string]string{
-			"/namespaces/" + theirs.name: `{"Version": 2, "Op": "summarize"}`,
-			"":                           `{"Version": 2, "Op": "summarize"}`,
-			"/namespaces/" + hers.name:   `{"Version": 2, "Op": "trace", "Target": {"Namespace": "(host)"}, "Tenant": {"Namespace": "(host)"}}`,
+			"/namespaces/" + theirs.name: `{"Version": 3, "Op": "summarize"}`,
+			"":                           `{"Version": 3, "Op": "summarize"}`,
+			"/namespaces/" + hers.name:   `{"Version": 3, "Op": "trace", "Target": {"Namespace": "(host)"}, "Tenant": {"Namespace": "(host)"}}`,
 		} {
 			_, said, _ := try(request, "kubectl", developer, "create", "--raw", wire.APIPath+path+"/agents/node1/proxy", "-f", "-")
 			contains(t, said, "Forbidden")
@@ -165,6 +182,13 @@ func TestTenants(t *testing.T) {
 				`-H "Authorization: Bearer $(cat /run/secrets/kubernetes.io/serviceaccount/token)" https://`+address+":10250"+wire.APIPath+"/agents")
 			contains(t, said, `"code":401`)
 		}
+	})
+
+	t.Run("a right to list everything does not stand in her way", func(t *testing.T) {
+		kubectl(t, "create", "clusterrole", "list-all", "--verb=get,list,watch", "--resource=*.*")
+		t.Cleanup(func() { kubectl(t, "delete", "clusterrole", "list-all") })
+		namespace{t, hers.name}.bind("developer", "clusterrole", "list-all")
+		contains(t, dnsprobe(t, "report"), "team/deployment/web")
 	})
 
 	t.Run("the older roles still work", func(t *testing.T) {

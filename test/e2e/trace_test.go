@@ -194,7 +194,7 @@ func TestRolesAndErrors(t *testing.T) {
 	ns.bind("reader", "clusterrole", "dnsprobe-reader")
 	ns.workload("deploy/web", 18, user)
 	contains(t, run(t, "", binary, "trace", user, "deploy/web", "--since=1m", "--duration=2s"), "18 lookups", "wrong-namespace")
-	contains(t, run(t, "", binary, "report", user, "deploy/web", "--patch"), "ndots")
+	contains(t, run(t, "", binary, "report", user, "deploy/web", "--patch", anyObservation), "ndots")
 	contains(t, run(t, "", binary, "report", user, "-A"), "roles/deployment/web")
 
 	for _, command := range []string{"trace", "report"} {

@@ -1,20 +1,4 @@
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata:
-  name: v1alpha1.dnsprobe.github.io
-  labels:
-    app.kubernetes.io/name: dnsprobe-gateway
-spec:
-  group: dnsprobe.github.io
-  version: v1alpha1
-  groupPriorityMinimum: 100
-  versionPriority: 100
-  # Each replica makes its own certificate.
-  insecureSkipTLSVerify: true
-  service:
-    name: dnsprobe-gateway
-    namespace: dnsprobe
----
+# A replica registers the APIService once it serves, with its own certificate to verify it by.
 apiVersion: v1
 kind: Service
 metadata:
@@ -74,8 +58,6 @@ spec:
               app.kubernetes.io/name: dnsprobe-gateway
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -87,6 +69,11 @@ spec:
             # Firewalls around a managed control plane leave kubelet's port open.
             - --listen=:10250
             - --agent-namespace=dnsprobe
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
           ports:
             - name: https
               containerPort: 10250
@@ -106,5 +93,6 @@ spec:
               path: /healthz
               port: https
               scheme: HTTPS
-            periodSeconds: 3
+            periodSeconds: 1
+            timeoutSeconds: 3
           terminationMessagePolicy: FallbackToLogsOnError

@@ -12,3 +12,5 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       interval: 30s
+      authorization:
+        credentials: {name: dnsprobe-scrape-token, key: token}

@@ -54,6 +54,8 @@ spec:
             - --port={{ int . }}
             {{- end }}
             - --metric-names={{ .Values.metricNames | default "off" }}
+            - --scrape-token-file=/etc/dnsprobe/scrape/token
+            - --scrape-token-secret=$(POD_NAMESPACE)/dnsprobe-scrape-token
             - --max-series={{ int .Values.maxSeries }}
             {{- with .Values.logLookups }}
             - --log-lookups={{ join "," . }}
@@ -80,6 +82,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.hostIP
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -111,6 +117,9 @@ spec:
           volumeMounts:
             - name: socket
               mountPath: /run/dnsprobe
+            - name: scrape-token
+              mountPath: /etc/dnsprobe/scrape
+              readOnly: true
             {{- if $secret }}
             - name: web
               mountPath: /etc/dnsprobe/web
@@ -119,6 +128,10 @@ spec:
       volumes:
         - name: socket
           emptyDir: {}
+        - name: scrape-token
+          secret:
+            secretName: dnsprobe-scrape-token
+            optional: true
         {{- if $secret }}
         - name: web
           secret:

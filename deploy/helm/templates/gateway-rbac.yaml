@@ -53,7 +53,7 @@ subjects:
     name: dnsprobe-gateway
     namespace: {{ .Release.Namespace }}
 ---
-# It asks what a caller may do, and when her namespace was made.
+# It asks what a caller may do, and when her namespace was made. It keeps its own APIService, which goes with this role.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -66,6 +66,14 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.dnsprobe.github.io]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [dnsprobe-gateway]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,21 +1,6 @@
 {{- if (.Values.gateway).enabled }}
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata:
-  name: v1alpha1.dnsprobe.github.io
-  labels:
-    app.kubernetes.io/name: dnsprobe-gateway
-spec:
-  group: dnsprobe.github.io
-  version: v1alpha1
-  groupPriorityMinimum: 100
-  versionPriority: 100
-  # Each replica makes its own certificate.
-  insecureSkipTLSVerify: true
-  service:
-    name: dnsprobe-gateway
-    namespace: {{ .Release.Namespace }}
----
+{{- $port := .Values.gateway.port | default (ternary 19443 10250 (.Values.gateway.hostNetwork | default false)) | int }}
+# A replica registers the APIService once it serves, with its own certificate to verify it by.
 apiVersion: v1
 kind: Service
 metadata:
@@ -54,6 +39,10 @@ metadata:
     app.kubernetes.io/name: dnsprobe-gateway
 spec:
   replicas: {{ .Values.gateway.replicas | default 2 | int }}
+  {{- if .Values.gateway.hostNetwork }}
+  # A new pod may need the port that an old one holds.
+  strategy: {rollingUpdate: {maxUnavailable: 1}}
+  {{- end }}
   selector:
     matchLabels:
       app.kubernetes.io/name: dnsprobe-gateway
@@ -64,6 +53,12 @@ spec:
     spec:
       serviceAccountName: dnsprobe-gateway
       enableServiceLinks: false
+      {{- if .Values.gateway.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      {{- with .Values.gateway.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       nodeSelector: {{- .Values.gateway.nodeSelector | default (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
       {{- with .Values.gateway.tolerations }}
       tolerations: {{- toYaml . | nindent 8 }}
@@ -80,8 +75,6 @@ spec:
               app.kubernetes.io/name: dnsprobe-gateway
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -90,12 +83,16 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/dnsprobe-gateway]
           args:
-            # Firewalls around a managed control plane leave kubelet's port open.
-            - --listen=:10250
+            - --listen=:{{ $port }}
             - --agent-namespace={{ .Release.Namespace }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
           ports:
             - name: https
-              containerPort: 10250
+              containerPort: {{ $port }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -107,6 +104,7 @@ spec:
               path: /healthz
               port: https
               scheme: HTTPS
-            periodSeconds: 3
+            periodSeconds: 1
+            timeoutSeconds: 3
           terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}

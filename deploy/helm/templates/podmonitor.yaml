@@ -16,6 +16,10 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       interval: {{ .Values.podMonitor.interval }}
+      {{- if not .Values.podMonitor.basicAuth }}
+      authorization:
+        credentials: {name: dnsprobe-scrape-token, key: token}
+      {{- end }}
       {{- with pick .Values.podMonitor "scheme" "tlsConfig" "basicAuth" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}

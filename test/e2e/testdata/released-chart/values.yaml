@@ -2,6 +2,7 @@ image:
   # The default is what `make image` builds. For your own, see `make push`.
   repository: localhost/dnsprobe
   tag: dev
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -16,6 +17,17 @@ tolerations:
 nodeSelector:
   kubernetes.io/os: linux
 priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+# These three are merged over the defaults in templates/_helpers.tpl. Required
+# node affinity replaces the default, which keeps off Fargate and virtual kubelets.
+affinity: {}
+podSecurityContext: {}
+securityContext: {}
+# The default is RollingUpdate, a tenth of the nodes at a time.
+updateStrategy: {}
 
 # The ports on which DNS is captured. Add the one that your DNS pods listen on.
 dnsPorts: [53]
@@ -24,12 +36,32 @@ listenPort: 19053
 # How much of a DNS name may appear in metrics: full, domain or off.
 metricNames: full
 maxSeries: 2000
+# Lookups to write to the agent's log as lines of JSON: failed, slow, or both.
+logLookups: []
+# Namespaces whose names never reach metrics or logs.
+privateNamespaces: []
+
+web:
+  # A Secret with web-config.yaml, in the format of Prometheus's exporters, and
+  # the files that it names. It turns on TLS or authentication for /metrics.
+  configSecret: ""
+  # The probes then use this port, on the node's loopback.
+  probePort: 19054
+
+# Lets whoever may edit a namespace see its lookups, through an aggregated API.
+gateway:
+  enabled: false
+  replicas: 2
+  resources: {}
+  nodeSelector: {}
+  tolerations: []
 
 podMonitor:
   enabled: false
   interval: 30s
   # Whatever your Prometheus selects by, such as release: kube-prometheus-stack.
   labels: {}
+  # With web.configSecret, add scheme, tlsConfig and basicAuth as in a PodMonitor's endpoint.
 prometheusRule:
   enabled: false
   labels: {}

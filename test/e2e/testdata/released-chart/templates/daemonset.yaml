@@ -1,3 +1,5 @@
+{{- $secret := (.Values.web).configSecret }}
+{{- $probePort := (.Values.web).probePort | default 19054 | int }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -9,14 +11,13 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: dnsprobe
-  updateStrategy:
-    type: RollingUpdate
-    rollingUpdate:
-      maxUnavailable: 10%
+  updateStrategy: {{- .Values.updateStrategy | default (include "dnsprobe.updateStrategy" . | fromYaml) | toYaml | nindent 4 }}
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: dnsprobe
+      labels: {{- merge (dict "app.kubernetes.io/name" "dnsprobe") (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: dnsprobe
       # Every pod's packets cross the node's network namespace.
@@ -38,15 +39,12 @@ spec:
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ quote . }}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+      # A DaemonSet's pod never starts on a virtual node.
+      affinity: {{- include "dnsprobe.over" (list "dnsprobe.affinity" .Values.affinity) | nindent 8 }}
+      securityContext: {{- include "dnsprobe.over" (list "dnsprobe.podSecurityContext" .Values.podSecurityContext) | nindent 8 }}
       containers:
         - name: agent
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | toJson | trimAll "\"") | quote }}
+          image: {{ include "dnsprobe.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - agent
@@ -57,6 +55,22 @@ spec:
             {{- end }}
             - --metric-names={{ .Values.metricNames | default "off" }}
             - --max-series={{ int .Values.maxSeries }}
+            {{- with .Values.logLookups }}
+            - --log-lookups={{ join "," . }}
+            {{- end }}
+            {{- range .Values.privateNamespaces }}
+            - {{ print "--private-namespace=" . | quote }}
+            {{- end }}
+            {{- if $secret }}
+            - --web.config.file=/etc/dnsprobe/web/web-config.yaml
+            - --probe-listen=127.0.0.1:{{ $probePort }}
+            {{- end }}
+            {{- if (.Values.gateway).enabled }}
+            - --tenants
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:
@@ -66,33 +80,47 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.hostIP
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - name: metrics
               containerPort: {{ int .Values.listenPort }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-              add: [NET_RAW]
+          securityContext: {{- include "dnsprobe.over" (list "dnsprobe.securityContext" .Values.securityContext) | nindent 12 }}
           {{- with .Values.resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}
           readinessProbe:
             httpGet:
               path: /readyz
-              port: metrics
+              {{- if $secret }}
+              host: 127.0.0.1
+              {{- end }}
+              port: {{ if $secret }}{{ $probePort }}{{ else }}metrics{{ end }}
             timeoutSeconds: 3
           livenessProbe:
             httpGet:
               path: /healthz
-              port: metrics
+              {{- if $secret }}
+              host: 127.0.0.1
+              {{- end }}
+              port: {{ if $secret }}{{ $probePort }}{{ else }}metrics{{ end }}
             periodSeconds: 30
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - name: socket
               mountPath: /run/dnsprobe
+            {{- if $secret }}
+            - name: web
+              mountPath: /etc/dnsprobe/web
+              readOnly: true
+            {{- end }}
       volumes:
         - name: socket
           emptyDir: {}
+        {{- if $secret }}
+        - name: web
+          secret:
+            secretName: {{ quote $secret }}
+        {{- end }}
