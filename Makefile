@@ -4,8 +4,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 COMMIT  ?= $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
 ARCH    ?= $(shell go env GOARCH)
 ARCHS   ?= amd64 arm64
-BUILD    = CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)'
-RUN      = CGO_ENABLED=0 go run
+BUILD    = go build -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)'
+
+# Each other setting compiles every dependency once more. Only the race detector and libpcap need cgo, and they share one build.
+export CGO_ENABLED = 0
 
 # Where hack/install-tools puts what Debian does not have.
 export DNSPROBE_TOOLS ?= /var/tmp/dnsprobe-tools
@@ -14,7 +16,7 @@ export PATH := $(PATH):$(DNSPROBE_TOOLS)/bin
 # A few seconds for each target. A count, unlike a deadline, does the same work on any machine.
 FUZZTIME ?= 3000x
 
-.PHONY: build image push generate tools test race vet lint fuzz score e2e release-check cross bench ci FORCE
+.PHONY: build image push generate tools test race vet lint fuzz score e2e release-check bench ci FORCE
 .NOTPARALLEL:
 
 build:
@@ -25,16 +27,17 @@ bin/linux-%: FORCE
 
 image: bin/linux-$(ARCH)
 	mkdir -p dist
-	$(RUN) ./hack/image -name localhost/dnsprobe:dev -o dist/dnsprobe-image.tar $(ARCH)=$<
+	go run ./hack/image -name localhost/dnsprobe:dev -o dist/dnsprobe-image.tar $(ARCH)=$<
 
 push:
 	$(if $(IMAGE),,$(error name the image: make push IMAGE=registry/name:tag))
 	$(MAKE) $(ARCHS:%=bin/linux-%)
-	$(RUN) ./hack/image -name '$(IMAGE)' $(foreach arch,$(ARCHS),$(arch)=bin/linux-$(arch))
+	go run ./hack/image -name '$(IMAGE)' $(foreach arch,$(ARCHS),$(arch)=bin/linux-$(arch))
 
 generate: build
-	$(RUN) ./dashboards/gen
-	$(RUN) ./hack/picture bin/dnsprobe >docs/output.svg
+	go run ./dashboards/gen
+	go run ./hack/schema
+	go run ./hack/picture bin/dnsprobe >docs/output.svg
 
 tools:
 	hack/install-tools
@@ -42,18 +45,18 @@ tools:
 test:
 	go test ./...
 
-# Only packages that have tests, since the gateway's libraries take minutes to compile.
-# analyze and diagnose start no goroutine, and the agent's tests run them beside others.
+# Only the packages that start goroutines. The agent's tests run the others beside those.
 race:
-	CGO_ENABLED=1 go test -race $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/(analyze|diagnose)$$')
+	CGO_ENABLED=1 go test -race ./cmd/dnsprobe ./pkg/capture ./internal/collect/... $(addprefix ./internal/transport/,client gateway relay wire)
+	CGO_ENABLED=1 go test -race -tags pcap ./cmd/dnsprobe -run 'LiveCapture|Rejections'
 
 vet:
-	CGO_ENABLED=1 go vet -tags e2e ./...
+	go vet -tags e2e ./...
 	CGO_ENABLED=1 go vet -tags pcap ./pkg/capture
 
 lint: build
-	$(RUN) ./hack/picture bin/dnsprobe | diff docs/output.svg -
-	CGO_ENABLED=1 golangci-lint run --build-tags e2e ./...
+	go run ./hack/picture bin/dnsprobe | diff docs/output.svg -
+	golangci-lint run --build-tags e2e ./...
 	CGO_ENABLED=1 golangci-lint run --build-tags pcap ./pkg/capture
 	actionlint
 
@@ -62,7 +65,7 @@ fuzz:
 
 score: build
 	$(if $(CORPUS),,$(error name the folder of the corpora: make score CORPUS=DIR))
-	CGO_ENABLED=0 go build -o bin/aslive ./hack/aslive
+	go build -o bin/aslive ./hack/aslive
 	python3 $(CORPUS)/score resolvers bin/dnsprobe --min 99.9
 	python3 $(CORPUS)/score resolvers bin/dnsprobe --blind --min 99.9
 	python3 $(CORPUS)/score resolvers bin/aslive --min 99.5
@@ -78,24 +81,22 @@ score: build
 
 e2e: tools build image
 	hack/e2e
-	MINICLUSTER_PROXY_MODE=nftables hack/e2e -test.run='CountsAreExact|LossFindings'
 
-release-check:
+# What only a release needs. Each of these compiles all dependencies afresh.
+release-check: fuzz
 	hack/release-check
-
-cross:
 	goreleaser build --snapshot --clean --parallelism 1
 	$(MAKE) $(ARCHS:%=bin/linux-%)
 
 bench: build image
 	hack/install-tools bench
 	CGO_ENABLED=1 go build -tags pcap -o bin/dnsprobe-pcap ./cmd/dnsprobe
-	CGO_ENABLED=0 go build -o bin/gen ./hack/bench/gen
-	$(RUN) ./hack/bench bin/dnsprobe
-	go test ./internal/store -run '^$$' -bench Day
-	go test ./internal/cluster -run '^$$' -bench Large -cpu 1
+	go build -o bin/gen ./hack/bench/gen
+	go run ./hack/bench bin/dnsprobe
+	go test ./internal/collect/store -run '^$$' -bench Day
+	go test ./internal/transport/client -run '^$$' -bench Large -cpu 1
 	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
 
 # With everything installed, a test that would be skipped fails instead.
 ci: export DNSPROBE_TEST_ALL = 1
-ci: tools test vet lint race fuzz $(if $(CORPUS),score) e2e release-check
+ci: tools test vet lint race $(if $(CORPUS),score) e2e

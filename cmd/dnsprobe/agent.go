@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,24 +17,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/dnsprobe/dnsprobe/internal/agent"
-	"github.com/dnsprobe/dnsprobe/internal/live"
-	"github.com/dnsprobe/dnsprobe/internal/metrics"
-	"github.com/dnsprobe/dnsprobe/internal/recording"
-	"github.com/dnsprobe/dnsprobe/internal/scrapetoken"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
-)
-
-const (
-	// memoryTarget makes the collector work harder well before the manifests' limit of 128Mi, which the relays share.
-	memoryTarget = 56 << 20
-	// gcPercent is a fifth of the default. Most of the heap is history, which has no pointers
-	// and is cheap to collect around, and on a node a few megabytes matter more than a little CPU.
-	gcPercent = 20
+	"github.com/dnsprobe/dnsprobe/internal/collect/agent"
+	"github.com/dnsprobe/dnsprobe/internal/collect/metrics"
+	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
+	"github.com/dnsprobe/dnsprobe/internal/collect/scrapetoken"
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
+	"github.com/dnsprobe/dnsprobe/internal/kube"
 )
 
 type agentCommand struct {
@@ -129,14 +119,14 @@ func (c *agentCommand) checkToken(cmd *cobra.Command) error {
 }
 
 func (c *agentCommand) replay(ctx context.Context, in input) error {
-	c.config.Directory = in.directory(workload.NewDirectory)
+	c.config.Directory = in.directory(pods.NewDirectory)
 	a := agent.New(c.config)
 	return c.serve(ctx, a, func(ctx context.Context, started func()) error {
-		nodes, err := a.Replay(ctx, recording.Config{Paths: c.paths, Stdin: c.in, Ports: in.ports})
+		nodes, err := a.Replay(ctx, source.Files{Paths: c.paths, Stdin: c.in, Ports: in.ports})
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil // told to stop
 		}
-		if err = cmp.Or(err, review(nodes, c.status.Noticef)); err == nil {
+		if err = cmp.Or(err, source.Review(nodes, c.status.Noticef)); err == nil {
 			started()
 		}
 		return err
@@ -144,31 +134,26 @@ func (c *agentCommand) replay(ctx context.Context, in input) error {
 }
 
 func (c *agentCommand) capture(ctx context.Context, in input) error {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryTarget)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-	source, err := live.Listen(in.ports)
+	agent.TuneGC()
+	packets, err := source.Listen(in.ports)
 	if err != nil {
 		return err
 	}
-	defer source.Close()
+	defer packets.Close()
 
-	newDirectory := workload.NewDirectory
+	newDirectory := pods.NewDirectory
 	if c.tenants {
-		newDirectory = workload.NewStrictDirectory
+		newDirectory = pods.NewStrictDirectory
 	}
 	c.config.Directory = newDirectory(in.ownDefaults())
 	config, err := c.credentials()
 	if err != nil {
 		return err
 	}
-	var core typedcorev1.CoreV1Interface
+	var core *kube.Client
 	if config != nil {
-		if core, err = typedcorev1.NewForConfig(config); err == nil {
-			c.config.Watch, err = workload.NewWatch(c.config.Directory, config, c.config.Node, c.config.Log)
+		if core, err = kube.NewClient(config); err == nil {
+			c.config.Watch, err = pods.NewWatch(c.config.Directory, config, c.config.Node, c.config.Log)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot use the Kubernetes credentials: %w", err)
@@ -186,7 +171,7 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 			})
 		}
 		started()
-		return a.Capture(ctx, source)
+		return a.Capture(ctx, packets)
 	})
 }
 

@@ -115,58 +115,42 @@ func plug(t *testing.T, node kit.Netns, n int) kit.Netns {
 	return pod
 }
 
-func buildWithLibpcap(t *testing.T) string {
-	if _, err := os.Stat("/usr/include/pcap.h"); err != nil {
-		kit.Unavailable(t, "needs libpcap-dev; see make tools")
-	}
-	path := filepath.Join(t.TempDir(), "dnsprobe")
-	build := exec.CommandContext(t.Context(), "go", "build", "-tags=pcap", "-o", path, ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=1")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	return path
-}
-
-var builds = map[string]func(*testing.T) string{"ring": func(*testing.T) string { return "dnsprobe" }, "libpcap": buildWithLibpcap}
-
+// With -tags pcap, this tests the build that uses libpcap.
 func TestLiveCapture(t *testing.T) {
-	for name, build := range builds {
-		t.Run(name, func(t *testing.T) {
-			node := kit.NewNetns(t)
-			serve(t, node, nil, nil)
-			agent := startAgent(t, node, build(t))
+	t.Parallel()
+	node := kit.NewNetns(t)
+	serve(t, node, nil, nil)
+	agent := startAgent(t, node, "dnsprobe")
 
-			// Each pod's interface appears after the agent's start, and vanishes under it.
-			for n := 1; n <= 2; n++ {
-				pod := plug(t, node, n)
-				for i, server := range []string{fmt.Sprintf("10.%d.0.1:53", n), fmt.Sprintf("[fd00:%d::1]:53", n)} {
-					kit.Equal(t, "errors", nil, errors.Join(ask(pod, "udp", server, fmt.Sprint("u", i, ".test")), ask(pod, "tcp", server, fmt.Sprint("t", i, ".test")), ask(pod, "udp", server, "big.test")))
-				}
-				agent.await(map[string]float64{"lookups_total workload (unknown)": float64(6 * n)})
-				node.IP(t, fmt.Sprint("link delete veth", n))
-			}
-			agent.await(map[string]float64{"messages_total type query": 12, "messages_total type response": 12, "duplicate_messages_total": 0})
-			// On loopback the ring has two copies of each message, of which libpcap hides one.
-			kit.Equal(t, "errors", nil, errors.Join(ask(node, "udp", "127.0.0.1:53", "own4.test"), ask(node, "tcp", "[::1]:53", "own6.test")))
+	// Each pod's interface appears after the agent's start, and vanishes under it.
+	for n := 1; n <= 2; n++ {
+		pod := plug(t, node, n)
+		for i, server := range []string{fmt.Sprintf("10.%d.0.1:53", n), fmt.Sprintf("[fd00:%d::1]:53", n)} {
+			kit.Equal(t, "errors", nil, errors.Join(ask(pod, "udp", server, fmt.Sprint("u", i, ".test")), ask(pod, "tcp", server, fmt.Sprint("t", i, ".test")), ask(pod, "udp", server, "big.test")))
+		}
+		agent.await(map[string]float64{"lookups_total workload (unknown)": float64(6 * n)})
+		node.IP(t, fmt.Sprint("link delete veth", n))
+	}
+	agent.await(map[string]float64{"messages_total type query": 12, "messages_total type response": 12, "duplicate_messages_total": 0})
+	// On loopback the ring has two copies of each message, of which libpcap hides one.
+	kit.Equal(t, "errors", nil, errors.Join(ask(node, "udp", "127.0.0.1:53", "own4.test"), ask(node, "tcp", "[::1]:53", "own6.test")))
 
-			agent.await(map[string]float64{
-				"queries_total workload (unknown)": 12, "queries_total workload (host)": 2,
-				"lookups_total outcome resolved": 4, "lookups_total outcome not_found": 10,
-				"malformed_messages_total": 0, "dropped_packets_total": 0, "forwarded_queries_total": 0,
-			})
+	agent.await(map[string]float64{
+		"queries_total workload (unknown)": 12, "queries_total workload (host)": 2,
+		"lookups_total outcome resolved": 4, "lookups_total outcome not_found": 10,
+		"malformed_messages_total": 0, "dropped_packets_total": 0, "forwarded_queries_total": 0,
+	})
 
-			agent.signal(syscall.SIGTERM)
-			defer time.AfterFunc(2*time.Second, func() { _ = agent.cmd.Process.Kill() }).Stop()
-			kit.Equal(t, "the end after SIGTERM", nil, agent.cmd.Wait())
-			if log := agent.log.String(); strings.Contains(log, ".test") || strings.Count(log, "\n") != 2 {
-				t.Errorf("want a log of the start and the end, and no name: %s", log)
-			}
-		})
+	agent.signal(syscall.SIGTERM)
+	defer time.AfterFunc(2*time.Second, func() { _ = agent.cmd.Process.Kill() }).Stop()
+	kit.Equal(t, "the end after SIGTERM", nil, agent.cmd.Wait())
+	if log := agent.log.String(); strings.Contains(log, ".test") || strings.Count(log, "\n") != 2 {
+		t.Errorf("want a log of the start and the end, and no name: %s", log)
 	}
 }
 
 func TestAPauseCausesDropsButNoTimeouts(t *testing.T) {
+	t.Parallel()
 	node, asked, release, answered := kit.NewNetns(t), make(chan bool), make(chan bool), make(chan error)
 	serve(t, node, asked, release)
 	agent, pod := startAgent(t, node, "dnsprobe"), plug(t, node, 1)
@@ -213,6 +197,7 @@ func TestTheMetricsOfAFile(t *testing.T) {
 }
 
 func TestTheAgentOutlivesTheReaderOfItsLog(t *testing.T) {
+	t.Parallel()
 	node := kit.NewNetns(t)
 	serve(t, node, nil, nil)
 	// The shell's standard output is a pipe that nobody holds open.
@@ -225,6 +210,7 @@ func TestTheAgentOutlivesTheReaderOfItsLog(t *testing.T) {
 }
 
 func TestAnInterfaceThatIsMadeAgainIsFollowed(t *testing.T) {
+	t.Parallel()
 	node := kit.NewNetns(t)
 	serve(t, node, nil, nil)
 	pod, other := plug(t, node, 1), plug(t, node, 2)

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
@@ -207,7 +206,8 @@ func TestWhatIsNoBaseline(t *testing.T) {
 
 func TestKustomizeTakesTheStreamOfPatches(t *testing.T) {
 	t.Chdir(root)
-	files := filesys.MakeFsInMemory()
+	kit.Need(t, "kubectl")
+	dir := t.TempDir()
 	workload := `{apiVersion: apps/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: {template: {spec: {containers: [{name: kept}]}}}}`
 	for name, content := range map[string]string{
 		"kustomization.yaml": "{resources: [a.yaml, b.yaml], patches: [{path: patches.yaml}]}",
@@ -215,10 +215,10 @@ func TestKustomizeTakesTheStreamOfPatches(t *testing.T) {
 		"b.yaml":             fmt.Sprintf(workload, "DaemonSet", "flux", "notifier"),
 		"patches.yaml":       kit.Must(execute(t, "report -A --min-observation 0 --patch "+example)),
 	} {
-		kit.Equal(t, "error", nil, files.WriteFile("/"+name, []byte(content)))
+		kit.Equal(t, "error", nil, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	built := string(kit.Must(kit.Must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, "/")).AsYaml()))
-	for text, want := range map[string]int{"name: kept": 2, `value: "2"`: 1, `value: "4"`: 1} {
+	built := string(kit.Must(exec.CommandContext(t.Context(), "kubectl", "kustomize", dir).Output()))
+	for text, want := range map[string]int{"name: kept": 2, `value: "2"`: 1, `value: "4"`: 1, "thisIsAPatch": 0} {
 		kit.Equal(t, text, want, strings.Count(built, text))
 	}
 }

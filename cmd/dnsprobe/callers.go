@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dnsprobe/dnsprobe/internal/callers"
-	"github.com/dnsprobe/dnsprobe/internal/cluster"
-	"github.com/dnsprobe/dnsprobe/internal/live"
-	"github.com/dnsprobe/dnsprobe/internal/render"
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/callers"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/report/text"
+	"github.com/dnsprobe/dnsprobe/internal/transport/client"
 )
 
 type callersCommand struct{ gatherer }
@@ -48,16 +48,16 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 		q.Namespace, q.Service = target.Namespace, strings.ToLower(target.Name)
 	} else if strings.Contains(args[0], "/") {
 		return usageError(cmd, fmt.Errorf("%q is no DNS name; for a Service, write svc/NAME", args[0]))
-	} else if err := q.Pattern.Set(args[0]); err != nil {
+	} else if err := q.Pattern.Parse(args[0]); err != nil {
 		return usageError(cmd, err)
 	}
 
-	namespace := *c.kube.Namespace
+	namespace := c.kube.Context.Namespace
 	if q.Service != "" {
-		*c.kube.Namespace, namespace = "", cmp.Or(q.Namespace, namespace)
+		c.kube.Context.Namespace, namespace = "", cmp.Or(q.Namespace, namespace)
 	}
 	anyNamespace := c.allNamespaces
-	c.allNamespaces = c.allNamespaces || *c.kube.Namespace == ""
+	c.allNamespaces = c.allNamespaces || c.kube.Context.Namespace == ""
 	if err := c.prepare(cmd, nil); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	}
 
 	set, err := c.gather(cmd.Context(), false)
-	if cluster.NeedsClusterRights(err) && !anyNamespace {
+	if client.NeedsClusterRights(err) && !anyNamespace {
 		c.target.Namespace = cmp.Or(namespace, c.usualNamespace)
 		set, err = c.gather(cmd.Context(), false)
 	}
@@ -82,7 +82,7 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	if c.json() {
 		return errors.Join(err, writeJSON(c.out, result))
 	}
-	printer := render.New(c.out)
+	printer := text.New(c.out)
 	printer.Callers(result)
 	return errors.Join(err, printer.Flush())
 }
@@ -92,7 +92,7 @@ func (c *callersCommand) unwatched() string {
 	switch c.device {
 	case "":
 		return ""
-	case live.AnyInterface:
+	case source.AnyInterface:
 		return "only this machine was watched"
 	}
 	return "only this machine's interface " + c.device + " was watched"

@@ -72,7 +72,7 @@ func TestShownCommandsExist(t *testing.T) {
 	}
 }
 
-func TestEveryFlagAndFieldIsDocumented(t *testing.T) {
+func TestEveryFlagIsDocumented(t *testing.T) {
 	page := pages(t)["docs/commands.md"]
 	for _, cmd := range commands().Commands() {
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
@@ -80,13 +80,6 @@ func TestEveryFlagAndFieldIsDocumented(t *testing.T) {
 				t.Errorf("%s --%s is not documented", cmd.Name(), f.Name)
 			}
 		})
-	}
-	for _, command := range []string{"report", "trace", "callers api.example.com"} {
-		for _, field := range findAll(`"(\w+)":`, kit.Must(execute(t, command+" -o json "+example))) {
-			if !strings.Contains(page, "`"+field[1]+"`") {
-				t.Fatalf("the JSON field %s is not documented", field[1])
-			}
-		}
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dnsprobe/dnsprobe/internal/cluster"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/transport/client"
 )
 
 // A gatherer is a query that wants tallies, and no single lookups.
@@ -36,12 +36,12 @@ func (g *gatherer) prepare(cmd *cobra.Command, args []string) error {
 }
 
 // gather may return a set with an error, if a file was good only in part.
-func (g *gatherer) gather(ctx context.Context, detail bool) (*record.Set, error) {
+func (g *gatherer) gather(ctx context.Context, detail bool) (*snapshot.Set, error) {
 	if g.local() {
-		return g.read(ctx, recording.Config{Detail: detail})
+		return g.read(ctx, source.Files{Detail: detail})
 	}
 	defer g.status.Clear()
-	return g.client.Gather(ctx, cluster.GatherOptions{
+	return g.client.Gather(ctx, client.GatherOptions{
 		Target: g.target, Bounds: g.bounds, Duration: g.duration, Detail: detail, Timeout: g.nodeTimeout, Progress: g.status.Progress,
 	})
 }

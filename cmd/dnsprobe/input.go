@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dnsprobe/dnsprobe/internal/recording"
-	"github.com/dnsprobe/dnsprobe/internal/render"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
-	"github.com/dnsprobe/dnsprobe/pkg/capture"
+	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
+	"github.com/dnsprobe/dnsprobe/internal/kube"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/internal/report/text"
 )
 
 // inputFlags say where packets, and facts about their senders, come from.
@@ -32,7 +32,7 @@ type input struct {
 	ports []uint16
 	// objects and defaults are nil without their flags.
 	objects  *workload.Objects
-	defaults *workload.Defaults
+	defaults *pods.Defaults
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -51,14 +51,14 @@ func (f *inputFlags) local() bool { return f.recorded() || f.device != "" }
 const resolvConfPath = "/etc/resolv.conf"
 
 // ownDefaults are the given ones, or else what this machine's resolv.conf shows. Without that, the traffic has to.
-func (in input) ownDefaults() workload.Defaults {
+func (in input) ownDefaults() pods.Defaults {
 	if in.defaults != nil {
 		return *in.defaults
 	}
-	if conf, err := readFile(resolvConfPath, workload.ReadResolvConf); err == nil {
-		return workload.OwnDefaults(conf)
+	if conf, err := readFile(resolvConfPath, pods.ReadResolvConf); err == nil {
+		return pods.OwnDefaults(conf)
 	}
-	return workload.Defaults{}
+	return pods.Defaults{}
 }
 
 func (f *inputFlags) load(cmd *cobra.Command, s streams) (in input, err error) {
@@ -83,20 +83,20 @@ func (f *inputFlags) load(cmd *cobra.Command, s streams) (in input, err error) {
 	if f.objects != "" && !f.local() {
 		return in, usageError(cmd, errors.New("--objects goes with -r or -i"))
 	}
-	if slices.Contains(f.paths, "-") && render.IsTerminal(s.in) {
+	if slices.Contains(f.paths, "-") && text.IsTerminal(s.in) {
 		return in, errors.New("-r - reads a capture from a pipe, not a terminal; try: tcpdump -U -w - port 53 | dnsprobe trace -r -")
 	}
 	if f.objects != "" {
-		if in.objects, err = readFile(f.objects, workload.ReadObjects); err != nil {
+		if in.objects, err = readFile(f.objects, kube.ReadObjects); err != nil {
 			return in, fmt.Errorf("--objects: %w", err)
 		}
 	}
 	if f.resolvConf != "" {
-		conf, err := readFile(f.resolvConf, workload.ReadResolvConf)
+		conf, err := readFile(f.resolvConf, pods.ReadResolvConf)
 		if err != nil {
 			return in, fmt.Errorf("--resolv-conf: %w", err)
 		}
-		in.defaults = new(workload.GivenDefaults(conf))
+		in.defaults = new(pods.GivenDefaults(conf))
 	}
 	return in, nil
 }
@@ -115,13 +115,13 @@ func readFile[T any](path string, read func(io.Reader) (*T, error)) (*T, error) 
 }
 
 // directory returns who is who in a recording. Without objects it is made by strangers.
-func (in input) directory(strangers func(workload.Defaults) *workload.Directory) *workload.Directory {
-	var defaults workload.Defaults
+func (in input) directory(strangers func(pods.Defaults) *pods.Directory) *pods.Directory {
+	var defaults pods.Defaults
 	if in.defaults != nil {
 		defaults = *in.defaults
 	}
 	if in.objects != nil {
-		return workload.NewRecordedDirectory(in.objects, defaults)
+		return pods.NewRecordedDirectory(in.objects, defaults)
 	}
 	return strangers(defaults)
 }
@@ -137,32 +137,4 @@ func (f *inputFlags) takeCaptures(args []string) (rest []string) {
 		}
 	}
 	return rest
-}
-
-// review warns of what is amiss with the files, and returns an error if one was damaged.
-func review(nodes []*recording.Node, warn func(format string, args ...any)) error {
-	var errs []error
-	for _, n := range nodes {
-		for _, err := range n.Errs {
-			switch {
-			case errors.Is(err, capture.ErrTruncated):
-				warn("warning: %v; the results cover what came before", err)
-			case errors.Is(err, recording.ErrDisordered):
-				warn("warning: %v", err)
-			default:
-				errs = append(errs, err)
-			}
-		}
-		switch c := &n.Capture; {
-		case len(n.Errs) > 0:
-		case c.Queries+c.Responses == 0:
-			warn("warning: %s: no DNS in %d packets; if it uses another port, give that with --port", n.Name, c.Packets)
-		case c.Queries == 0 || c.Responses == 0 && c.Rejected == 0:
-			warn("warning: %s: DNS in one direction only; unless nothing was answered, capture with tcpdump -i any port 53 or icmp or icmp6", n.Name)
-		}
-		if n.Capture.CutShort > 0 {
-			warn("warning: %s: %d messages were cut short; record with tcpdump -s 0", n.Name, n.Capture.CutShort)
-		}
-	}
-	return errors.Join(errs...)
 }

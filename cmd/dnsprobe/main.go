@@ -18,15 +18,15 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for auth-provider in a kubeconfig
 	"k8s.io/klog/v2"
 
-	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/report/text"
 )
 
 // streams are a command's surroundings. Results go to out, and all else to status.
 type streams struct {
 	in       io.Reader
 	out, err io.Writer
-	status   *render.Status
+	status   *text.Status
 }
 
 func main() {
@@ -36,7 +36,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 
-	s := streams{os.Stdin, os.Stdout, os.Stderr, render.NewStatus(os.Stderr)}
+	s := streams{os.Stdin, os.Stdout, os.Stderr, text.NewStatus(os.Stderr)}
 	if err := newRootCommand(s, os.Args[0]).ExecuteContext(ctx); err != nil {
 		s.status.Noticef("dnsprobe: %v", err)
 		if _, failed := errors.AsType[*report.GateError](err); failed {
@@ -74,7 +74,7 @@ func newRootCommand(s streams, program string) *cobra.Command {
 	root.SetOut(s.out)
 	root.SetErr(s.err)
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newVersionCommand(s), newRelayCommand(s), newGuestCommand(s))
+	root.AddCommand(newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newVersionCommand(s), newRelayCommand(s), newEphemeralCommand(s))
 	for _, cmd := range append(root.Commands(), root) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, " dnsprobe ", " "+name+" ")
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/miekg/dns"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/dnsprobe/dnsprobe/internal/render"
 	"github.com/dnsprobe/dnsprobe/internal/report"
+	"github.com/dnsprobe/dnsprobe/internal/report/text"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
@@ -39,13 +39,16 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC
+	// The parallel tests wait for resolvers' timeouts, and not for a CPU.
+	testing.Init()
+	kit.Must(0, flag.Set("test.parallel", "16"))
 	testscript.Main(m, map[string]func(){"dnsprobe": main, "kubectl-dnsprobe": main})
 }
 
 // execute runs a command line that has no quotes.
 func execute(t *testing.T, line string) (string, error) {
 	var out, notices bytes.Buffer
-	cmd := newRootCommand(streams{strings.NewReader(""), &out, &notices, render.NewStatus(&notices)}, "dnsprobe")
+	cmd := newRootCommand(streams{strings.NewReader(""), &out, &notices, text.NewStatus(&notices)}, "dnsprobe")
 	cmd.SetArgs(strings.Fields(line))
 	err := cmd.ExecuteContext(t.Context())
 	return out.String(), err
@@ -83,7 +86,7 @@ func TestGoldenFiles(t *testing.T) {
 		"trace.txt":       "trace -n apps deploy/dashboard " + example,
 		"trace.jsonl":     "trace -n flux deploy/kustomize-controller -o json " + example,
 		"patch.yaml":      "report -n shop deploy/checkout --patch --min-observation 0 " + example,
-		"server-down.txt": "report -r internal/recording/testdata/failover/capture.pcap.gz",
+		"server-down.txt": "report -r internal/collect/source/testdata/failover/capture.pcap.gz",
 	} {
 		checkGolden(t, name, kit.Must(execute(t, line)))
 	}

@@ -76,6 +76,7 @@ func (n *network) askTen(from kit.Netns, server, label string) {
 
 // Each of these stands in for a network that cannot be run here. Its pods make ten lookups.
 func TestNetworks(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		// wire returns what makes the lookups.
 		wire              func(*network) func()
@@ -139,6 +140,7 @@ func TestNetworks(t *testing.T) {
 }
 
 func TestAProxyBesideItsClient(t *testing.T) {
+	t.Parallel()
 	n := newNetwork(t)
 	n.rule("output", "ip daddr 10.2.0.53 udp dport 53 redirect to :15053")
 	n.forward(n.node, "127.0.0.1:15053", outsideDNS)
@@ -150,25 +152,22 @@ func TestAProxyBesideItsClient(t *testing.T) {
 }
 
 func TestRejections(t *testing.T) {
-	for name, build := range builds {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			node := kit.NewNetns(t)
-			pod := plug(t, node, 1)
-			agent := startAgent(t, node, build(t))
-			// Nothing listens on the node, so each of these draws an error. Only those about DNS may be read.
-			for _, server := range []string{"10.1.0.1:54", "[fd00:1::1]:54", "10.1.0.1:53", "[fd00:1::1]:53"} {
-				if err := ask(pod, "udp", server, "a.test"); !errors.Is(err, syscall.ECONNREFUSED) {
-					t.Fatalf("%s: %v", server, err)
-				}
-			}
-			samples := agent.await(map[string]float64{"packets_total": 4, "lookups_total outcome failed": 2, "server_queries_total result refused": 2})
-			kit.Equal(t, "slow lookups", 0, samples.Sum("dnsprobe_slow_lookups_total"))
-		})
+	t.Parallel()
+	node := kit.NewNetns(t)
+	pod := plug(t, node, 1)
+	agent := startAgent(t, node, "dnsprobe")
+	// Nothing listens on the node, so each of these draws an error. Only those about DNS may be read.
+	for _, server := range []string{"10.1.0.1:54", "[fd00:1::1]:54", "10.1.0.1:53", "[fd00:1::1]:53"} {
+		if err := ask(pod, "udp", server, "a.test"); !errors.Is(err, syscall.ECONNREFUSED) {
+			t.Fatalf("%s: %v", server, err)
+		}
 	}
+	samples := agent.await(map[string]float64{"packets_total": 4, "lookups_total outcome failed": 2, "server_queries_total result refused": 2})
+	kit.Equal(t, "slow lookups", 0, samples.Sum("dnsprobe_slow_lookups_total"))
 }
 
 func TestRandomBytesAreMalformed(t *testing.T) {
+	t.Parallel()
 	const datagrams = 3000
 	n, random := newNetwork(t), rand.NewChaCha8([32]byte{})
 	victim := n.addPod(3)

@@ -13,37 +13,34 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/client-go/rest"
 
-	"github.com/dnsprobe/dnsprobe/internal/cluster"
+	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/live"
-	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/recording"
-	"github.com/dnsprobe/dnsprobe/internal/render"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/kube"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/internal/report/text"
+	"github.com/dnsprobe/dnsprobe/internal/transport/client"
 )
 
 // A query is what trace, report and callers have in common: a target, in files or on a cluster.
 type query struct {
 	streams
 	inputFlags
-	kube           *genericclioptions.ConfigFlags
+	kube           kubeFlags
 	allNamespaces  bool
 	selector       string
 	agentNamespace string
 	output         string
 	formats        []string
 	duration       time.Duration
-	bounds         record.Bounds
+	bounds         snapshot.Bounds
 
 	// These are set by prepare. client is nil with -r and -i.
 	input  input
 	target workload.Target
-	client *cluster.Client
+	client *client.Client
 	// usualNamespace is the kubeconfig's.
 	usualNamespace string
 }
@@ -58,17 +55,10 @@ func (q *query) register(cmd *cobra.Command, formats ...string) {
 	flags.StringVarP(&q.selector, "selector", "l", "", "select pods by label, like app=web")
 	flags.StringVar(&q.agentNamespace, "agent-namespace", "", "where dnsprobe is installed (found by default)")
 
-	flags.Var(&q.bounds.Since, "since", "begin at a `TIME`: a duration back from now like 30m (with -r, from the capture's end), 03:00, or RFC 3339")
-	flags.Var(&q.bounds.Until, "until", "end at a `TIME`, written as for --since")
+	flags.Func("since", "begin at a `TIME`: a duration back from now like 30m (with -r, from the capture's end), 03:00, or RFC 3339", q.bounds.Since.Parse)
+	flags.Func("until", "end at a `TIME`, written as for --since", q.bounds.Until.Parse)
 
-	// All of kubectl's connection flags work, but only the usual ones are listed.
-	q.kube = genericclioptions.NewConfigFlags(false)
-	kube := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-	q.kube.AddFlags(kube)
-	kube.VisitAll(func(f *pflag.Flag) {
-		f.Hidden = !slices.Contains([]string{"namespace", "context", "kubeconfig"}, f.Name)
-	})
-	flags.AddFlagSet(kube)
+	q.kube.register(flags)
 
 	cmd.Args, cmd.ValidArgsFunction = cobra.ArbitraryArgs, q.completePods
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
@@ -93,7 +83,10 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 	if q.target, err = workload.ParseTarget(strings.Join(args, ""), q.selector); err != nil {
 		return err
 	}
-	if given := *q.kube.Namespace; given != "" && q.target.Namespace != "" && given != q.target.Namespace && !q.target.Reserved() {
+	if _, err = kube.Matcher(q.target); err != nil {
+		return err
+	}
+	if given := q.kube.Context.Namespace; given != "" && q.target.Namespace != "" && given != q.target.Namespace && !q.target.Reserved() {
 		return usageError(cmd, fmt.Errorf("the target is in namespace %s, but -n says %s", q.target.Namespace, given))
 	}
 	if !q.recorded() && slices.ContainsFunc([]string{".pcap", ".pcapng", ".pcap.gz"}, func(ext string) bool { return strings.HasSuffix(q.target.Name, ext) }) {
@@ -121,7 +114,7 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 		return usageError(cmd, errors.New("node/NAME is for a cluster; with -r, give only that node's capture"))
 	}
 	if !q.allNamespaces {
-		q.target.Namespace = cmp.Or(q.target.Namespace, *q.kube.Namespace)
+		q.target.Namespace = cmp.Or(q.target.Namespace, q.kube.Context.Namespace)
 	}
 	_, notAnAddress := netip.ParseAddr(q.target.Name)
 	if q.input.objects == nil && !q.target.Reserved() && (q.target.Namespace != "" || q.selector != "" || q.target.Name != "" && notAnAddress != nil) {
@@ -163,29 +156,14 @@ func (q *query) service(ctx context.Context, namespace, name string) (*workload.
 }
 
 func (q *query) connect() error {
-	loader := q.kube.ToRawKubeConfigLoader()
-	raw, err := loader.RawConfig()
+	config, namespace, err := q.kube.load()
 	if err != nil {
-		return fmt.Errorf("cannot read the kubeconfig (%w); check --kubeconfig and KUBECONFIG", err)
+		return err
 	}
-	// Without one, the loader would fall back on localhost:8080.
-	if _, notInPod := rest.InClusterConfig(); len(raw.Clusters) == 0 && *q.kube.APIServer == "" && notInPod != nil {
-		return errors.New("no kubeconfig; set KUBECONFIG or --kubeconfig, or read a capture with -r FILE")
+	if q.usualNamespace = namespace; !q.allNamespaces {
+		q.target.Namespace = cmp.Or(q.target.Namespace, namespace)
 	}
-	if len(raw.Clusters) > 0 && raw.CurrentContext+*q.kube.Context+*q.kube.ClusterName+*q.kube.APIServer == "" {
-		return errors.New("the kubeconfig has no current context; choose one with --context")
-	}
-	config, err := loader.ClientConfig()
-	if err == nil {
-		q.usualNamespace, _, err = loader.Namespace()
-	}
-	if !q.allNamespaces {
-		q.target.Namespace = cmp.Or(q.target.Namespace, q.usualNamespace)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot use the kubeconfig (%w); check --context", err)
-	}
-	q.client, err = cluster.New(cluster.Config{REST: config, Namespace: q.agentNamespace, Notice: q.status.Noticef})
+	q.client, err = client.New(client.Config{REST: config, Namespace: q.agentNamespace, Notice: q.status.Noticef})
 	return err
 }
 
@@ -201,14 +179,14 @@ func (q *query) completePods(cmd *cobra.Command, args []string, prefix string) (
 
 // read analyses the files or the interface, with what cfg adds to the flags.
 // It may return a set with an error, if a file was good only in part.
-func (q *query) read(ctx context.Context, cfg recording.Config) (*record.Set, error) {
-	match, err := q.target.Matcher()
+func (q *query) read(ctx context.Context, cfg source.Files) (*snapshot.Set, error) {
+	match, err := kube.Matcher(q.target)
 	if err != nil {
 		return nil, err
 	}
-	var set *record.Set
+	var set *snapshot.Set
 	if q.device != "" {
-		set, err = q.listen(ctx, live.Config{Match: match, Detail: cfg.Detail, Sinks: cfg.Sinks})
+		set, err = q.listen(ctx, source.Live{Match: match, Detail: cfg.Detail, Sinks: cfg.Sinks})
 	} else {
 		set, err = q.readFiles(ctx, cfg, match)
 	}
@@ -218,14 +196,14 @@ func (q *query) read(ctx context.Context, cfg recording.Config) (*record.Set, er
 	return set, err
 }
 
-func (q *query) readFiles(ctx context.Context, cfg recording.Config, match func(*workload.Client) bool) (*record.Set, error) {
+func (q *query) readFiles(ctx context.Context, cfg source.Files, match func(*workload.Client) bool) (*snapshot.Set, error) {
 	cfg.Paths, cfg.Stdin, cfg.Ports = q.paths, q.in, q.input.ports
-	cfg.Directory, cfg.Match, cfg.Bounds = q.input.directory(workload.NewAddressDirectory), match, q.bounds
+	cfg.Directory, cfg.Match, cfg.Bounds = q.input.directory(pods.NewAddressDirectory), match, q.bounds
 	// On one terminal, a trace's entries are progress enough.
-	if cfg.Lookup == nil || !render.IsTerminal(q.out) {
+	if cfg.Lookup == nil || !text.IsTerminal(q.out) {
 		cfg.Progress = func(done, total int64) { q.status.Progress("Reading", done>>20, total>>20, "MiB") }
 	}
-	set, nodes, err := recording.Read(ctx, cfg)
+	set, nodes, err := source.ReadFiles(ctx, cfg)
 	if q.status.Clear(); err != nil {
 		return nil, err
 	}
@@ -236,12 +214,12 @@ func (q *query) readFiles(ctx context.Context, cfg recording.Config, match func(
 	case len(set.Clients()) == 0 && set.Total.Capture.Queries > 0 && q.target != (workload.Target{}):
 		q.status.Noticef("warning: no lookups by %s in the capture", q.target)
 	}
-	return set, review(nodes, q.status.Noticef)
+	return set, source.Review(nodes, q.status.Noticef)
 }
 
-func (q *query) listen(ctx context.Context, cfg live.Config) (*record.Set, error) {
+func (q *query) listen(ctx context.Context, cfg source.Live) (*snapshot.Set, error) {
 	q.input.defaults = new(q.input.ownDefaults())
-	cfg.Interface, cfg.Ports, cfg.Duration, cfg.Directory = q.device, q.input.ports, q.duration, q.input.directory(workload.NewHostDirectory)
+	cfg.Interface, cfg.Ports, cfg.Duration, cfg.Directory = q.device, q.input.ports, q.duration, q.input.directory(pods.NewHostDirectory)
 	cfg.Started = func() {
 		if q.duration > 0 {
 			q.status.Noticef("Capturing on %s for %v.", q.device, q.duration)
@@ -249,11 +227,11 @@ func (q *query) listen(ctx context.Context, cfg live.Config) (*record.Set, error
 			q.status.Noticef("Capturing on %s until Ctrl-C.", q.device)
 		}
 	}
-	return live.Capture(ctx, cfg)
+	return source.Capture(ctx, cfg)
 }
 
 // objects returns those that findings about a set can use, or nil.
-func (q *query) objects(ctx context.Context, set *record.Set) *workload.Objects {
+func (q *query) objects(ctx context.Context, set *snapshot.Set) *workload.Objects {
 	if q.client == nil {
 		return q.input.objects
 	}
@@ -265,29 +243,11 @@ func (q *query) objects(ctx context.Context, set *record.Set) *workload.Objects 
 	return objects
 }
 
-func judge(set *record.Set, objects *workload.Objects, minObservation time.Duration) diagnose.Diagnosis {
+func judge(set *snapshot.Set, objects *workload.Objects, minObservation time.Duration) diagnose.Diagnosis {
 	set.Total.CompleteSearchLists()
 	set.Recent.CompleteSearchLists()
 	return diagnose.Diagnose(set, objects, minObservation)
 }
-
-// A duration is a flag value that takes days too.
-type duration time.Duration
-
-func (d *duration) Set(text string) error {
-	parsed, err := record.ParseDuration(text)
-	*d = duration(parsed)
-	return err
-}
-
-func (d *duration) String() string {
-	if *d == 0 {
-		return "0"
-	}
-	return phrase.Span(time.Duration(*d))
-}
-
-func (d *duration) Type() string { return "duration" }
 
 func writeJSON(w io.Writer, document any) error {
 	encoder := newEncoder(w)

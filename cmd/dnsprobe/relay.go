@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dnsprobe/dnsprobe/internal/relay"
+	"github.com/dnsprobe/dnsprobe/internal/transport/relay"
 )
 
 // newRelayCommand returns what trace and report run in an agent's pod.

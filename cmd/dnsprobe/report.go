@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/forecast"
-	"github.com/dnsprobe/dnsprobe/internal/page"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/redact"
-	"github.com/dnsprobe/dnsprobe/internal/render"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/report/html"
+	"github.com/dnsprobe/dnsprobe/internal/report/redact"
+	"github.com/dnsprobe/dnsprobe/internal/report/text"
 )
 
 type reportCommand struct {
@@ -60,7 +60,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	case c.minObservation < 0:
 		return usageError(cmd, errors.New("--min-observation cannot be negative"))
 	case !c.patch:
-	case len(args) == 0 && *c.kube.Namespace+c.selector == "" && !c.allNamespaces:
+	case len(args) == 0 && c.kube.Context.Namespace+c.selector == "" && !c.allNamespaces:
 		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web, or -n or -A for all that have one"))
 	case c.redact || c.output == "html" || c.output == "markdown":
 		return usageError(cmd, errors.New("a patch is YAML or JSON with the real names; leave out --redact and -o"))
@@ -111,7 +111,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // assess makes the report on a set. The objects and the baseline may be nil.
-func (c *reportCommand) assess(set *record.Set, objects *workload.Objects, baseline *report.Baseline) (*report.Report, diagnose.Diagnosis) {
+func (c *reportCommand) assess(set *snapshot.Set, objects *workload.Objects, baseline *report.Baseline) (*report.Report, diagnose.Diagnosis) {
 	d := judge(set, objects, c.minObservation)
 	if baseline == nil {
 		return report.New(set, d), d
@@ -123,7 +123,7 @@ func (c *reportCommand) assess(set *record.Set, objects *workload.Objects, basel
 }
 
 // gatherAfter keeps the baseline's own lookups out of what it is compared with, unless a time was chosen. The baseline may be nil.
-func (c *reportCommand) gatherAfter(ctx context.Context, baseline *report.Baseline) (*record.Set, error) {
+func (c *reportCommand) gatherAfter(ctx context.Context, baseline *report.Baseline) (*snapshot.Set, error) {
 	var end time.Time
 	if baseline != nil && !c.local() && c.duration == 0 && c.bounds.IsZero() {
 		end = time.Time(baseline.Period.End)
@@ -131,7 +131,7 @@ func (c *reportCommand) gatherAfter(ctx context.Context, baseline *report.Baseli
 	if end.IsZero() || end.After(time.Now()) {
 		return c.gather(ctx, c.output == "html")
 	}
-	if err := c.bounds.Since.Set(end.Format(time.RFC3339Nano)); err != nil {
+	if err := c.bounds.Since.Parse(end.Format(time.RFC3339Nano)); err != nil {
 		return nil, err
 	}
 	set, err := c.gather(ctx, c.output == "html")
@@ -143,13 +143,13 @@ func (c *reportCommand) gatherAfter(ctx context.Context, baseline *report.Baseli
 	return set, err
 }
 
-func (c *reportCommand) print(r *report.Report, set *record.Set, d diagnose.Diagnosis) error {
-	printer := render.New(c.out)
+func (c *reportCommand) print(r *report.Report, set *snapshot.Set, d diagnose.Diagnosis) error {
+	printer := text.New(c.out)
 	switch c.output {
 	case "json":
 		return writeJSON(c.out, r)
 	case "html":
-		return page.Write(c.out, r, set, d)
+		return html.Write(c.out, r, set, d)
 	case "markdown":
 		printer.Markdown(r, c.verbose)
 	default:

@@ -9,24 +9,24 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dnsprobe/dnsprobe/internal/cluster"
-	"github.com/dnsprobe/dnsprobe/internal/forecast"
-	"github.com/dnsprobe/dnsprobe/internal/pipeline"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/recording"
-	"github.com/dnsprobe/dnsprobe/internal/render"
+	"github.com/dnsprobe/dnsprobe/internal/collect/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/report/text"
+	"github.com/dnsprobe/dnsprobe/internal/transport/client"
 )
 
 type traceCommand struct {
 	query
-	filter           record.Filter
+	filter           snapshot.Filter
 	brief, ephemeral bool
 	image            string
 
 	// Entries go to one of these.
-	text  *render.Printer
+	text  *text.Printer
 	lines *bufio.Writer
 }
 
@@ -53,7 +53,7 @@ node/NAME traces a node's own network namespace, host-network pods included.`,
 	flags.BoolVar(&c.filter.Failed, "failed", false, "show only lookups that were not found or failed")
 	flags.BoolVar(&c.filter.Wasteful, "wasteful", false, "show only lookups that wasted queries")
 	flags.Var((*duration)(&c.filter.Slow), "slow", "show only lookups that took this long, like 100ms")
-	flags.Var(&c.filter.Name, "name", "show only lookups with a spelling or an answer that matches a `GLOB`, like '*.example.com'")
+	flags.Func("name", "show only lookups with a spelling or an answer that matches a `GLOB`, like '*.example.com'", c.filter.Name.Parse)
 	flags.BoolVar(&c.brief, "brief", false, "show each lookup on one line")
 	flags.BoolVar(&c.ephemeral, "ephemeral", false, "capture from an ephemeral container in the pod, with no agent")
 	flags.StringVar(&c.image, "image", "", "dnsprobe's image `REF`, for --ephemeral")
@@ -83,7 +83,7 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		defer release()
 	}
-	c.text, c.lines = render.New(c.out), bufio.NewWriter(c.out)
+	c.text, c.lines = text.New(c.out), bufio.NewWriter(c.out)
 
 	set, err := c.stream(cmd.Context())
 	if set != nil && !c.json() && (err == nil || len(set.Clients()) > 0) {
@@ -105,8 +105,8 @@ func (c *traceCommand) inject(cmd *cobra.Command) (release func(), err error) {
 	return c.client.Inject(cmd.Context(), c.target, c.image, c.input.ports)
 }
 
-func (c *traceCommand) stream(ctx context.Context) (*record.Set, error) {
-	show := func(l *record.Lookup) error {
+func (c *traceCommand) stream(ctx context.Context) (*snapshot.Set, error) {
+	show := func(l *snapshot.Lookup) error {
 		if l.Number != 0 {
 			c.print(*l)
 		} else if !c.json() && c.filter.Takes(*l, true) {
@@ -116,21 +116,21 @@ func (c *traceCommand) stream(ctx context.Context) (*record.Set, error) {
 	}
 	if c.device != "" {
 		// The last flush reports any error.
-		return c.read(ctx, recording.Config{Sinks: pipeline.Sinks{
-			Lookup: func(l record.Lookup) {
+		return c.read(ctx, source.Files{Sinks: pipeline.Sinks{
+			Lookup: func(l snapshot.Lookup) {
 				c.print(l)
 				_ = c.flush()
 			},
-			Waiting: func(l record.Lookup) { _ = show(&l) },
+			Waiting: func(l snapshot.Lookup) { _ = show(&l) },
 		}})
 	}
 	if c.recorded() {
-		return c.read(ctx, recording.Config{Sinks: pipeline.Sinks{Lookup: c.print}, Idle: func() { _ = c.flush() }}) // the last flush reports any error
+		return c.read(ctx, source.Files{Sinks: pipeline.Sinks{Lookup: c.print}, Idle: func() { _ = c.flush() }}) // the last flush reports any error
 	}
-	return c.client.Trace(ctx, cluster.TraceOptions{Target: c.target, Bounds: c.bounds, Duration: c.duration, Filter: c.filter, Lookup: show})
+	return c.client.Trace(ctx, client.TraceOptions{Target: c.target, Bounds: c.bounds, Duration: c.duration, Filter: c.filter, Lookup: show})
 }
 
-func (c *traceCommand) print(r record.Lookup) {
+func (c *traceCommand) print(r snapshot.Lookup) {
 	switch l, client := r.Lookup, r.Client; {
 	case !c.filter.Takes(r, false):
 	case c.json():

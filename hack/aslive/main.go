@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/dnsprobe/dnsprobe/internal/pipeline"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/collect/pipeline"
+	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/report"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 func main() {
@@ -28,23 +28,23 @@ func main() {
 }
 
 func run(paths []string, resolvConf string) error {
-	var defaults workload.Defaults
+	var defaults pods.Defaults
 	if resolvConf != "" {
 		file, err := os.Open(resolvConf)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		conf, err := workload.ReadResolvConf(file)
+		conf, err := pods.ReadResolvConf(file)
 		if err != nil {
 			return err
 		}
-		defaults = workload.GivenDefaults(conf)
+		defaults = pods.GivenDefaults(conf)
 	}
 	encoder := json.NewEncoder(os.Stdout)
-	_, _, err := recording.Read(context.Background(), recording.Config{
-		Paths: paths, Directory: workload.NewAddressDirectory(defaults), AsLive: true,
-		Sinks: pipeline.Sinks{Lookup: func(r record.Lookup) { _ = encoder.Encode(report.NewLookup(r.Lookup, r.Client)) }},
+	_, _, err := source.ReadFiles(context.Background(), source.Files{
+		Paths: paths, Directory: pods.NewAddressDirectory(defaults), AsLive: true,
+		Sinks: pipeline.Sinks{Lookup: func(r snapshot.Lookup) { _ = encoder.Encode(report.NewLookup(r.Lookup, r.Client)) }},
 	})
 	return err
 }

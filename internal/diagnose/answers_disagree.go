@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -20,17 +20,17 @@ import (
 const longestCache = time.Minute
 
 // answersDisagree finds the names about which servers differ for longer than any cache explains.
-func answersDisagree(e *evidence, set *record.Set) (findings []Finding) {
+func answersDisagree(e *evidence, set *snapshot.Set) (findings []Finding) {
 	const maxNames = 3
 	seen := map[string]bool{}
-	for _, d := range joinDisputes(set) {
-		name := record.Known(d.Name)
+	for _, d := range joinMismatches(set) {
+		name := snapshot.Known(d.Name)
 		// Replicas that pass on what their upstreams say come after those.
 		if name == "" || seen[name] {
 			continue
 		}
 		if a, b := e.opponents(name, d); a != nil {
-			seen[name], e.disputed[name] = true, a.Said.Union(b.Said)
+			seen[name], e.misanswered[name] = true, a.Said.Union(b.Said)
 			findings = append(findings, e.disagreement(name, d, a, b).asOf(set.Total.End))
 		}
 	}
@@ -46,16 +46,16 @@ func answersDisagree(e *evidence, set *record.Set) (findings []Finding) {
 	return findings[:min(len(findings), maxNames)]
 }
 
-// joinDisputes merges what the nodes heard about each name, with the upstreams' first.
-func joinDisputes(set *record.Set) []*record.Dispute {
-	joined := map[string]*record.Dispute{}
+// joinMismatches merges what the nodes heard about each name, with the upstreams' first.
+func joinMismatches(set *snapshot.Set) []*snapshot.AnswerMismatch {
+	joined := map[string]*snapshot.AnswerMismatch{}
 	for _, node := range set.Nodes {
-		for _, d := range node.Disputes {
+		for _, d := range node.Mismatches {
 			key := fmt.Sprint(!d.Upstream, d.Settled, d.Name)
-			all := cmp.Or(joined[key], &record.Dispute{Name: d.Name, Upstream: d.Upstream, Settled: d.Settled})
+			all := cmp.Or(joined[key], &snapshot.AnswerMismatch{Name: d.Name, Upstream: d.Upstream, Settled: d.Settled})
 			joined[key], all.TTL = all, max(all.TTL, d.TTL)
 			for _, o := range d.Opinions {
-				i := slices.IndexFunc(all.Opinions, func(known record.Opinion) bool { return known.Server == o.Server && known.Claim == o.Claim })
+				i := slices.IndexFunc(all.Opinions, func(known snapshot.Opinion) bool { return known.Server == o.Server && known.Claim == o.Claim })
 				if i < 0 {
 					all.Opinions = append(all.Opinions, o)
 					continue
@@ -68,15 +68,15 @@ func joinDisputes(set *record.Set) []*record.Dispute {
 			}
 		}
 	}
-	var disputes []*record.Dispute
+	var mismatches []*snapshot.AnswerMismatch
 	for _, key := range slices.Sorted(maps.Keys(joined)) {
-		disputes = append(disputes, joined[key])
+		mismatches = append(mismatches, joined[key])
 	}
-	return disputes
+	return mismatches
 }
 
 // opponents returns two servers that have each stuck to an answer of their own. If either is known to be wrong, it comes first.
-func (e *evidence) opponents(name string, d *record.Dispute) (wrong, right *record.Opinion) {
+func (e *evidence) opponents(name string, d *snapshot.AnswerMismatch) (wrong, right *snapshot.Opinion) {
 	service := e.cluster.serviceNamed(name)
 	for i := range d.Opinions {
 		for j := range d.Opinions {
@@ -86,7 +86,7 @@ func (e *evidence) opponents(name string, d *record.Dispute) (wrong, right *reco
 			case a.Claim == b.Claim || !peers || min(a.Count, b.Count) < noticeable || !a.Said.Overlaps(b.Said):
 			case outlasts(a, b) || outlasts(b, a):
 			case service != nil && service.Headless && !a.Denied && !b.Denied:
-			case service != nil && slices.Contains(service.ClusterIPs, b.Addr) && fetched(d, a).Sub(record.InstantOf(service.Created)) >= time.Second && !service.Created.IsZero():
+			case service != nil && slices.Contains(service.ClusterIPs, b.Addr) && fetched(d, a).Sub(snapshot.InstantOf(service.Created)) >= time.Second && !service.Created.IsZero():
 				return a, b
 			case reaffirmed(d, a, b) && reaffirmed(d, b, a) && (wrong == nil || a.Denied):
 				wrong, right = a, b
@@ -98,24 +98,26 @@ func (e *evidence) opponents(name string, d *record.Dispute) (wrong, right *reco
 
 // outlasts reports whether a server has gone on being asked when another no longer was, as after a rollout.
 // Then they do not disagree any more, and the one that has left is no proof that a restart would help.
-func outlasts(o, other *record.Opinion) bool {
+func outlasts(o, other *snapshot.Opinion) bool {
 	const tooManyForChance = 32
-	since := record.Span{First: other.Said.Last, Last: forever}
+	since := snapshot.Span{First: other.Said.Last, Last: forever}
 	return o.Said.Last.Sub(other.Said.Last) > steady && float64(o.Count)*o.Said.ShareIn(since) >= tooManyForChance
 }
 
 // fetched returns when a server last got its answer from the source, and not from its cache.
-func fetched(d *record.Dispute, o *record.Opinion) record.Instant { return o.Expires.Add(-d.TTL) }
+func fetched(d *snapshot.AnswerMismatch, o *snapshot.Opinion) snapshot.Instant {
+	return o.Expires.Add(-d.TTL)
+}
 
 // reaffirmed reports whether a server has had its answer afresh since another began to differ.
 // After a change that was seen, it also gets the whole TTL, in case its cache does not count down.
-func reaffirmed(d *record.Dispute, o, other *record.Opinion) bool {
+func reaffirmed(d *snapshot.AnswerMismatch, o, other *snapshot.Opinion) bool {
 	const propagation = 2 * time.Second
 	return fetched(d, o).Sub(other.Said.First) > propagation && (!other.Changed || o.Said.Last.Sub(other.Said.First) > d.TTL+propagation)
 }
 
-func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opinion) Finding {
-	says := func(o *record.Opinion) string {
+func (e *evidence) disagreement(name string, d *snapshot.AnswerMismatch, a, b *snapshot.Opinion) Finding {
+	says := func(o *snapshot.Opinion) string {
 		claim := "answered it"
 		if o.Denied {
 			claim = "denied it"
@@ -139,7 +141,7 @@ func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opi
 	if d.Upstream {
 		f.Hop, f.Summary = AtUpstream, "upstreams disagree about "+name
 		f.Evidence = "Upstreams" + strings.TrimPrefix(f.Evidence, "Servers")
-		f.Fix = fmt.Sprintf("Forward %s only to the upstream that serves it, in a server block of its own.", cmp.Or(summary.Domain(name), name))
+		f.Fix = fmt.Sprintf("Forward %s only to the upstream that serves it, in a server block of its own.", cmp.Or(tally.Domain(name), name))
 		f.Risk = "The order of upstreams is no cure: a denial is an answer, so the next one is not tried."
 	}
 	if d.Settled {
@@ -149,7 +151,7 @@ func (e *evidence) disagreement(name string, d *record.Dispute, a, b *record.Opi
 }
 
 // staleServices finds the Services whose name gives an address that is none of theirs, although all servers agree.
-func (e *evidence) staleServices(set *record.Set) []Finding {
+func (e *evidence) staleServices(set *snapshot.Set) []Finding {
 	found := map[*workload.Service]*Finding{}
 	for _, w := range set.Recent.Workloads {
 		for _, n := range w.Names {
@@ -179,18 +181,18 @@ func (e *evidence) staleServices(set *record.Set) []Finding {
 	return findings
 }
 
-// inDispute reports whether a server was wrong about one of the names that a workload's lookups of n ask.
-func (e *evidence) inDispute(w *summary.Workload, n *summary.Name) bool {
-	return len(e.disputed) > 0 && slices.ContainsFunc(w.Expansions(n), func(name string) bool {
-		return e.disputed[name].Widen(steady).Overlaps(spanOf(n))
+// answersDiffer reports whether a server was wrong about one of the names that a workload's lookups of n ask.
+func (e *evidence) answersDiffer(w *tally.Workload, n *tally.Name) bool {
+	return len(e.misanswered) > 0 && slices.ContainsFunc(w.Expansions(n), func(name string) bool {
+		return e.misanswered[name].Widen(steady).Overlaps(spanOf(n))
 	})
 }
 
 // asking returns the workloads whose lookups can ask a name.
-func asking(s *summary.Summary, name string) []workload.Ref {
+func asking(s *tally.Summary, name string) []workload.Ref {
 	refs := []workload.Ref{}
 	for _, w := range s.Workloads {
-		asks := func(n *summary.Name) bool {
+		asks := func(n *tally.Name) bool {
 			return strings.HasPrefix(name, n.Name) && slices.Contains(w.Expansions(n), name)
 		}
 		if slices.ContainsFunc(w.Names, asks) {

@@ -5,10 +5,10 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 )
 
-func brokenAlias(s *subject, n *summary.Name) *Finding {
+func brokenAlias(s *subject, n *tally.Name) *Finding {
 	f := &Finding{ID: "broken-alias", Risk: "The name itself is right. Changing it in the workload leaves the alias broken for its other users."}
 	for _, name := range s.clusterNames(n) {
 		service := s.cluster.serviceNamed(name)
@@ -33,8 +33,8 @@ func brokenAlias(s *subject, n *summary.Name) *Finding {
 }
 
 // clusterNames returns the names of Services that a lookup can mean.
-func (s *subject) clusterNames(n *summary.Name) []string {
-	if uint64(n.Signs[summary.BareOnly]) >= n.Lookups {
+func (s *subject) clusterNames(n *tally.Name) []string {
+	if uint64(n.Signs[tally.BareOnly]) >= n.Lookups {
 		return []string{n.Name}
 	}
 	return []string{n.Name + "." + s.namespace + ".svc." + s.domain, n.Name + ".svc." + s.domain, n.Name + "." + s.domain, n.Name}

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 )
 
-func clientDoesNotSearch(s *subject, n *summary.Name) *Finding {
+func clientDoesNotSearch(s *subject, n *tally.Name) *Finding {
 	domain := cmp.Or(s.domain, "CLUSTER-DOMAIN")
 	var full string
 	switch {
-	case uint64(n.Signs[summary.BareOnly]) < n.Lookups:
+	case uint64(n.Signs[tally.BareOnly]) < n.Lookups:
 		return nil
 	case !strings.Contains(n.Name, ".") && s.namespace != "":
 		full = fmt.Sprintf("%s.%s.svc.%s", n.Name, s.likelyNamespace(n.Name), domain)

@@ -6,9 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
 
 // A cluster is the objects that findings refer to, as far as the user may read them.
@@ -76,7 +74,7 @@ func (c *cluster) addPod(pod *workload.Pod) {
 		for _, addr := range pod.Addrs {
 			c.pods[addr] = &place{pod.Workload.Namespace + "/pod/" + pod.Pod, pod.Node}
 		}
-	case pod.DNSPolicy != corev1.DNSClusterFirstWithHostNet && pod.DNSPolicy != corev1.DNSNone:
+	case pod.DNSPolicy != workload.DNSClusterFirstWithHostNet && pod.DNSPolicy != workload.DNSNone:
 		c.nodeResolving = append(c.nodeResolving, pod.Workload.String())
 	}
 }

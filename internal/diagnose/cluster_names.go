@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -39,7 +39,7 @@ func (s *subject) needsSearch(name string) bool {
 }
 
 // namespaces returns those that a summary shows to exist.
-func namespaces(s *summary.Summary) map[string]bool {
+func namespaces(s *tally.Summary) map[string]bool {
 	found := map[string]bool{"default": true, "kube-system": true}
 	for _, w := range s.Workloads {
 		own, _ := w.Settings.ClusterDomain()

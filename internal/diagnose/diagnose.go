@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/forecast"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -29,16 +29,16 @@ type Diagnosis struct {
 	// Loss holds the share of its queries that each server is losing at the end of the period.
 	Loss, UpstreamLoss map[netip.Addr]float64
 	// Waits says where each workload's time went.
-	Waits map[workload.Ref]Division
+	Waits map[workload.Ref]WaitBreakdown
 	// Holder returns the pod or Service that has an address, or "".
 	Holder func(netip.Addr) string
 }
 
 // A subject is one workload under examination.
 type subject struct {
-	*summary.Workload
+	*tally.Workload
 	// names are those that can be judged, by falling number of queries.
-	names []*summary.Name
+	names []*tally.Name
 	// domain is the cluster domain, and namespace the workload's; either may be unknown.
 	domain, namespace string
 	forecast          *forecast.Forecast
@@ -48,12 +48,12 @@ type subject struct {
 // evidence is what all subjects share.
 type evidence struct {
 	cluster *cluster
-	tallies *summary.Summary
+	tallies *tally.Summary
 	hops    *hops
 	timing  *timing
-	// disputed holds when a server was wrong about each name.
-	disputed  map[string]record.Span
-	wildcards wildcards
+	// misanswered holds when a server was wrong about each name.
+	misanswered map[string]snapshot.Span
+	wildcards   wildcards
 	// clusterDNS holds the addresses that pods search at, and knowsCluster those that have resolved a cluster name.
 	clusterDNS, knowsCluster map[netip.Addr]bool
 	// namespaces holds those that the workloads, their search lists and their answers show.
@@ -72,13 +72,13 @@ var workloadRules = []func(*subject) []Finding{
 
 // Diagnose judges a set. The objects may be nil, or lack Services and EndpointSlices.
 // No change is called safe for a workload that was watched for less than minObservation.
-func Diagnose(set *record.Set, objects *workload.Objects, minObservation time.Duration) Diagnosis {
+func Diagnose(set *snapshot.Set, objects *workload.Objects, minObservation time.Duration) Diagnosis {
 	d := Diagnosis{
-		Workloads: map[workload.Ref][]Finding{}, Forecasts: map[workload.Ref]*forecast.Forecast{}, Waits: map[workload.Ref]Division{},
-		Loss: presentLoss(set, record.ClientLeg), UpstreamLoss: presentLoss(set, record.UpstreamLeg),
+		Workloads: map[workload.Ref][]Finding{}, Forecasts: map[workload.Ref]*forecast.Forecast{}, Waits: map[workload.Ref]WaitBreakdown{},
+		Loss: presentLoss(set, snapshot.ClientLeg), UpstreamLoss: presentLoss(set, snapshot.UpstreamLeg),
 	}
 	base := evidence{
-		cluster: indexCluster(objects), timing: newTiming(set), disputed: map[string]record.Span{},
+		cluster: indexCluster(objects), timing: newTiming(set), misanswered: map[string]snapshot.Span{},
 		namespaces: namespaces(set.Total), domain: clusterDomain(set.Total),
 	}
 	base.hops = judgeHops(set, base.cluster)
@@ -100,7 +100,7 @@ func Diagnose(set *record.Set, objects *workload.Objects, minObservation time.Du
 		if d.Forecasts[w.Ref] = forecast.Ndots(set, w, minObservation); w.Ref == workload.Other {
 			continue
 		}
-		end := set.Coverage(w.Ref).Until
+		end := set.Watch(w.Ref).Until
 		findings := recent.examine(set.Recent.Workload(w.Ref), d.Forecasts[w.Ref], end)
 		if earlier != recent {
 			findings = withHistory(findings, earlier.examine(w, d.Forecasts[w.Ref], end))
@@ -121,7 +121,7 @@ func (d Diagnosis) Findings() []Finding {
 }
 
 // about adds what one summary shows.
-func (e evidence) about(s *summary.Summary) *evidence {
+func (e evidence) about(s *tally.Summary) *evidence {
 	e.tallies, e.wildcards = s, findWildcards(s)
 	e.clusterDNS, e.knowsCluster = clusterDNS(s)
 	e.dropping, e.oneWay = s.Capture.Dropped > 0, s.Capture.Responses == 0
@@ -129,7 +129,7 @@ func (e evidence) about(s *summary.Summary) *evidence {
 }
 
 // examine applies the rules to a workload, which may be nil, as of some time.
-func (e *evidence) examine(w *summary.Workload, fc *forecast.Forecast, end time.Time) (findings []Finding) {
+func (e *evidence) examine(w *tally.Workload, fc *forecast.Forecast, end time.Time) (findings []Finding) {
 	if w == nil || w.Lookups == 0 {
 		return nil
 	}
@@ -151,38 +151,38 @@ func (e *evidence) examine(w *summary.Workload, fc *forecast.Forecast, end time.
 }
 
 // blocked reports whether a pod of the workload got no answers at some time in a span.
-func (s *subject) blocked(span record.Span) bool {
+func (s *subject) blocked(span snapshot.Span) bool {
 	return slices.ContainsFunc(s.hops.silences, func(o *silence) bool { return o.blocks(s.Ref) && o.touches(span) })
 }
 
 // lossy reports whether answers that are missing in a span may be the capture's fault, or are explained by a fault on some hop.
-func (s *subject) lossy(span record.Span) bool {
+func (s *subject) lossy(span snapshot.Span) bool {
 	return s.dropping || s.oneWay || s.blocked(span) || len(s.hops.harming(s.Ref, span)) > 0
 }
 
 // hasCause reports whether a finding about a hop explains the errors and delays of a name's lookups.
-func (s *subject) hasCause(n *summary.Name) bool {
+func (s *subject) hasCause(n *tally.Name) bool {
 	return s.blocked(spanOf(n)) || slices.ContainsFunc(s.hops.harming(s.Ref, spanOf(n)), func(c *cause) bool {
 		return c.zone == "" || slices.Contains(s.Settings.Search, c.zone) || strings.HasSuffix(n.Name, c.zone)
 	})
 }
 
 // sighted returns when a sign was shown.
-func (s *subject) sighted(sign summary.Sign) record.Span { return record.SpanOf(s.Seen.Of(sign)) }
+func (s *subject) sighted(sign tally.Sign) snapshot.Span { return snapshot.SpanOf(s.Seen.Of(sign)) }
 
 // spanOf returns when some names were looked up.
-func spanOf(names ...*summary.Name) (span record.Span) {
+func spanOf(names ...*tally.Name) (span snapshot.Span) {
 	for _, n := range names {
-		span = span.Union(record.SpanOf(n.First, n.Last))
+		span = span.Union(snapshot.SpanOf(n.First, n.Last))
 	}
 	return span
 }
 
-func judgeable(w *summary.Workload) []*summary.Name {
-	names := slices.DeleteFunc(slices.Clone(w.Names), func(n *summary.Name) bool {
+func judgeable(w *tally.Workload) []*tally.Name {
+	names := slices.DeleteFunc(slices.Clone(w.Names), func(n *tally.Name) bool {
 		return n.Partial || n.Outcome == analyze.Unknown
 	})
-	slices.SortFunc(names, func(a, b *summary.Name) int {
+	slices.SortFunc(names, func(a, b *tally.Name) int {
 		if a.Queries != b.Queries {
 			return cmp.Compare(b.Queries, a.Queries)
 		}
@@ -192,7 +192,7 @@ func judgeable(w *summary.Workload) []*summary.Name {
 }
 
 // clusterDomain returns the domain that the busiest pods' search lists show, or "".
-func clusterDomain(s *summary.Summary) (domain string) {
+func clusterDomain(s *tally.Summary) (domain string) {
 	var most uint64
 	for _, w := range s.Workloads {
 		if _, d := w.Settings.ClusterDomain(); d != "" && w.Lookups > most {
@@ -203,7 +203,7 @@ func clusterDomain(s *summary.Summary) (domain string) {
 }
 
 // showing returns the names with some sign, and how many lookups showed it.
-func (s *subject) showing(sign summary.Sign) (names []*summary.Name, lookups uint64) {
+func (s *subject) showing(sign tally.Sign) (names []*tally.Name, lookups uint64) {
 	for _, n := range s.names {
 		if n.Signs[sign] > 0 {
 			names, lookups = append(names, n), lookups+uint64(n.Signs[sign])
@@ -213,7 +213,7 @@ func (s *subject) showing(sign summary.Sign) (names []*summary.Name, lookups uin
 }
 
 // where returns the names that satisfy match, and their counts.
-func (s *subject) where(match func(*summary.Name) bool) (names []*summary.Name, total summary.Counts) {
+func (s *subject) where(match func(*tally.Name) bool) (names []*tally.Name, total tally.Counts) {
 	for _, n := range s.names {
 		if match(n) {
 			names = append(names, n)

@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 const objectsText = `
@@ -73,12 +73,12 @@ func (s *scene) using(resolver kit.Resolver) *kit.Pod {
 }
 
 // read reads the scene as a capture, in which a neighbour is served at the start and the end.
-func (s *scene) read(t *testing.T) *record.Set {
+func (s *scene) read(t *testing.T) *snapshot.Set {
 	t.Helper()
 	s.neighbour.Repeat(4, "cart")
 	s.neighbour.Now = max(s.neighbour.Now, s.web.Now, s.low.Now) + 7*time.Second
 	s.neighbour.Repeat(4, "cart")
-	return kit.Read(t, s.Packets, recording.Config{Directory: kit.Directory(s.objects)})
+	return kit.Read(t, s.Packets, source.Files{Directory: kit.Directory(s.objects)})
 }
 
 func (s *scene) diagnose(t *testing.T) diagnose.Diagnosis {
@@ -93,7 +93,7 @@ func (s *scene) hostPod() *kit.Pod {
 }
 
 func (s *scene) lengthenSearch() {
-	config := &corev1.PodDNSConfig{}
+	config := &workload.DNSConfig{}
 	for i := range 7 {
 		config.Searches = append(config.Searches, fmt.Sprint("team-", i, ".platform.eu-central.corp.test"))
 	}
@@ -393,7 +393,7 @@ func TestOneDirectionProvesNoLoss(t *testing.T) {
 	packets := slices.DeleteFunc(s.Packets, func(p kit.Packet) bool { return p.Src.Port() == 53 })
 	packets = append(packets, kit.Packet{At: 60e9, Src: packets[0].Src, Dst: packets[0].Dst, Payload: packets[0].Payload})
 
-	set := kit.Read(t, packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
+	set := kit.Read(t, packets, source.Files{Directory: pods.NewAddressDirectory(pods.Defaults{})})
 	kit.Equal(t, "findings", nil, diagnose.Diagnose(set, nil, 0).Findings())
 }
 
@@ -408,7 +408,7 @@ func TestPodsThatAreLongGoneLeaveRoomForABlockedOne(t *testing.T) {
 	s.when(func(q kit.Question) bool { return q.Client == s.web.Addr }, kit.Silent)
 	s.web.Repeat(8, "cart")
 	s.neighbour.Repeat(8, "cart")
-	set := kit.Read(t, s.Packets, recording.Config{Directory: workload.NewAddressDirectory(workload.Defaults{})})
+	set := kit.Read(t, s.Packets, source.Files{Directory: pods.NewAddressDirectory(pods.Defaults{})})
 	serious := kit.Serious(diagnose.Diagnose(set, nil, 0).Findings())
 	kit.Equal(t, "findings", "1 dns-blocked 10.244.0.5", fmt.Sprint(len(serious), " ", serious[0].ID, " ", serious[0].Affected[0].Name))
 }

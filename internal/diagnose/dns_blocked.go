@@ -3,8 +3,8 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 func dnsBlocked(e *evidence, ref workload.Ref) (findings []Finding) {

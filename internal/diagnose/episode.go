@@ -6,24 +6,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 )
 
 // An episode is a time in which queries were lost. Of its flow, only the losses are counted.
 type episode struct {
-	record.Flow
+	snapshot.Flow
 	paths traffic
 	// until is when answers came again, or forever.
-	until record.Instant
+	until snapshot.Instant
 }
 
 func (e *episode) serious() bool { return e.Lost >= minLostQueries && e.Lookups >= minLostLookups }
 
 // reach returns the span from its first loss to when answers came again.
-func (e *episode) reach() record.Span { return record.Span{First: e.Losses.First, Last: e.until} }
+func (e *episode) reach() snapshot.Span { return snapshot.Span{First: e.Losses.First, Last: e.until} }
 
 // core returns the span of its losses without the first and the last second, which have answers from just outside it.
-func (e *episode) core() record.Span {
+func (e *episode) core() snapshot.Span {
 	if e.Losses.Duration() > 4*time.Second {
 		return e.Losses.Widen(-time.Second)
 	}
@@ -41,23 +41,23 @@ func (e *episode) endedBy(outages []*episode) *episode {
 }
 
 // add takes those of a path's losses that fall within a span.
-func (e *episode) add(p *record.Path, within record.Span) {
+func (e *episode) add(p *snapshot.Path, within snapshot.Span) {
 	share := p.Losses.ShareIn(within)
 	part := func(n uint64) uint64 { return uint64(math.Round(float64(n) * share)) }
 	if part(p.Lost) > 0 {
 		e.paths = append(e.paths, p)
-		e.Add(&record.Flow{
+		e.Add(&snapshot.Flow{
 			Lost: part(p.Lost), Refused: part(p.Refused), Stuck: part(p.Stuck), Failed: part(min(p.Failed, p.Lost)),
 			Rejected: part(p.Rejected), Unreachable: part(p.Unreachable), Barred: part(p.Barred), Unconnected: part(p.Unconnected), AAAA: part(p.AAAA),
 			Lookups: part(p.Lookups), Retried: part(p.Retried), Recovered: part(p.Recovered), Port: p.Port,
-			Losses: record.Span{First: max(p.Losses.First, within.First), Last: min(p.Losses.Last, within.Last)},
+			Losses: snapshot.Span{First: max(p.Losses.First, within.First), Last: min(p.Losses.Last, within.Last)},
 		})
 	}
 }
 
 // lastLosses returns those that came after the last answer, however few, or nil.
 func (t traffic) lastLosses() *episode {
-	e, since := &episode{until: forever}, record.Span{First: t.total().Answers.Last, Last: forever}
+	e, since := &episode{until: forever}, snapshot.Span{First: t.total().Answers.Last, Last: forever}
 	for _, p := range t {
 		e.add(p, since)
 	}
@@ -69,13 +69,13 @@ func (t traffic) lastLosses() *episode {
 
 // outages returns the serious episodes in which nothing at all was answered, oldest first.
 func (t traffic) outages() (found []*episode) {
-	answers := t.where(func(p *record.Path) bool { return p.Answered > 0 })
-	slices.SortFunc(answers, func(a, b *record.Path) int { return cmp.Compare(a.Answers.First, b.Answers.First) })
-	gaps := []record.Span{{First: 1, Last: forever}}
+	answers := t.where(func(p *snapshot.Path) bool { return p.Answered > 0 })
+	slices.SortFunc(answers, func(a, b *snapshot.Path) int { return cmp.Compare(a.Answers.First, b.Answers.First) })
+	gaps := []snapshot.Span{{First: 1, Last: forever}}
 	for _, p := range answers {
 		if open := &gaps[len(gaps)-1]; p.Answers.First > open.First {
 			open.Last = p.Answers.First - 1
-			gaps = append(gaps, record.Span{First: p.Answers.Last + 1, Last: forever})
+			gaps = append(gaps, snapshot.Span{First: p.Answers.Last + 1, Last: forever})
 		} else {
 			open.First = max(open.First, p.Answers.Last+1)
 		}
@@ -83,7 +83,7 @@ func (t traffic) outages() (found []*episode) {
 
 	episodes := make([]episode, len(gaps))
 	for _, p := range t {
-		i, _ := slices.BinarySearchFunc(gaps, p.Losses.First, func(gap record.Span, at record.Instant) int { return cmp.Compare(gap.Last, at) })
+		i, _ := slices.BinarySearchFunc(gaps, p.Losses.First, func(gap snapshot.Span, at snapshot.Instant) int { return cmp.Compare(gap.Last, at) })
 		for ; p.Lost > 0 && i < len(gaps) && gaps[i].First <= p.Losses.Last; i++ {
 			episodes[i].add(p, gaps[i])
 		}
@@ -102,8 +102,8 @@ func (t traffic) outages() (found []*episode) {
 // It is a cumulative sum, so a healthy server's odd loss neither begins a spell, nor prolongs or dilutes one.
 func (t traffic) spells(witnesses traffic, oneIn float64) (found []*episode) {
 	type event struct {
-		at   record.Instant
-		path *record.Path
+		at   snapshot.Instant
+		path *snapshot.Path
 		loss bool
 	}
 	var events []event
@@ -152,7 +152,7 @@ type spell struct {
 	answered, lost float64
 }
 
-func (s *spell) lose(p *record.Path) {
+func (s *spell) lose(p *snapshot.Path) {
 	s.pending, s.lost = append(s.pending, p), s.lost+float64(p.Lost)
 	if s.debt -= float64(p.Lost) * (s.oneIn - 1); s.debt <= 0 {
 		for _, p := range s.pending {
@@ -163,9 +163,9 @@ func (s *spell) lose(p *record.Path) {
 }
 
 // answer reports whether the spell is over: it has come to nothing, or answers have come for too long and too often for that to be luck.
-func (s *spell) answer(p *record.Path) bool {
+func (s *spell) answer(p *snapshot.Path) bool {
 	const enough = 2 * flakyShare
-	s.debt, s.answered = s.debt+float64(p.Answered), s.answered+float64(p.Answered)*p.Answers.ShareIn(record.Span{First: s.Losses.Last, Last: forever})
+	s.debt, s.answered = s.debt+float64(p.Answered), s.answered+float64(p.Answered)*p.Answers.ShareIn(snapshot.Span{First: s.Losses.Last, Last: forever})
 	if !s.serious() && s.debt > float64(s.Lost)*(s.oneIn-1) {
 		return true
 	}

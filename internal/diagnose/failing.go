@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // nameRules explain why a name was not found, the most specific first. Each
 // returns nil, or a finding whose evidence gives the cause alone.
-var nameRules = []func(*subject, *summary.Name) *Finding{
+var nameRules = []func(*subject, *tally.Name) *Finding{
 	brokenAlias, hostNetworkPolicy, malformedName, wrongClusterDomain, ndotsTooLow,
 	clientDoesNotSearch, headlessRecordMissing, wrongNamespace,
 }
@@ -75,26 +75,26 @@ func failingNames(s *subject) []Finding {
 }
 
 // explainedOtherwise reports whether a finding about the whole workload, or about a hop, covers a failing name.
-func (s *subject) explainedOtherwise(n *summary.Name) bool {
-	mostly := func(sign summary.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
+func (s *subject) explainedOtherwise(n *tally.Name) bool {
+	mostly := func(sign tally.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
 	return isLibraryProbe(n.Name) || isReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
-		mostly(summary.Stopped) || mostly(summary.Garbled) || s.lostItsSearch(n) || s.inDispute(s.Workload, n) ||
-		mostly(summary.Misaddressed) || mostly(summary.Unassembled) || mostly(summary.Stranded) ||
-		n.Outcome == analyze.Failed && (mostly(summary.NoTCP) || s.hasCause(n) || (s.dropping || s.oneWay) && mostly(summary.TimedOut))
+		mostly(tally.Stopped) || mostly(tally.Garbled) || s.lostItsSearch(n) || s.answersDiffer(s.Workload, n) ||
+		mostly(tally.Misaddressed) || mostly(tally.Unassembled) || mostly(tally.DroppedOnNode) ||
+		n.Outcome == analyze.Failed && (mostly(tally.NoTCP) || s.hasCause(n) || (s.dropping || s.oneWay) && mostly(tally.TimedOut))
 }
 
 // unresolved does not say of a whole domain what holds only for some of its names.
-func unresolved(n *summary.Name) string {
+func unresolved(n *tally.Name) string {
 	switch {
 	case !n.Folded:
 		return n.Name + " does not resolve"
-	case n.Name == summary.OtherName:
+	case n.Name == tally.OtherName:
 		return "some rare names do not resolve"
 	}
 	return "some names under " + strings.TrimPrefix(n.Name, "*.") + " do not resolve"
 }
 
-func failures(n *summary.Name) string {
+func failures(n *tally.Name) string {
 	subject, verb := n.Name+" was", "not found"
 	if n.Folded {
 		subject = "Many different names, counted as " + n.Name + ", were"
@@ -103,13 +103,13 @@ func failures(n *summary.Name) string {
 		verb = "left unresolved by errors or timeouts"
 	}
 	text := fmt.Sprintf("%s %s in %s (%s)", subject, verb, phrase.Count(n.Lookups, "lookup"), phrase.Count(n.Queries, "query"))
-	if uint64(n.Signs[summary.AtStart]) == n.Lookups {
+	if uint64(n.Signs[tally.AtStart]) == n.Lookups {
 		return text + ", all just after the pod started."
 	}
 	return text + "."
 }
 
-func recovery(failed, resolved *summary.Name) string {
+func recovery(failed, resolved *tally.Name) string {
 	if resolved.First.Before(failed.First) {
 		return " It has resolved since."
 	}

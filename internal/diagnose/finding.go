@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
 
 // A Finding is one diagnosis, in the user's own names and numbers.
@@ -17,10 +17,10 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	// Subject is what it is about. With the ID, it identifies the finding from one report to the next.
 	Subject string `json:"subject"`
-	// Active is false for a fault that was seen to end, or has not shown for [record.RecentPeriod].
-	Active    bool        `json:"active"`
-	FirstSeen record.Time `json:"first_seen"`
-	LastSeen  record.Time `json:"last_seen"`
+	// Active is false for a fault that was seen to end, or has not shown for ten minutes.
+	Active    bool          `json:"active"`
+	FirstSeen snapshot.Time `json:"first_seen"`
+	LastSeen  snapshot.Time `json:"last_seen"`
 	// Affected lists the workloads that suffer.
 	Affected []workload.Ref `json:"affected"`
 
@@ -42,7 +42,7 @@ type Finding struct {
 
 	// weight, in queries, orders findings of equal severity.
 	weight uint64
-	seen   record.Span
+	seen   snapshot.Span
 	// healed is set if the fault was seen to end, and interrupted if all was well at some time after it began.
 	healed, interrupted bool
 	// onlyCosts is set if no lookup goes wrong for it.
@@ -121,9 +121,9 @@ func (f *Finding) heal(proof string) {
 // asOf dates a finding, in a period that ends at some time. One that has merely
 // not shown of late keeps its severity, since nothing says that it was fixed.
 func (f Finding) asOf(end time.Time) Finding {
-	f.FirstSeen, f.LastSeen = record.Time(f.seen.First.Time()), record.Time(f.seen.Last.Time())
+	f.FirstSeen, f.LastSeen = snapshot.Time(f.seen.First.Time()), snapshot.Time(f.seen.Last.Time())
 	f.Hop = cmp.Or(f.Hop, InWorkload)
-	f.Active = !f.healed && end.Sub(f.seen.Last.Time()) < record.RecentPeriod
+	f.Active = !f.healed && end.Sub(f.seen.Last.Time()) < snapshot.RecentPeriod
 	return f
 }
 

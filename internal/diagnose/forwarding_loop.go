@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // forwardingLoop finds servers that forward to a Service of which they are a replica.
@@ -18,7 +18,7 @@ func forwardingLoop(h *hops) (found []*cause) {
 			members[membership{p.Asked, p.Server}] = true
 		}
 	}
-	circles := func(p *record.Path) bool {
+	circles := func(p *snapshot.Path) bool {
 		// A proxy on the node is known by the address that it stands in for.
 		return p.Forwarder != p.Asked && (members[membership{p.Asked, p.Forwarder}] || h.cluster.isEndpoint(p.Asked, p.Forwarder))
 	}
@@ -45,7 +45,7 @@ func forwardingLoop(h *hops) (found []*cause) {
 		}
 		found = append(found, &cause{
 			Finding:  f.about(service).conclude(fault),
-			explains: func(p *record.Path) bool { return p.External && members[membership{service, p.Server}] },
+			explains: func(p *snapshot.Path) bool { return p.External && members[membership{service, p.Server}] },
 		})
 	}
 	return found

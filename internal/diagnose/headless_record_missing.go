@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 )
 
-func headlessRecordMissing(s *subject, n *summary.Name) *Finding {
+func headlessRecordMissing(s *subject, n *tally.Name) *Finding {
 	part, qualified := s.clusterPart(n.Name)
 	labels := strings.Split(part, ".")
 	if len(labels) == 2 && !qualified {

@@ -5,24 +5,25 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // A hearing is what a verdict is made from.
 type hearing struct {
-	set *record.Set
+	set *snapshot.Set
 	// faults and costs are active and above info. over holds the others that once mattered, latest first.
 	faults, costs, over []Finding
 	outcomes            [analyze.Unknown + 1]uint64
 	lookups             uint64
-	latencies           summary.Latencies
+	latencies           tally.Latencies
 }
 
-func hear(set *record.Set, findings []Finding) *hearing {
+func hear(set *snapshot.Set, findings []Finding) *hearing {
 	h := &hearing{set: set}
 	for _, f := range findings {
 		switch {
@@ -47,7 +48,7 @@ func hear(set *record.Set, findings []Finding) *hearing {
 }
 
 // Doubt says why a set is too thin to show that nothing is wrong, or returns "".
-func Doubt(set *record.Set) string { return hear(set, nil).doubt() }
+func Doubt(set *snapshot.Set) string { return hear(set, nil).doubt() }
 
 func (h *hearing) doubt() string {
 	var missing []string
@@ -60,8 +61,8 @@ func (h *hearing) doubt() string {
 	switch {
 	case len(missing) > 0:
 		return phrase.List(missing) + " did not give a whole answer"
-	case h.lookups == 0 && h.set.Forgotten() != "":
-		return h.set.Forgotten()
+	case h.lookups == 0 && coverage.Forgotten(h.set) != "":
+		return coverage.Forgotten(h.set)
 	case h.lookups == 0 && h.set.Recent != h.set.Total:
 		return "no lookups were seen in the last " + recentPeriod
 	case h.lookups == 0:
@@ -82,7 +83,7 @@ func (h *hearing) doubt() string {
 
 // mostlyOver reports whether a fault that is over took half of the period. Then that is what the period was chosen for.
 func (h *hearing) mostlyOver() bool {
-	return len(h.over) > 0 && record.SpanOf(h.set.Total.Start, h.set.Total.End).ShareIn(h.over[0].seen) >= 0.5
+	return len(h.over) > 0 && snapshot.SpanOf(h.set.Total.Start, h.set.Total.End).ShareIn(h.over[0].seen) >= 0.5
 }
 
 // gather returns the first finding, with the victims and the beginning of all that say the same, and the others.

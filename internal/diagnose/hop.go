@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 // hops is the way that queries take, as all nodes saw it together.
@@ -21,7 +21,7 @@ import (
 // end to the near one, and each takes the trouble that it explains out of the views.
 type hops struct {
 	cluster *cluster
-	tallies *summary.Summary
+	tallies *tally.Summary
 	views   []*view
 	causes  []*cause
 	// silences are what the rules leave unexplained of the clients' losses.
@@ -30,7 +30,7 @@ type hops struct {
 
 // A view is one node's traffic, by leg.
 type view struct {
-	*record.Node
+	*snapshot.Node
 	name                       string
 	clients, served, forwarded traffic
 	// byWorkload is made when it is first needed.
@@ -40,8 +40,8 @@ type view struct {
 // pathsOf returns a workload's paths, with the trouble that rules have set aside.
 func (v *view) pathsOf(ref workload.Ref) traffic {
 	if v.byWorkload == nil {
-		named := trafficOf(v.Node).where(func(p *record.Path) bool { return p.Client != nil })
-		v.byWorkload = groupBy(named, func(p *record.Path) workload.Ref { return p.Client.Workload })
+		named := trafficOf(v.Node).where(func(p *snapshot.Path) bool { return p.Client != nil })
+		v.byWorkload = groupBy(named, func(p *snapshot.Path) workload.Ref { return p.Client.Workload })
 	}
 	return v.byWorkload[ref]
 }
@@ -50,7 +50,7 @@ func (v *view) pathsOf(ref workload.Ref) traffic {
 type cause struct {
 	Finding
 	// explains reports whether it accounts for a path's trouble, given that the times agree. It may be nil.
-	explains func(*record.Path) bool
+	explains func(*snapshot.Path) bool
 	// zone, if set, holds all the names that it harms.
 	zone string
 }
@@ -61,16 +61,16 @@ var hopRules = []func(*hops) []*cause{
 	(*hops).findSilences, unseenUpstream, pathLoss, serverSilent,
 }
 
-func judgeHops(set *record.Set, c *cluster) *hops {
+func judgeHops(set *snapshot.Set, c *cluster) *hops {
 	h := &hops{cluster: c, tallies: set.Total}
 	for _, node := range set.Nodes {
 		if node.Timeline == nil && set.Rest.Nodes > 0 {
 			continue
 		}
-		legs := groupBy(trafficOf(node), func(p *record.Path) record.Leg { return p.Leg })
-		v := &view{Node: node, clients: legs[record.ClientLeg], served: legs[record.ServerLeg], forwarded: legs[record.UpstreamLeg]}
+		legs := groupBy(trafficOf(node), func(p *snapshot.Path) snapshot.Leg { return p.Leg })
+		v := &view{Node: node, clients: legs[snapshot.ClientLeg], served: legs[snapshot.ServerLeg], forwarded: legs[snapshot.UpstreamLeg]}
 		// That a response was not delivered is known for sure, and has a finding of its own.
-		v.clients = v.clients.acquit(func(p *record.Path) bool { return p.Undelivered*2 > p.Lost })
+		v.clients = v.clients.acquit(func(p *snapshot.Path) bool { return p.Undelivered*2 > p.Lost })
 		v.name, h.views = c.nodeOf(v), append(h.views, v)
 		if !v.Live && v.name == v.Name && len(set.Nodes) == 1 {
 			v.name = "the captured node" // and not its file
@@ -92,7 +92,7 @@ func (h *hops) accept(c *cause) {
 		return
 	}
 	during := c.during()
-	explained := func(p *record.Path) bool {
+	explained := func(p *snapshot.Path) bool {
 		if !troubleOf(p).Overlaps(during) || !c.explains(p) {
 			return false
 		}
@@ -107,13 +107,13 @@ func (h *hops) accept(c *cause) {
 }
 
 // during allows for a client's query coming before those that are forwarded for it, and its retry after.
-func (c *cause) during() record.Span { return c.seen.Widen(6 * time.Second) }
+func (c *cause) during() snapshot.Span { return c.seen.Widen(6 * time.Second) }
 
 // addVictims completes the list with the workloads that had the same trouble on the nodes that were not judged.
-func (c *cause) addVictims(troubled []record.Path) {
+func (c *cause) addVictims(troubled []snapshot.Path) {
 	explains := c.explains
 	if server, err := netip.ParseAddr(c.Server); explains == nil && err == nil {
-		explains = func(p *record.Path) bool { return p.Server == server }
+		explains = func(p *snapshot.Path) bool { return p.Server == server }
 	}
 	for i := range troubled {
 		if p := &troubled[i]; explains != nil && troubleOf(p).Overlaps(c.during()) && explains(p) {
@@ -125,10 +125,10 @@ func (c *cause) addVictims(troubled []record.Path) {
 }
 
 // troubleOf returns when a path's queries were lost, late or failed.
-func troubleOf(p *record.Path) record.Span {
+func troubleOf(p *snapshot.Path) snapshot.Span {
 	switch {
 	case !p.Troubled():
-		return record.Span{}
+		return snapshot.Span{}
 	case p.Failed > 0:
 		return p.Losses.Union(p.Answers)
 	}
@@ -136,7 +136,7 @@ func troubleOf(p *record.Path) record.Span {
 }
 
 // harming returns the causes that a workload suffered from at some time in a span.
-func (h *hops) harming(ref workload.Ref, span record.Span) []*cause {
+func (h *hops) harming(ref workload.Ref, span snapshot.Span) []*cause {
 	return slices.DeleteFunc(slices.Clone(h.causes), func(c *cause) bool {
 		return !c.seen.Widen(steady).Overlaps(span) || !slices.Contains(c.Affected, ref)
 	})
@@ -156,13 +156,13 @@ func faultsBy(sightings []*silence, key func(*silence) netip.Addr) (faults [][]*
 
 func byServer(s *silence) netip.Addr { return s.server }
 
-// A tally is what the sightings of one fault have together.
-type tally struct {
-	record.Flow
+// A harmTally is what the sightings of one fault have together.
+type harmTally struct {
+	snapshot.Flow
 	paths traffic
 }
 
-func tallyOf(sightings []*silence) (t tally) {
+func tallyOf(sightings []*silence) (t harmTally) {
 	for _, s := range sightings {
 		t.Add(&s.Flow)
 		t.Answered, t.paths = t.Answered+s.answered, append(t.paths, s.paths...)
@@ -207,13 +207,13 @@ func (f Finding) about(addr netip.Addr) Finding {
 func together(silences []*silence) (faults [][]*silence) {
 	const maxFaults = 4
 	slices.SortStableFunc(silences, func(a, b *silence) int { return cmp.Compare(a.Losses.First, b.Losses.First) })
-	var reach record.Instant
+	var reach snapshot.Instant
 	for _, s := range silences {
 		if len(faults) == 0 || s.Losses.First > reach {
 			faults = append(faults, nil)
 		}
 		faults[len(faults)-1] = append(faults[len(faults)-1], s)
-		reach = max(reach, min(s.until, s.Losses.Last.Add(record.RecentPeriod)))
+		reach = max(reach, min(s.until, s.Losses.Last.Add(snapshot.RecentPeriod)))
 	}
 	return faults[max(0, len(faults)-maxFaults):]
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 // An incident is a story about a world. It wants the findings above info, with ! for a critical one.
@@ -405,7 +405,7 @@ func TestTheTimeIsDividedBetweenTheHops(t *testing.T) {
 	// web made 181 lookups, 90 of them for outside names.
 	d := w.diagnose(t).Waits[workload.Ref{Namespace: "shop", Kind: "Pod", Name: "web"}]
 	round := func(d time.Duration) time.Duration { return d.Round(200 * time.Millisecond) }
-	kit.Equal(t, "the division", diagnose.Division{Server: 1800 * time.Millisecond, Upstream: 9 * time.Second}, diagnose.Division{
+	kit.Equal(t, "the division", diagnose.WaitBreakdown{Server: 1800 * time.Millisecond, Upstream: 9 * time.Second}, diagnose.WaitBreakdown{
 		Path: round(d.Path), Server: round(d.Server), Upstream: round(d.Upstream), Lost: d.Lost, Undivided: d.Undivided,
 	})
 }

@@ -5,13 +5,13 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-func hostNetworkPolicy(s *subject, n *summary.Name) *Finding {
+func hostNetworkPolicy(s *subject, n *tally.Name) *Finding {
 	if s.Ref != workload.Host || !s.needsSearch(n.Name) && !strings.Contains(n.Name, ".svc.") {
 		return nil
 	}
@@ -33,7 +33,7 @@ func hostNetworkPolicy(s *subject, n *summary.Name) *Finding {
 
 // clusterDNS returns the addresses at which cluster names were asked through a
 // cluster's search list, or were found, and those at which they were found.
-func clusterDNS(s *summary.Summary) (asked, found map[netip.Addr]bool) {
+func clusterDNS(s *tally.Summary) (asked, found map[netip.Addr]bool) {
 	asked, found = map[netip.Addr]bool{}, map[netip.Addr]bool{}
 	for _, w := range s.Workloads {
 		_, domain := w.Settings.ClusterDomain()

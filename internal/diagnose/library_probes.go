@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -15,7 +15,7 @@ func isLibraryProbe(name string) bool {
 }
 
 func libraryProbes(s *subject) []Finding {
-	names, total := s.where(func(n *summary.Name) bool { return n.Outcome != analyze.Resolved && isLibraryProbe(n.Name) })
+	names, total := s.where(func(n *tally.Name) bool { return n.Outcome != analyze.Resolved && isLibraryProbe(n.Name) })
 	if len(names) == 0 {
 		return nil
 	}

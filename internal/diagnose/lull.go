@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 )
 
 // This file tells the end of a workload's trouble from a lull in it.
@@ -20,7 +20,7 @@ func (s *subject) endIfOver(f Finding, harm func(traffic) traffic) Finding {
 		return f
 	}
 	// An earlier fault says nothing about this one's lulls.
-	sinceItBegan := func(p *record.Path) bool { return max(p.Answers.Last, p.Losses.Last) >= f.seen.First }
+	sinceItBegan := func(p *snapshot.Path) bool { return max(p.Answers.Last, p.Losses.Last) >= f.seen.First }
 	var victims traffic
 	for _, v := range s.hops.views {
 		for _, own := range groupBy(v.pathsOf(s.Ref).where(sinceItBegan), clientOf) {
@@ -40,11 +40,11 @@ func (s *subject) endIfOver(f Finding, harm func(traffic) traffic) Finding {
 
 // recovered reports whether answers have come too often for luck since the last loss
 // and some later time, and for twice as long as they ever did between two losses.
-func (t traffic) recovered(since record.Instant) bool {
+func (t traffic) recovered(since snapshot.Instant) bool {
 	sum := t.total()
 	since = max(since, sum.Losses.Last)
 	during, _ := t.within(sum.Losses.Widen(time.Second))
-	after, _ := t.within(record.Span{First: since, Last: forever})
+	after, _ := t.within(snapshot.Span{First: since, Last: forever})
 	return sum.Answers.Last.Sub(since) >= max(steady, 2*t.longestLull()) && beyondLuck(after, during/(during+float64(sum.Lost)))
 }
 
@@ -56,8 +56,8 @@ func beyondLuck(answered, share float64) bool {
 
 // longestLull returns the longest time between two losses.
 func (t traffic) longestLull() (longest time.Duration) {
-	lossy := t.where(func(p *record.Path) bool { return p.Lost > 0 })
-	slices.SortFunc(lossy, func(a, b *record.Path) int { return cmp.Compare(a.Losses.First, b.Losses.First) })
+	lossy := t.where(func(p *snapshot.Path) bool { return p.Lost > 0 })
+	slices.SortFunc(lossy, func(a, b *snapshot.Path) int { return cmp.Compare(a.Losses.First, b.Losses.First) })
 	latest := lossy[0].Losses.Last
 	for _, p := range lossy[1:] {
 		longest, latest = max(longest, p.Losses.First.Sub(latest)), max(latest, p.Losses.Last)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
 const (
@@ -14,7 +14,7 @@ const (
 	maxNameLen  = 253
 )
 
-func malformedName(s *subject, n *summary.Name) *Finding {
+func malformedName(s *subject, n *tally.Name) *Finding {
 	_, written, hasDomain := strings.Cut(n.Name, ".svc.")
 	skipped := slices.DeleteFunc(slices.Clone(s.Settings.Search), func(suffix string) bool {
 		return len(n.Name)+1+len(suffix) <= maxNameLen

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // nameNotFound is the finding for a failing name that no other rule explains.
-func nameNotFound(s *subject, n *summary.Name) *Finding {
+func nameNotFound(s *subject, n *tally.Name) *Finding {
 	f := &Finding{
 		ID:   "name-not-found",
 		Fix:  "Correct the name in the workload's configuration, or create what it refers to.",
@@ -42,12 +42,12 @@ func nameNotFound(s *subject, n *summary.Name) *Finding {
 }
 
 // lacksOneType reports whether lookups that were not found asked for one type, and met a name that exists without it.
-func lacksOneType(n *summary.Name) bool {
+func lacksOneType(n *tally.Name) bool {
 	return n.Outcome == analyze.NotFound && n.Types == 1 && !n.Folded && n.Missing+n.Searched+n.Lookups <= n.Queries
 }
 
 // resolved returns the lookups of a name that resolved, or nil. A full name that does is counted under its shortest spelling.
-func (s *subject) resolved(name string) *summary.Name {
+func (s *subject) resolved(name string) *tally.Name {
 	for _, suffix := range s.Settings.Search {
 		if stem, ok := strings.CutSuffix(name, "."+suffix); ok {
 			if n := s.Name(stem, analyze.Resolved); n != nil && n.Suffix == suffix {

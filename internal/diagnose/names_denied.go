@@ -5,19 +5,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // A denial is one workload's lookups of a name that DNS said does not exist.
 type denial struct {
-	*summary.Name
+	*tally.Name
 	by workload.Ref
 	// resolved holds its other lookups of that name, and may be nil.
-	resolved *summary.Name
+	resolved *tally.Name
 }
 
 // namesDenied finds the denials that are DNS's fault, and not that of whoever asks.
@@ -25,7 +25,7 @@ func namesDenied(e *evidence, end time.Time) (findings []Finding) {
 	var services, outside []denial
 	for _, w := range e.tallies.Workloads {
 		for _, n := range w.Names {
-			if n.Outcome != analyze.NotFound || n.Folded || n.Partial || e.inDispute(w, n) {
+			if n.Outcome != analyze.NotFound || n.Folded || n.Partial || e.answersDiffer(w, n) {
 				continue
 			}
 			switch d := (denial{n, w.Ref, w.Name(n.Name, analyze.Resolved)}); {
@@ -43,7 +43,7 @@ func namesDenied(e *evidence, end time.Time) (findings []Finding) {
 }
 
 // deniesService reports whether cluster DNS denied the name of a Service that had long been there.
-func (e *evidence) deniesService(w *summary.Workload, n *summary.Name) bool {
+func (e *evidence) deniesService(w *tally.Workload, n *tally.Name) bool {
 	// With any other result than NXDOMAIN, the Service may only lack the type that was asked for.
 	if n.Missing != n.Queries || e.cluster.byAddr[n.Asked] == nil {
 		return false
@@ -71,13 +71,13 @@ func (e *evidence) deniedServices(denials []denial) []Finding {
 	return []Finding{e.blameForDenials(f, denials)}
 }
 
-func isOutside(resolved *summary.Name) bool {
-	return !resolved.Folded && resolved.Signs[summary.Suffixed] == 0 && summary.IsComplete(resolved.Name)
+func isOutside(resolved *tally.Name) bool {
+	return !resolved.Folded && resolved.Signs[tally.Suffixed] == 0 && tally.IsComplete(resolved.Name)
 }
 
 // vanished reports whether a name resolved, and was then denied for a time. A client that asks for
 // one type after the other, and is denied one of them, has both results within moments, again and again.
-func vanished(denied, resolved *summary.Name) bool {
+func vanished(denied, resolved *tally.Name) bool {
 	const apart = time.Second
 	noAddress := denied.Result == analyze.NXDomain || denied.Result == analyze.NoData && denied.Types == 2
 	return noAddress && denied.First.Sub(resolved.First) >= apart && denied.Last.Sub(resolved.Last).Abs() >= apart
@@ -94,7 +94,7 @@ func (e *evidence) deniedOutside(denials []denial) []Finding {
 	names, lookups := countDenials(denials)
 	domains, spared := map[string]bool{}, map[string]bool{}
 	for _, name := range names {
-		domains[summary.Domain(name)] = true
+		domains[tally.Domain(name)] = true
 	}
 	if len(names) < noticeable || len(domains) < leastDomains || lookups < persistent {
 		return nil
@@ -129,13 +129,13 @@ func countDenials(denials []denial) (names []string, lookups uint64) {
 // blameForDenials completes a finding, and spares the workloads one of their own for each name.
 func (e *evidence) blameForDenials(f Finding, denials []denial) Finding {
 	f.ID = "names-denied"
-	var resolvedAgain record.Instant
+	var resolvedAgain snapshot.Instant
 	for _, d := range denials {
 		span := spanOf(d.Name)
 		f.seen, f.weight, f.Affected = f.seen.Union(span), f.weight+d.Queries, append(f.Affected, d.by)
-		e.disputed[d.Name.Name] = e.disputed[d.Name.Name].Union(span)
+		e.misanswered[d.Name.Name] = e.misanswered[d.Name.Name].Union(span)
 		if d.resolved != nil {
-			resolvedAgain = max(resolvedAgain, record.InstantOf(d.resolved.Last))
+			resolvedAgain = max(resolvedAgain, snapshot.InstantOf(d.resolved.Last))
 		}
 	}
 	slices.SortFunc(f.Affected, workload.Ref.Compare)

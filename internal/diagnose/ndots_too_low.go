@@ -4,17 +4,17 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // ndotsTooLow explains a partial cluster name that was asked as written, and not searched afterwards.
-func ndotsTooLow(s *subject, n *summary.Name) *Finding {
+func ndotsTooLow(s *subject, n *tally.Name) *Finding {
 	// A client that has never searched shows no ndots either.
 	ndotsKnown := s.Settings.Source != analyze.SourceTraffic || s.Walks.Searched > 0
 	byNdots := ndotsKnown && strings.Count(n.Name, ".") >= s.Settings.Ndots
-	if n.Signs[summary.BareOnly] == 0 || !byNdots || !s.needsSearch(n.Name) || s.namespace == "" {
+	if n.Signs[tally.BareOnly] == 0 || !byNdots || !s.needsSearch(n.Name) || s.namespace == "" {
 		return nil
 	}
 	return tooLow(n.Name, fmt.Sprintf(" With ndots:%d it was asked as written, and the client did not search afterwards, as musl does not.", s.Settings.Ndots))
@@ -22,10 +22,10 @@ func ndotsTooLow(s *subject, n *summary.Name) *Finding {
 
 // ndotsTooLowButResolved finds partial cluster names that leave the cluster before they are searched.
 func ndotsTooLowButResolved(s *subject) []Finding {
-	names, total := s.where(func(n *summary.Name) bool {
+	names, total := s.where(func(n *tally.Name) bool {
 		// With fewer dots, the client ignores ndots, as Erlang does. Raising it would change nothing.
 		byNdots := strings.Count(n.Name, ".") >= s.Settings.Ndots
-		return n.Outcome == analyze.Resolved && !n.Folded && n.Signs[summary.BareFirst] > 0 && byNdots && s.inCluster(n.Suffix)
+		return n.Outcome == analyze.Resolved && !n.Folded && n.Signs[tally.BareFirst] > 0 && byNdots && s.inCluster(n.Suffix)
 	})
 	if total.Lookups < noticeable {
 		return nil

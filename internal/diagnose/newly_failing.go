@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -21,7 +21,7 @@ type Past struct {
 }
 
 // Against adds the names that resolved in a baseline and fail now, and judges again.
-func (d *Diagnosis) Against(set *record.Set, baseline map[workload.Ref][]Past) {
+func (d *Diagnosis) Against(set *snapshot.Set, baseline map[workload.Ref][]Past) {
 	for _, w := range set.Clients() {
 		if found := newlyFailing(w, baseline[w.Ref]); len(found) > 0 {
 			d.Workloads[w.Ref] = slices.SortedFunc(slices.Values(append(found, d.Workloads[w.Ref]...)), Compare)
@@ -30,7 +30,7 @@ func (d *Diagnosis) Against(set *record.Set, baseline map[workload.Ref][]Past) {
 	d.Verdict = verdictOn(set, d.Findings())
 }
 
-func newlyFailing(w *summary.Workload, baseline []Past) (findings []Finding) {
+func newlyFailing(w *tally.Workload, baseline []Past) (findings []Finding) {
 	// A name's spelling is read from the wire, and can differ once it fails or ndots changes.
 	written, expanded := map[string]Past{}, map[string]Past{}
 	for _, past := range baseline {
@@ -64,7 +64,7 @@ func newlyFailing(w *summary.Workload, baseline []Past) (findings []Finding) {
 		}
 		if n.Outcome == analyze.Failed {
 			f.Hop = Unplaced
-		} else if n.Signs[summary.BareFirst] > 0 && !summary.IsComplete(n.Name) {
+		} else if n.Signs[tally.BareFirst] > 0 && !tally.IsComplete(n.Name) {
 			f.Evidence += fmt.Sprintf(" Under ndots:%d it is asked as written first, and musl stops there.", w.Settings.Ndots)
 			f.Fix = "Restore the earlier ndots, or write " + n.Name + " in full."
 			f.Risk = "The earlier ndots brings the earlier waste back."
@@ -75,7 +75,7 @@ func newlyFailing(w *summary.Workload, baseline []Past) (findings []Finding) {
 }
 
 // failsMore tells a name that has broken from the odd timeout, and from one that failed as often before. resolved may be nil.
-func failsMore(failing, resolved *summary.Name, past Past) bool {
+func failsMore(failing, resolved *tally.Name, past Past) bool {
 	share := 1.0
 	if resolved != nil {
 		share = float64(failing.Lookups) / float64(failing.Lookups+resolved.Lookups)

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // noDNSEndpoints finds a Service's address at which queries are not even translated, and kube-proxy or the objects say why.
@@ -16,7 +16,7 @@ func noDNSEndpoints(h *hops) (found []*cause) {
 		for addr, t := range groupBy(v.clients, askedOf) {
 			// Connection tracking can keep a few flows going, to replicas that are no endpoints any more.
 			for _, e := range t.spells(t, 2) {
-				untranslated := e.paths.where(func(p *record.Path) bool { return p.Server == addr }).total()
+				untranslated := e.paths.where(func(p *snapshot.Path) bool { return p.Server == addr }).total()
 				if untranslated.Lost*2 > e.Lost && sparesNoClient(e, t) && !h.servedElsewhere(addr, e) {
 					sightings = append(sightings, &silence{episode: e.endedBy(t.outages()), view: v, server: addr})
 				}
@@ -47,21 +47,21 @@ func noDNSEndpoints(h *hops) (found []*cause) {
 		default:
 			continue
 		}
-		found = append(found, &cause{Finding: f, explains: func(p *record.Path) bool { return p.Asked == addr }})
+		found = append(found, &cause{Finding: f, explains: func(p *snapshot.Path) bool { return p.Asked == addr }})
 	}
 	return found
 }
 
 func sparesNoClient(e *episode, t traffic) bool {
 	victims := groupBy(e.paths, clientOf)
-	return !slices.ContainsFunc(t.answeredIn(e.core()), func(p *record.Path) bool { return victims[p.Number] == nil })
+	return !slices.ContainsFunc(t.answeredIn(e.core()), func(p *snapshot.Path) bool { return victims[p.Number] == nil })
 }
 
 // servedElsewhere reports whether any node had answers through a Service all through an episode.
 func (h *hops) servedElsewhere(service netip.Addr, e *episode) bool {
 	return slices.ContainsFunc(h.views, func(v *view) bool {
-		answered, lost := v.clients.where(func(p *record.Path) bool { return p.Asked == service && p.Server != service }).within(e.core())
-		_, untranslated := v.clients.where(func(p *record.Path) bool { return p.Server == service }).within(e.Losses.Widen(steady))
+		answered, lost := v.clients.where(func(p *snapshot.Path) bool { return p.Asked == service && p.Server != service }).within(e.core())
+		_, untranslated := v.clients.where(func(p *snapshot.Path) bool { return p.Server == service }).within(e.Losses.Widen(steady))
 		return answered >= minLostLookups && lost+untranslated == 0
 	})
 }
@@ -69,6 +69,6 @@ func (h *hops) servedElsewhere(service netip.Addr, e *episode) bool {
 // isService reports whether the objects or a translation show an address to be a Service's.
 func (h *hops) isService(addr netip.Addr) bool {
 	return h.cluster.byAddr[addr] != nil || slices.ContainsFunc(h.views, func(v *view) bool {
-		return slices.ContainsFunc(v.clients, func(p *record.Path) bool { return p.Asked == addr && p.Server != addr })
+		return slices.ContainsFunc(v.clients, func(p *snapshot.Path) bool { return p.Asked == addr && p.Server != addr })
 	})
 }

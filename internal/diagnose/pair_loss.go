@@ -3,17 +3,17 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
 func pairLoss(s *subject) []Finding {
-	_, lookups := s.showing(summary.PairLoss)
-	if lookups < noticeable || s.lossy(s.sighted(summary.PairLoss)) {
+	_, lookups := s.showing(tally.PairLoss)
+	if lookups < noticeable || s.lossy(s.sighted(tally.PairLoss)) {
 		return nil
 	}
 	return []Finding{s.endIfOver(Finding{
-		ID: "pair-loss", Hop: OnPath, Severity: severityOf(lookups), weight: lookups, seen: s.sighted(summary.PairLoss),
+		ID: "pair-loss", Hop: OnPath, Severity: severityOf(lookups), weight: lookups, seen: s.sighted(tally.PairLoss),
 		Summary: "lookups lose a query, and wait out a timeout",
 		Evidence: fmt.Sprintf("In %s of %s, A and AAAA left one socket together and only one was answered, until a retry after the timeout: "+
 			"consistent with the connection-tracking race, or with packets being dropped at random.",

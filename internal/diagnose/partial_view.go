@@ -3,11 +3,11 @@ package diagnose
 import (
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
 )
 
 func partialView(s *subject) []Finding {
-	reasons := record.ViewLimits(s.Workload)
+	reasons := coverage.ViewLimits(s.Workload)
 	if len(reasons) == 0 {
 		return nil
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // pathLoss takes the silences for which the servers have an alibi.
@@ -69,7 +69,7 @@ func (h *hops) diesOnNode(s *silence) bool {
 		return h.servedElsewhere(s.asked, s.episode)
 	}
 	// Where BPF redirects them, no query is seen to go on, and a replica's silence would look the same.
-	translated := s.view.clients.answeredIn(s.Losses).where(func(p *record.Path) bool { return p.Asked == s.asked })
+	translated := s.view.clients.answeredIn(s.Losses).where(func(p *snapshot.Path) bool { return p.Asked == s.asked })
 	for _, t := range groupBy(translated, serverOf) {
 		if sum := t.total(); sum.Passed*2 <= sum.Answered {
 			return false
@@ -81,12 +81,12 @@ func (h *hops) diesOnNode(s *silence) bool {
 // witnessFor returns another node whose clients the silent server answered meanwhile, without a loss.
 func (h *hops) witnessFor(s *silence) *view {
 	for _, v := range h.views {
-		t := v.clients.where(func(p *record.Path) bool { return p.Server == s.server })
+		t := v.clients.where(func(p *snapshot.Path) bool { return p.Server == s.server })
 		answered, lost := t.within(s.core())
 		// Each node's cache has the same address. And with clocks that differ, answers from before a failure could pass for an alibi.
 		same := v != s.view && (s.server != s.asked || h.cluster.pods[s.server] != nil)
 		suffers := slices.ContainsFunc(h.silences, func(o *silence) bool {
-			return o.view == v && o.server == s.server && o.Losses.Widen(record.RecentPeriod).Overlaps(s.Losses)
+			return o.view == v && o.server == s.server && o.Losses.Widen(snapshot.RecentPeriod).Overlaps(s.Losses)
 		})
 		if same && !suffers && lost*4*flakyShare <= answered && s.spares(answered) {
 			return v
@@ -100,11 +100,11 @@ func (h *hops) describePath(s *silence, witness *view) (evidence string, nodes [
 	evidence = fmt.Sprintf("%s lost %s from %s, while it answered all from %s.",
 		h.cluster.describe(s.server), phrase.Count(s.Lost, "query"), s.view.name, witness.name)
 	for _, v := range h.views {
-		arrived := v.served.where(func(p *record.Path) bool { return p.Server == s.server })
+		arrived := v.served.where(func(p *snapshot.Path) bool { return p.Server == s.server })
 		if len(arrived) == 0 || v == s.view {
 			continue
 		}
-		if sum := arrived.where(func(p *record.Path) bool { return p.Losses.Overlaps(s.Losses) }).total(); sum.Stuck*2 > s.Lost && arrived.total().Passed > 0 {
+		if sum := arrived.where(func(p *snapshot.Path) bool { return p.Losses.Overlaps(s.Losses) }).total(); sum.Stuck*2 > s.Lost && arrived.total().Passed > 0 {
 			evidence += " They arrived on " + v.name + " and went no further."
 		}
 		return evidence, []string{s.view.name, v.name}

@@ -3,11 +3,11 @@ package diagnose
 import (
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
-func listNames(names []*summary.Name) string {
+func listNames(names []*tally.Name) string {
 	var items []string
 	seen := map[string]bool{}
 	for _, n := range names {

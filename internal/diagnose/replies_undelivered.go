@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
 func repliesUndelivered(s *subject) (findings []Finding) {
-	if names, lookups := s.showing(summary.Misaddressed); lookups >= noticeable {
+	if names, lookups := s.showing(tally.Misaddressed); lookups >= noticeable {
 		findings = append(findings, s.endIfOver(Finding{
-			ID: "replies-undelivered", Hop: OnPath, Severity: Critical, Subject: "source", weight: lookups, seen: s.sighted(summary.Misaddressed),
+			ID: "replies-undelivered", Hop: OnPath, Severity: Critical, Subject: "source", weight: lookups, seen: s.sighted(tally.Misaddressed),
 			Summary: "pods reject replies that come from the wrong address",
 			Evidence: fmt.Sprintf("In %s, queries went to %s but the replies reached the pod from %s, so it rejected them. "+
 				"That is consistent with a bridge that passes replies on without translating them back.", phrase.Count(lookups, "lookup"), names[0].Asked, s.wrongSources()),
@@ -21,9 +21,9 @@ func repliesUndelivered(s *subject) (findings []Finding) {
 			Risk: "masquerade-all also hides it, but takes the client's address from every Service and policy.",
 		}, traffic.undelivered))
 	}
-	if names, lookups := s.showing(summary.Unassembled); lookups >= noticeable {
+	if names, lookups := s.showing(tally.Unassembled); lookups >= noticeable {
 		findings = append(findings, Finding{
-			ID: "replies-undelivered", Hop: OnPath, Severity: Warning, Subject: "fragments", weight: lookups, seen: s.sighted(summary.Unassembled), Name: names[0].Name,
+			ID: "replies-undelivered", Hop: OnPath, Severity: Warning, Subject: "fragments", weight: lookups, seen: s.sighted(tally.Unassembled), Name: names[0].Name,
 			Summary: "large answers lose their fragments",
 			Evidence: fmt.Sprintf("In %s of %s, the answer came in IP fragments and the client asked again after its timeout: consistent with later fragments being dropped.",
 				phrase.Count(lookups, "lookup"), listNames(names)),
@@ -36,12 +36,12 @@ func repliesUndelivered(s *subject) (findings []Finding) {
 
 func repliesStranded(s *subject) []Finding {
 	const oneIn = 20 // any busy node drops the odd packet
-	_, lookups := s.showing(summary.Stranded)
+	_, lookups := s.showing(tally.DroppedOnNode)
 	if lookups < noticeable || lookups*oneIn < s.Lookups || s.dropping {
 		return nil
 	}
 	f := Finding{
-		ID: "replies-undelivered", Hop: OnPath, Severity: severityOf(lookups), Subject: "stranded", weight: lookups, seen: s.sighted(summary.Stranded),
+		ID: "replies-undelivered", Hop: OnPath, Severity: severityOf(lookups), Subject: "stranded", weight: lookups, seen: s.sighted(tally.DroppedOnNode),
 		Summary: "replies reach a pod's node, but not the pod",
 		Evidence: fmt.Sprintf("In %s of %s, replies came into the pod's node and went no further, and the client's retries show that it missed them.",
 			phrase.Number(lookups), phrase.Count(s.Lookups, "lookup")),
@@ -70,7 +70,7 @@ func (s *subject) getsNoReplies() bool {
 func (s *subject) wrongSources() string {
 	var rejected traffic
 	for _, v := range s.hops.views {
-		rejected = append(rejected, v.pathsOf(s.Ref).where(func(p *record.Path) bool { return p.Undelivered > 0 && p.Server != p.Asked })...)
+		rejected = append(rejected, v.pathsOf(s.Ref).where(func(p *snapshot.Path) bool { return p.Undelivered > 0 && p.Server != p.Asked })...)
 	}
 	return cmp.Or(s.hops.describeAll(rejected.addresses(serverOf)), "another address")
 }

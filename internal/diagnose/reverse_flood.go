@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -20,7 +20,7 @@ func isReverse(name string) bool {
 func reverseFlood(s *subject) []Finding {
 	const minAddresses = 20
 	lookups, addresses := map[string]uint64{}, uint64(0)
-	names, failed := s.where(func(n *summary.Name) bool {
+	names, failed := s.where(func(n *tally.Name) bool {
 		block := privateBlock(n.Name)
 		if block == "" || n.Outcome == analyze.Resolved {
 			return false
@@ -31,7 +31,7 @@ func reverseFlood(s *subject) []Finding {
 		}
 		return true
 	})
-	_, all := s.where(func(n *summary.Name) bool { return isReverse(n.Name) })
+	_, all := s.where(func(n *tally.Name) bool { return isReverse(n.Name) })
 	if addresses < minAddresses || failed.Lookups*2 <= all.Lookups {
 		return nil
 	}

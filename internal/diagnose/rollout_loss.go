@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 func rolloutLoss(h *hops) (found []*cause) {
 	var sightings []*silence
 	for _, v := range h.views {
-		for replica, t := range groupBy(v.clients.where(func(p *record.Path) bool { return p.Server != p.Asked }), serverOf) {
+		for replica, t := range groupBy(v.clients.where(func(p *snapshot.Path) bool { return p.Server != p.Asked }), serverOf) {
 			if e := t.lastLosses(); e != nil && h.hasLeft(v, replica, t.total(), e) {
 				sightings = append(sightings, &silence{episode: e, view: v, server: replica, asked: t[0].Asked})
 			}
@@ -44,14 +44,14 @@ func rolloutLoss(h *hops) (found []*cause) {
 		found = append(found, &cause{
 			Finding: f.about(replicas[0]).conclude(fault),
 			// A query for a pod that has gone from this node is not seen translated.
-			explains: func(p *record.Path) bool { return p.Server == service || slices.Contains(replicas, p.Server) },
+			explains: func(p *snapshot.Path) bool { return p.Server == service || slices.Contains(replicas, p.Server) },
 		})
 	}
 	return found
 }
 
 // hasLeft reports whether the losses after a replica's last answer are those of its leaving.
-func (h *hops) hasLeft(v *view, replica netip.Addr, all record.Flow, e *episode) bool {
+func (h *hops) hasLeft(v *view, replica netip.Addr, all snapshot.Flow, e *episode) bool {
 	service := e.paths[0].Asked
 	_, known := h.cluster.readyEndpoints(service)
 	stillAsked := all.Unseen > 0
@@ -67,6 +67,6 @@ func (h *hops) hasLeft(v *view, replica netip.Addr, all record.Flow, e *episode)
 	if known {
 		since = max(e.Losses.First, since.Add(-resolverTimeout))
 	}
-	answered, _ := v.clients.where(func(p *record.Path) bool { return p.Asked == service }).within(record.Span{First: since, Last: forever})
+	answered, _ := v.clients.where(func(p *snapshot.Path) bool { return p.Asked == service }).within(snapshot.Span{First: since, Last: forever})
 	return answered >= minLostQueries
 }

@@ -7,21 +7,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 func searchAmplification(s *subject) []Finding {
 	// A lower ndots has ended the waste of a name if the latest pod asks for it as written, or for others and would for this one.
-	_, lastBareFirst := s.Seen.Of(summary.BareFirst)
-	cured := func(n *summary.Name) bool {
+	_, lastBareFirst := s.Seen.Of(tally.BareFirst)
+	cured := func(n *tally.Name) bool {
 		since := n.Last
-		if n.Signs[summary.BareFirst] == 0 {
+		if n.Signs[tally.BareFirst] == 0 {
 			since = lastBareFirst.Add(-time.Second)
 		}
-		return since.After(n.LastWasted) && n.Signs[summary.Suffixed] == 0 && strings.Count(n.Name, ".") >= s.Settings.Ndots
+		return since.After(n.LastWasted) && n.Signs[tally.Suffixed] == 0 && strings.Count(n.Name, ".") >= s.Settings.Ndots
 	}
 	findings := wastedSearches(s, cured)
 	for i := range findings {
@@ -30,30 +30,30 @@ func searchAmplification(s *subject) []Finding {
 		f.Fix, f.Risk, f.Spellings = "None: the change is in place.", "Raising ndots again would bring the waste back.", nil
 	}
 	// A client that loses a query goes on to the next suffix, which is no fault of its search list.
-	lasting := func(n *summary.Name) bool {
-		return !cured(n) && (uint64(n.Signs[summary.TimedOut])*2 <= n.Lookups || !s.hasCause(n))
+	lasting := func(n *tally.Name) bool {
+		return !cured(n) && (uint64(n.Signs[tally.TimedOut])*2 <= n.Lookups || !s.hasCause(n))
 	}
 	return append(findings, wastedSearches(s, lasting)...)
 }
 
 // wastedSearches judges the waste of the names that resolved and satisfy match.
-func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
+func wastedSearches(s *subject, match func(*tally.Name) bool) []Finding {
 	const (
 		minWasted, minLookups = 40, 10
 		// Waste below this share of a workload's queries is not worth a change.
 		minShare = 10
 	)
-	_, resolved := s.where(func(n *summary.Name) bool { return n.Outcome == analyze.Resolved })
-	names, total := s.where(func(n *summary.Name) bool { return n.Outcome == analyze.Resolved && n.Wasted > 0 && match(n) })
+	_, resolved := s.where(func(n *tally.Name) bool { return n.Outcome == analyze.Resolved })
+	names, total := s.where(func(n *tally.Name) bool { return n.Outcome == analyze.Resolved && n.Wasted > 0 && match(n) })
 	if total.Wasted < minWasted/4 {
 		return nil
 	}
-	slices.SortStableFunc(names, func(a, b *summary.Name) int { return cmp.Compare(b.Wasted, a.Wasted) })
+	slices.SortStableFunc(names, func(a, b *tally.Name) int { return cmp.Compare(b.Wasted, a.Wasted) })
 	var delay time.Duration
 	var inCluster uint64
-	var seen record.Span
+	var seen snapshot.Span
 	for _, n := range names {
-		delay, seen = delay+n.Delay, seen.Union(record.SpanOf(n.First, n.LastWasted))
+		delay, seen = delay+n.Delay, seen.Union(snapshot.SpanOf(n.First, n.LastWasted))
 		if s.inCluster(n.Name) || s.inCluster(n.Suffix) {
 			inCluster += n.Wasted
 		}
@@ -82,7 +82,7 @@ func wastedSearches(s *subject, match func(*summary.Name) bool) []Finding {
 }
 
 // adviseOnWaste prefers a lower ndots to another spelling, and any spelling to one with a final dot.
-func (s *subject) adviseOnWaste(worst *summary.Name) (fix, risk string) {
+func (s *subject) adviseOnWaste(worst *tally.Name) (fix, risk string) {
 	const dotRisk = "A final dot can break certificate checks, Host routing, request signing and NO_PROXY, and none of that shows in DNS."
 	fc := s.forecast
 	switch {

@@ -5,18 +5,18 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
 func searchLeak(s *subject) []Finding {
 	namespace, domain := s.Settings.ClusterDomain()
 	var lookups uint64
-	names, _ := s.where(func(n *summary.Name) bool {
-		if domain == "" || n.Signs[summary.Direct] == 0 || !s.isOutside(n.Asked) {
+	names, _ := s.where(func(n *tally.Name) bool {
+		if domain == "" || n.Signs[tally.Direct] == 0 || !s.isOutside(n.Asked) {
 			return false
 		}
-		lookups += uint64(n.Signs[summary.Direct])
+		lookups += uint64(n.Signs[tally.Direct])
 		return true
 	})
 	if lookups < noticeable {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -15,13 +15,13 @@ import (
 const muslLineLimit = 255
 
 func searchListBroken(s *subject) (findings []Finding) {
-	if names, lookups := s.showing(summary.Garbled); lookups >= noticeable {
+	if names, lookups := s.showing(tally.Garbled); lookups >= noticeable {
 		entry := "consistent with a lone dot in the search line, which musl before 1.2.4 cannot handle"
 		if slices.Contains(s.cluster.searches[s.Ref], ".") {
 			entry = `its dnsConfig has "." among the searches, which musl before 1.2.4 cannot handle`
 		}
 		findings = append(findings, Finding{
-			ID: "search-list-broken", Severity: Warning, Subject: "entry", weight: lookups, seen: s.sighted(summary.Garbled), Name: names[0].Name,
+			ID: "search-list-broken", Severity: Warning, Subject: "entry", weight: lookups, seen: s.sighted(tally.Garbled), Name: names[0].Name,
 			Summary: "a lone dot in the search list ends every search",
 			Evidence: fmt.Sprintf("In %s of %s every suffix was denied, and then the client sent an invalid name and never the name itself: %s.",
 				phrase.Count(lookups, "lookup"), listNames(names), entry),
@@ -56,8 +56,8 @@ func (s *subject) searchLine() (length, suffixes int) {
 }
 
 // lostItsSearch reports whether a name failed for want of a search list that is too long for its client.
-func (s *subject) lostItsSearch(n *summary.Name) bool {
-	if n.Outcome != analyze.NotFound || uint64(n.Signs[summary.BareOnly])*2 <= n.Lookups || s.Walks.Searched*10 > s.Lookups || strings.Contains(n.Name, ".") && !s.needsSearch(n.Name) {
+func (s *subject) lostItsSearch(n *tally.Name) bool {
+	if n.Outcome != analyze.NotFound || uint64(n.Signs[tally.BareOnly])*2 <= n.Lookups || s.Walks.Searched*10 > s.Lookups || strings.Contains(n.Name, ".") && !s.needsSearch(n.Name) {
 		return false
 	}
 	line, _ := s.searchLine()

@@ -3,17 +3,17 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
 func searchPastAnswer(s *subject) []Finding {
-	names, lookups := s.showing(summary.PastAnswer)
+	names, lookups := s.showing(tally.PastAnswer)
 	if lookups < noticeable {
 		return nil
 	}
 	return []Finding{{
-		ID: "search-past-answer", Severity: Info, weight: s.Walks.PastQueries, seen: s.sighted(summary.PastAnswer),
+		ID: "search-past-answer", Severity: Info, weight: s.Walks.PastQueries, seen: s.sighted(tally.PastAnswer),
 		Summary: "the search for AAAA goes on past the answer",
 		Evidence: fmt.Sprintf("In %s of %s, the name resolved for one address family, and the search for the other went on "+
 			"through the rest of the list. That took %s of the workload's %s, and nothing failed. gRPC, curl and Envoy search so.",

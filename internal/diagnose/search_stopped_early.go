@@ -5,24 +5,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 func searchStoppedEarly(s *subject) []Finding {
 	// An error at a suffix is only a symptom while a whole hop is failing, or if it has ended with such a fault.
-	stops := s.sighted(summary.Stopped)
+	stops := s.sighted(tally.Stopped)
 	symptom := s.blocked(stops) || slices.ContainsFunc(s.hops.harming(s.Ref, stops), func(c *cause) bool {
 		return c.zone == "" && (c.Severity == Critical || c.healed && stops.Last <= c.during().Last)
 	})
 	var lookups uint64
-	names, total := s.where(func(n *summary.Name) bool {
+	names, total := s.where(func(n *tally.Name) bool {
 		ok := s.Name(n.Name, analyze.Resolved)
-		if n.Signs[summary.Stopped] == 0 || isLibraryProbe(n.Name) || symptom && !n.Result.Conclusive() || ok != nil && ok.First.After(n.Last) {
+		if n.Signs[tally.Stopped] == 0 || isLibraryProbe(n.Name) || symptom && !n.Result.Conclusive() || ok != nil && ok.First.After(n.Last) {
 			return false
 		}
-		lookups += uint64(n.Signs[summary.Stopped])
+		lookups += uint64(n.Signs[tally.Stopped])
 		return true
 	})
 	// A lone stop may be a request that was cancelled.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -21,7 +21,7 @@ func serverFailing(h *hops) (found []*cause) {
 		if v.clients.total().Failed < minLostQueries {
 			continue // as at nearly every scrape, which is spared a copy of the timeline
 		}
-		inside := v.clients.where(func(p *record.Path) bool { return !p.External })
+		inside := v.clients.where(func(p *snapshot.Path) bool { return !p.External })
 		for server, t := range groupBy(inside.failures(), serverOf) {
 			for _, e := range t.spells(t, oneIn) {
 				if !h.upstreamFailsIn(e.Losses) {
@@ -48,7 +48,7 @@ func serverFailing(h *hops) (found []*cause) {
 		}
 		found = append(found, &cause{
 			Finding: f.about(replicas[0]).conclude(fault),
-			explains: func(p *record.Path) bool {
+			explains: func(p *snapshot.Path) bool {
 				return !p.External && p.Failed > p.Lost && slices.Contains(replicas, p.Server)
 			},
 		})
@@ -57,17 +57,17 @@ func serverFailing(h *hops) (found []*cause) {
 }
 
 // upstreamFailsIn goes by the causes so far, which are all about forwarding.
-func (h *hops) upstreamFailsIn(span record.Span) bool {
+func (h *hops) upstreamFailsIn(span snapshot.Span) bool {
 	return slices.ContainsFunc(h.causes, func(c *cause) bool {
 		return (c.ID != "upstream-slow" || c.Severity == Critical) && c.during().Overlaps(span)
 	})
 }
 
 // failedInside returns the names that do not look like outside ones, and whose lookups met errors at some time in a span.
-func failedInside(tallies *summary.Summary, span record.Span) (names []string) {
+func failedInside(tallies *tally.Summary, span snapshot.Span) (names []string) {
 	for _, w := range tallies.Workloads {
 		for _, n := range w.Names {
-			if n.Outcome == analyze.Failed && !n.Folded && !n.Partial && n.Dangling == "" && !summary.IsComplete(n.Name) && spanOf(n).Overlaps(span) {
+			if n.Outcome == analyze.Failed && !n.Folded && !n.Partial && n.Dangling == "" && !tally.IsComplete(n.Name) && spanOf(n).Overlaps(span) {
 				names = append(names, n.Name)
 			}
 		}

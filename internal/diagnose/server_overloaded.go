@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // serverOverloaded finds the servers that refuse or delay by their own doing.
@@ -16,8 +16,8 @@ func serverOverloaded(h *hops) []*cause { return append(h.refusingServers(), h.l
 func (h *hops) refusingServers() (found []*cause) {
 	var sightings []*silence
 	for _, v := range h.views {
-		outside := v.clients.where(func(p *record.Path) bool { return p.External })
-		refusals := outside.acquit(func(p *record.Path) bool { return p.Refused*2 <= p.Lost })
+		outside := v.clients.where(func(p *snapshot.Path) bool { return p.External })
+		refusals := outside.acquit(func(p *snapshot.Path) bool { return p.Refused*2 <= p.Lost })
 		for service, t := range groupBy(refusals, askedOf) {
 			for _, e := range t.spells(t, flakyShare) {
 				answered, _ := t.within(e.Losses)
@@ -50,7 +50,7 @@ func (h *hops) refusingServers() (found []*cause) {
 func (h *hops) waitsForUpstream(e *episode) bool {
 	return slices.ContainsFunc(h.causes, func(c *cause) bool {
 		return c.ID == "upstream-slow" && c.seen.Overlaps(e.Losses) &&
-			slices.ContainsFunc(e.paths, func(p *record.Path) bool { return c.explains(&record.Path{Route: p.Route}) })
+			slices.ContainsFunc(e.paths, func(p *snapshot.Path) bool { return c.explains(&snapshot.Path{Route: p.Route}) })
 	})
 }
 
@@ -61,7 +61,7 @@ func (h *hops) lateServers() (found []*cause) {
 	for _, v := range h.views {
 		forwarders := v.forwarded.addresses(forwarderOf)
 		// A server that is never seen to forward may do so over TLS.
-		own := v.served.where(func(p *record.Path) bool { return !p.External || slices.Contains(forwarders, p.Server) })
+		own := v.served.where(func(p *snapshot.Path) bool { return !p.External || slices.Contains(forwarders, p.Server) })
 		for server, t := range groupBy(own.lateness(), serverOf) {
 			for _, e := range t.spells(t, oneIn) {
 				if e.Losses.Duration() >= longerThanABurst {
@@ -72,9 +72,9 @@ func (h *hops) lateServers() (found []*cause) {
 	}
 	for _, fault := range together(sightings) {
 		replicas := tallyOf(fault).paths.addresses(serverOf)
-		var sum record.Flow
+		var sum snapshot.Flow
 		for _, s := range fault {
-			sum.Add(new(s.view.served.where(func(p *record.Path) bool {
+			sum.Add(new(s.view.served.where(func(p *snapshot.Path) bool {
 				return p.Server == s.server && p.Answers.Union(p.Losses).Overlaps(s.Losses)
 			}).total()))
 		}
@@ -93,7 +93,7 @@ func (h *hops) lateServers() (found []*cause) {
 		f.Evidence += " That is consistent with a lack of CPU."
 		found = append(found, &cause{
 			Finding:  f.about(replicas[0]).conclude(fault),
-			explains: func(p *record.Path) bool { return slices.Contains(replicas, p.Server) },
+			explains: func(p *snapshot.Path) bool { return slices.Contains(replicas, p.Server) },
 		})
 	}
 	return found

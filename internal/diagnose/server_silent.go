@@ -5,9 +5,9 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 // serverSilent takes the silences that no other rule has explained.
@@ -120,12 +120,12 @@ func (h *hops) silentWith(s *silence) []netip.Addr {
 			paths = append(paths, o.paths...)
 		}
 	}
-	return paths.where(func(p *record.Path) bool { return p.Server != s.asked }).addresses(serverOf)
+	return paths.where(func(p *snapshot.Path) bool { return p.Server != s.asked }).addresses(serverOf)
 }
 
 // pinned mentions a client that has lost most of some queries from one port, which connection tracking keeps sending the same way.
 func pinned(lost traffic) string {
-	byClient := groupBy(lost, func(p *record.Path) *workload.Client { return p.Client })
+	byClient := groupBy(lost, func(p *snapshot.Path) *workload.Client { return p.Client })
 	for client, t := range byClient {
 		if sum := t.total(); client != nil && sum.Port != 0 && sum.Lost*2 > lost.total().Lost {
 			return fmt.Sprintf(" %s came from one socket, port %d of %s.", phrase.Number(sum.Lost), sum.Port, client)

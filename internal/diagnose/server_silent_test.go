@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/collect/store"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/store"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 func TestOnePodAloneCannotConvictAServer(t *testing.T) {
@@ -23,19 +23,19 @@ func TestOnePodAloneCannotConvictAServer(t *testing.T) {
 		"the host network": {[]*workload.Client{{Workload: workload.Host}}, diagnose.AtServer},
 	} {
 		end := kit.Epoch.Add(10 * time.Second)
-		slice := record.Slice{Start: record.InstantOf(kit.Epoch), End: record.InstantOf(end)}
+		slice := snapshot.Slice{Start: snapshot.InstantOf(kit.Epoch), End: snapshot.InstantOf(end)}
 		for i, client := range c.clients {
 			for _, replica := range []string{"10.244.1.2", "10.244.2.2"} {
-				slice.Paths = append(slice.Paths, record.Path{
-					Number: i + 1, Client: client, Route: record.Route{Asked: kit.Service, Server: netip.MustParseAddr(replica)},
-					Flow: record.Flow{Lost: 20, Lookups: 5, Retried: 10, Losses: record.SpanOf(kit.Epoch, end)},
+				slice.Paths = append(slice.Paths, snapshot.Path{
+					Number: i + 1, Client: client, Route: snapshot.Route{Asked: kit.Service, Server: netip.MustParseAddr(replica)},
+					Flow: snapshot.Flow{Lost: 20, Lookups: 5, Retried: 10, Losses: snapshot.SpanOf(kit.Epoch, end)},
 				})
 			}
 		}
-		snapshot := store.New("node1", kit.Epoch).Snapshot(store.Question{}, end)
-		snapshot.Timeline = []record.Slice{slice}
+		snap := store.New("node1", kit.Epoch).Snapshot(store.Question{}, end)
+		snap.Timeline = []snapshot.Slice{slice}
 		var hops []diagnose.Hop
-		d := diagnose.Diagnose(record.NewSet(snapshot), nil, 0)
+		d := diagnose.Diagnose(snapshot.NewSet(snap), nil, 0)
 		for _, f := range d.Servers {
 			hops = append(hops, f.Hop)
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
 
 // A silence is an episode as one node saw it. On the client leg, either a pod got no answers
@@ -34,7 +34,7 @@ func (s *silence) blocks(ref workload.Ref) bool {
 }
 
 // touches reports whether it could have hit a lookup that began within a span.
-func (s *silence) touches(span record.Span) bool { return s.Losses.Widen(steady).Overlaps(span) }
+func (s *silence) touches(span snapshot.Span) bool { return s.Losses.Widen(steady).Overlaps(span) }
 
 // spares reports whether so many answers without a loss are more than luck, had they met the same fault.
 func (s *silence) spares(answered float64) bool {
@@ -43,7 +43,7 @@ func (s *silence) spares(answered float64) bool {
 
 // stopsOnNode reports whether its queries did not leave their node, although those that a Service answers are seen to.
 func (s *silence) stopsOnNode() bool {
-	translated := s.view.clients.where(func(p *record.Path) bool { return p.Asked == s.asked && p.Server != p.Asked }).total()
+	translated := s.view.clients.where(func(p *snapshot.Path) bool { return p.Asked == s.asked && p.Server != p.Asked }).total()
 	return s.Stuck*2 > s.Lost && translated.Passed*2 > translated.Answered
 }
 
@@ -98,13 +98,13 @@ func (v *view) silences() []*silence {
 	found := newSurvey(v, all).blockedClients()
 
 	// What a blocked client loses says nothing about any server.
-	explained := map[*record.Path]bool{}
+	explained := map[*snapshot.Path]bool{}
 	for _, s := range found {
 		for _, p := range s.paths {
 			explained[p] = true
 		}
 	}
-	rest := newSurvey(v, all.where(func(p *record.Path) bool { return !explained[p] }))
+	rest := newSurvey(v, all.where(func(p *snapshot.Path) bool { return !explained[p] }))
 	for _, addr := range slices.SortedFunc(maps.Keys(rest.byServer), netip.Addr.Compare) {
 		found = append(found, rest.silentServer(addr)...)
 	}
@@ -114,7 +114,7 @@ func (v *view) silences() []*silence {
 // blockedClients finds the clients that got no answer from a server which answered others.
 func (v *survey) blockedClients() (found []*silence) {
 	var outages []*episode
-	starved := map[*record.Path]bool{}
+	starved := map[*snapshot.Path]bool{}
 	byClient := groupBy(v.all, clientOf)
 	delete(byClient, 0)
 	for _, client := range slices.Sorted(maps.Keys(byClient)) {
@@ -132,7 +132,7 @@ func (v *survey) blockedClients() (found []*silence) {
 		if p.Server == p.Asked {
 			neighbours = v.byAsked[p.Asked]
 		}
-		neighbours = neighbours.where(func(o *record.Path) bool { return o.Number != p.Number && !starved[o] })
+		neighbours = neighbours.where(func(o *snapshot.Path) bool { return o.Number != p.Number && !starved[o] })
 		served := e.witnesses(neighbours, outages)
 		// If they lose queries too, this client was merely the unluckiest.
 		answered, lost := neighbours.within(e.reach())
@@ -154,7 +154,7 @@ func (e *episode) witnesses(neighbours traffic, outages []*episode) int {
 			fellows[o.paths[0].Number] = true
 		}
 	}
-	return neighbours.where(func(p *record.Path) bool {
+	return neighbours.where(func(p *snapshot.Path) bool {
 		if fellows[p.Number] {
 			return p.Answers.Overlaps(e.core())
 		}
@@ -167,7 +167,7 @@ func (v *survey) starvesAlone(e *episode, neighbours traffic, outages []*episode
 	_, lost := neighbours.within(e.reach())
 	client := e.paths[0]
 	// Retries keep their port, and so their replica. One that is dead can have a client's last queries to itself.
-	replicas := v.byAsked[client.Asked].where(func(p *record.Path) bool { return p.Server != p.Asked }).addresses(serverOf)
+	replicas := v.byAsked[client.Asked].where(func(p *snapshot.Path) bool { return p.Server != p.Asked }).addresses(serverOf)
 	if lostAt := e.paths.addresses(serverOf); len(lostAt) == 1 && slices.Contains(replicas, lostAt[0]) && len(replicas) > 1 {
 		return false
 	}
@@ -184,7 +184,7 @@ func (v *survey) silentServer(addr netip.Addr) (found []*silence) {
 	own := v.byServer[addr]
 	// A query that is dropped on this node is never seen translated. One replica of many loses little.
 	const maxReplicas = 64
-	if translated := v.byAsked[addr].where(func(p *record.Path) bool { return p.Server != addr }); len(translated) > 0 {
+	if translated := v.byAsked[addr].where(func(p *snapshot.Path) bool { return p.Server != addr }); len(translated) > 0 {
 		for _, e := range own.spells(v.byAsked[addr], maxReplicas) {
 			if s := v.behindService(addr, e, groupBy(translated, serverOf)); s != nil {
 				found = append(found, s)
@@ -225,7 +225,7 @@ func (v *survey) silence(addr netip.Addr, e *episode) *silence {
 func (v *survey) endIfLeft(e *episode) {
 	const left = 2 * time.Minute
 	victims := groupBy(e.paths, clientOf)
-	theirs := v.all.where(func(p *record.Path) bool { return victims[p.Number] != nil || p.Asked == e.paths[0].Asked })
+	theirs := v.all.where(func(p *snapshot.Path) bool { return victims[p.Number] != nil || p.Asked == e.paths[0].Asked })
 	if e.until == forever && theirs.total().Answers.Last.Sub(e.Losses.Last) > left {
 		e.until = e.Losses.Last
 	}
@@ -236,7 +236,7 @@ func (v *survey) behindService(service netip.Addr, e *episode, replicas map[neti
 	during := e.core()
 	var quiet []netip.Addr
 	for addr, t := range replicas {
-		if len(t.answeredIn(during)) == 0 && len(t.answeredIn(during.Widen(record.RecentPeriod))) > 0 {
+		if len(t.answeredIn(during)) == 0 && len(t.answeredIn(during.Widen(snapshot.RecentPeriod))) > 0 {
 			quiet = append(quiet, addr)
 		}
 	}

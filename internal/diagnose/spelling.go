@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -23,7 +23,7 @@ type Spelling struct {
 }
 
 // spellings returns the ways to write a name that resolved to a Service or one of its pods, or nil.
-func (s *subject) spellings(n *summary.Name) []Spelling {
+func (s *subject) spellings(n *tally.Name) []Spelling {
 	target := n.ResolvedAs()
 	part, ok := strings.CutSuffix(target, ".svc."+s.domain)
 	dot := strings.LastIndexByte(part, '.')
@@ -47,7 +47,7 @@ func (s *subject) spellings(n *summary.Name) []Spelling {
 }
 
 // cheaperSpelling returns the shortest way to write a name that reaches the same answer in the fewest queries, or "" if none takes fewer than today.
-func (s *subject) cheaperSpelling(n *summary.Name) string {
+func (s *subject) cheaperSpelling(n *tally.Name) string {
 	if n.Folded {
 		return "" // its names may have resolved under any suffix
 	}
@@ -68,10 +68,10 @@ func (s *subject) cheaperSpelling(n *summary.Name) string {
 }
 
 // replay fills in what a spelling of a name would come to under the workload's settings.
-func (s *subject) replay(n *summary.Name, sp Spelling) Spelling {
+func (s *subject) replay(n *tally.Name, sp Spelling) Spelling {
 	steps, found := s.Settings.Steps(sp.Name, n.ResolvedAs())
 	sp.Queries, sp.Resolves, sp.Current = steps*int(n.Types), found, sp.Name == n.Name
-	if found && n.Signs[summary.PastAnswer] > 0 && !strings.HasSuffix(sp.Name, ".") {
+	if found && n.Signs[tally.PastAnswer] > 0 && !strings.HasSuffix(sp.Name, ".") {
 		sp.Queries = steps + len(s.Settings.Search) + 1 // the other family tries every name
 	}
 	return sp

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
-// A Division is the time that a workload waited on DNS, by where it went.
-type Division struct {
+// A WaitBreakdown is the time that a workload waited on DNS, by where it went.
+type WaitBreakdown struct {
 	// Path is the way to the server's node and back. Lost is timeouts.
 	Path, Server, Upstream, Lost time.Duration
 	// Undivided is what cannot be placed, because no server's node was seen.
@@ -20,9 +20,11 @@ type Division struct {
 }
 
 // Total returns the whole time.
-func (d Division) Total() time.Duration { return d.Path + d.Server + d.Upstream + d.Lost + d.Undivided }
+func (d WaitBreakdown) Total() time.Duration {
+	return d.Path + d.Server + d.Upstream + d.Lost + d.Undivided
+}
 
-func (d Division) String() string {
+func (d WaitBreakdown) String() string {
 	var parts []string
 	for _, part := range []struct {
 		time  time.Duration
@@ -37,16 +39,16 @@ func (d Division) String() string {
 
 // A timing is what the servers' nodes saw, and what their clients' did, for the cluster's own names and for outside ones.
 type timing struct {
-	served, asked struct{ inside, outside record.Flow }
+	served, asked struct{ inside, outside snapshot.Flow }
 }
 
-func newTiming(set *record.Set) *timing {
+func newTiming(set *snapshot.Set) *timing {
 	t, inView := &timing{}, map[netip.Addr]bool{}
-	for _, leg := range []record.Leg{record.ServerLeg, record.ClientLeg} {
+	for _, leg := range []snapshot.Leg{snapshot.ServerLeg, snapshot.ClientLeg} {
 		for _, node := range set.Nodes {
-			for _, p := range trafficOf(node).where(func(p *record.Path) bool { return p.Leg == leg }) {
+			for _, p := range trafficOf(node).where(func(p *snapshot.Path) bool { return p.Leg == leg }) {
 				sums := &t.asked
-				if leg == record.ServerLeg {
+				if leg == snapshot.ServerLeg {
 					sums, inView[p.Server] = &t.served, true
 				}
 				if p.External && inView[p.Server] {
@@ -61,8 +63,8 @@ func newTiming(set *record.Set) *timing {
 }
 
 // divide places a workload's waits. A server's node does not know whose queries it sees, so it goes by the servers' means.
-func (t *timing) divide(w *summary.Waits) Division {
-	d := Division{Lost: w.Lost}
+func (t *timing) divide(w *tally.Waits) WaitBreakdown {
+	d := WaitBreakdown{Lost: w.Lost}
 	mean := func(total time.Duration, n uint64) time.Duration { return total / time.Duration(max(1, n)) }
 	inside, outside := &t.served.inside, &t.served.outside
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 )
 
 const (
@@ -19,23 +19,23 @@ const (
 	// steady is how long answers must come without a loss for a time of losses to have ended.
 	steady = 15 * time.Second
 	// forever ends a span that has no end.
-	forever = record.Instant(math.MaxInt64)
+	forever = snapshot.Instant(math.MaxInt64)
 )
 
 // traffic is a selection of a timeline's paths, in the order of its slices.
-type traffic []*record.Path
+type traffic []*snapshot.Path
 
 // trafficOf returns the paths of a node whose silence proves something.
-func trafficOf(node *record.Node) (t traffic) {
+func trafficOf(node *snapshot.Node) (t traffic) {
 	// A response is dropped some time after its query, and the drop is noticed later still.
 	const dropSlack = 10 * time.Second
 	if !node.Live && node.Capture.Dropped > 0 {
 		return nil // a file does not say when
 	}
-	var blind []record.Span
+	var blind []snapshot.Span
 	for _, slice := range node.Timeline {
 		if slice.Dropping {
-			blind = append(blind, record.Span{First: slice.Start, Last: slice.End}.Widen(dropSlack))
+			blind = append(blind, snapshot.Span{First: slice.Start, Last: slice.End}.Widen(dropSlack))
 		}
 	}
 	for _, slice := range node.Timeline {
@@ -46,7 +46,7 @@ func trafficOf(node *record.Node) (t traffic) {
 		}
 	}
 	// A file may hold one direction only. Then the clients have to vouch for a silence: in a real one, they keep asking again.
-	all, own := t.total(), t.where(func(p *record.Path) bool { return p.Leg == record.ClientLeg }).total()
+	all, own := t.total(), t.where(func(p *snapshot.Path) bool { return p.Leg == snapshot.ClientLeg }).total()
 	heard := node.Live || node.TwoWay || all.Answered+all.Refused+all.Rejected+all.Barred > 0
 	if !heard && (own.Lost == 0 || own.Retried*3 < own.Lost+own.Unseen) {
 		return nil
@@ -54,11 +54,11 @@ func trafficOf(node *record.Node) (t traffic) {
 	return t
 }
 
-func (t traffic) where(match func(*record.Path) bool) traffic {
-	return slices.DeleteFunc(slices.Clone(t), func(p *record.Path) bool { return !match(p) })
+func (t traffic) where(match func(*snapshot.Path) bool) traffic {
+	return slices.DeleteFunc(slices.Clone(t), func(p *snapshot.Path) bool { return !match(p) })
 }
 
-func groupBy[K comparable](t traffic, key func(*record.Path) K) map[K]traffic {
+func groupBy[K comparable](t traffic, key func(*snapshot.Path) K) map[K]traffic {
 	groups := map[K]traffic{}
 	for _, p := range t {
 		groups[key(p)] = append(groups[key(p)], p)
@@ -66,24 +66,24 @@ func groupBy[K comparable](t traffic, key func(*record.Path) K) map[K]traffic {
 	return groups
 }
 
-func clientOf(p *record.Path) int           { return p.Number }
-func serverOf(p *record.Path) netip.Addr    { return p.Server }
-func askedOf(p *record.Path) netip.Addr     { return p.Asked }
-func forwarderOf(p *record.Path) netip.Addr { return p.Forwarder }
-func zoneOf(p *record.Path) string          { return p.Zone }
+func clientOf(p *snapshot.Path) int           { return p.Number }
+func serverOf(p *snapshot.Path) netip.Addr    { return p.Server }
+func askedOf(p *snapshot.Path) netip.Addr     { return p.Asked }
+func forwarderOf(p *snapshot.Path) netip.Addr { return p.Forwarder }
+func zoneOf(p *snapshot.Path) string          { return p.Zone }
 
 // addresses returns one kind of the paths' addresses, in order and without repeats.
-func (t traffic) addresses(of func(*record.Path) netip.Addr) []netip.Addr {
+func (t traffic) addresses(of func(*snapshot.Path) netip.Addr) []netip.Addr {
 	return slices.SortedFunc(maps.Keys(groupBy(t, of)), netip.Addr.Compare)
 }
 
 // acquit returns the traffic without the trouble of the paths that satisfy match. Their answers stay.
-func (t traffic) acquit(match func(*record.Path) bool) traffic {
+func (t traffic) acquit(match func(*snapshot.Path) bool) traffic {
 	rest := slices.Clone(t)
 	for i, p := range rest {
 		if p.Troubled() && match(p) {
 			rest[i] = new(*p)
-			rest[i].Flow = record.Flow{Answered: p.Answered, Passed: p.Passed, Wait: p.Wait, UpstreamWait: p.UpstreamWait, Answers: p.Answers}
+			rest[i].Flow = snapshot.Flow{Answered: p.Answered, Passed: p.Passed, Wait: p.Wait, UpstreamWait: p.UpstreamWait, Answers: p.Answers}
 		}
 	}
 	return rest
@@ -93,7 +93,7 @@ func (t traffic) acquit(match func(*record.Path) bool) traffic {
 func (t traffic) lateness() traffic {
 	late := make(traffic, len(t))
 	for i, p := range t {
-		late[i] = &record.Path{Route: p.Route, Flow: asLost(p, p.Slow, p.Delays)}
+		late[i] = &snapshot.Path{Route: p.Route, Flow: asLost(p, p.Slow, p.Delays)}
 	}
 	return late
 }
@@ -102,7 +102,7 @@ func (t traffic) lateness() traffic {
 func (t traffic) failures() traffic {
 	failed := make(traffic, len(t))
 	for i, p := range t {
-		failed[i] = &record.Path{Client: p.Client, Route: p.Route, Flow: asLost(p, p.Failed, p.Answers)}
+		failed[i] = &snapshot.Path{Client: p.Client, Route: p.Route, Flow: asLost(p, p.Failed, p.Answers)}
 	}
 	return failed
 }
@@ -111,23 +111,23 @@ func (t traffic) failures() traffic {
 func (t traffic) troubles() traffic {
 	troubled := make(traffic, len(t))
 	for i, p := range t {
-		troubled[i] = &record.Path{Route: p.Route, Flow: asLost(p, p.Slow+p.Failed, p.Answers)}
-		troubled[i].Add(&record.Flow{Lost: p.Lost, Losses: p.Losses})
+		troubled[i] = &snapshot.Path{Route: p.Route, Flow: asLost(p, p.Slow+p.Failed, p.Answers)}
+		troubled[i].Add(&snapshot.Flow{Lost: p.Lost, Losses: p.Losses})
 	}
 	return troubled
 }
 
 // undelivered returns the traffic without the losses that were not of responses.
 func (t traffic) undelivered() traffic {
-	return t.acquit(func(p *record.Path) bool { return p.Undelivered == 0 })
+	return t.acquit(func(p *snapshot.Path) bool { return p.Undelivered == 0 })
 }
 
 // losses returns the traffic as it is.
 func (t traffic) losses() traffic { return t }
 
 // asLost returns a path's answers as if so many of them, sent in some span, had been lost.
-func asLost(p *record.Path, n uint64, sent record.Span) record.Flow {
-	f := record.Flow{Answered: p.Answered - min(n, p.Answered), Lost: n, Lookups: n}
+func asLost(p *snapshot.Path, n uint64, sent snapshot.Span) snapshot.Flow {
+	f := snapshot.Flow{Answered: p.Answered - min(n, p.Answered), Lost: n, Lookups: n}
 	if f.Lost > 0 {
 		f.Losses = sent
 	}
@@ -137,7 +137,7 @@ func asLost(p *record.Path, n uint64, sent record.Span) record.Flow {
 	return f
 }
 
-func (t traffic) total() (sum record.Flow) {
+func (t traffic) total() (sum snapshot.Flow) {
 	for _, p := range t {
 		sum.Add(&p.Flow)
 	}
@@ -145,12 +145,12 @@ func (t traffic) total() (sum record.Flow) {
 }
 
 // answeredIn returns the paths that had an answer in a span.
-func (t traffic) answeredIn(span record.Span) traffic {
-	return t.where(func(p *record.Path) bool { return p.Answers.Overlaps(span) })
+func (t traffic) answeredIn(span snapshot.Span) traffic {
+	return t.where(func(p *snapshot.Path) bool { return p.Answers.Overlaps(span) })
 }
 
 // within estimates the queries in a span that were answered, and those that were lost.
-func (t traffic) within(span record.Span) (answered, lost float64) {
+func (t traffic) within(span snapshot.Span) (answered, lost float64) {
 	for _, p := range t {
 		answered += float64(p.Answered) * p.Answers.ShareIn(span)
 		lost += float64(p.Lost) * p.Losses.ShareIn(span)
@@ -173,12 +173,12 @@ func (t traffic) clients() int {
 
 // presentLoss returns the share of its latest queries that each server lost: those since
 // its last answer if that is an outage, and otherwise those of its last minute on each node.
-func presentLoss(set *record.Set, leg record.Leg) map[netip.Addr]float64 {
+func presentLoss(set *snapshot.Set, leg snapshot.Leg) map[netip.Addr]float64 {
 	answered, lost := map[netip.Addr]float64{}, map[netip.Addr]float64{}
 	for _, node := range set.Nodes {
-		for server, t := range groupBy(trafficOf(node).where(func(p *record.Path) bool { return p.Leg == leg }), serverOf) {
+		for server, t := range groupBy(trafficOf(node).where(func(p *snapshot.Path) bool { return p.Leg == leg }), serverOf) {
 			all := t.total()
-			span := record.Span{First: max(all.Answers.Last, all.Losses.Last).Add(-record.LatestPeriod), Last: forever}
+			span := snapshot.Span{First: max(all.Answers.Last, all.Losses.Last).Add(-snapshot.LatestPeriod), Last: forever}
 			if outages := t.outages(); len(outages) > 0 {
 				if last := outages[len(outages)-1]; last.until == forever {
 					span.First = last.Losses.First

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
 // upstreamFailing judges the losses on the upstream leg. It also finds upstream-rate-limit, and an upstream's aaaa-mismatch.
@@ -25,7 +25,7 @@ func upstreamFailing(h *hops) (found []*cause) {
 				for _, e := range own.outages() {
 					if zone != "" && isZonal(e, t) {
 						zonal[zone] = append(zonal[zone], &silence{episode: e, view: v, server: upstream})
-						rest = rest.acquit(func(p *record.Path) bool { return slices.Contains(e.paths, p) })
+						rest = rest.acquit(func(p *snapshot.Path) bool { return slices.Contains(e.paths, p) })
 					}
 				}
 			}
@@ -69,8 +69,8 @@ func withoutRelays(sightings []*silence) []*silence {
 }
 
 // forwardedBy returns a test for the queries that some servers had to forward.
-func forwardedBy(forwarders []netip.Addr) func(*record.Path) bool {
-	return func(p *record.Path) bool { return p.External && slices.Contains(forwarders, p.Server) }
+func forwardedBy(forwarders []netip.Addr) func(*snapshot.Path) bool {
+	return func(p *snapshot.Path) bool { return p.External && slices.Contains(forwarders, p.Server) }
 }
 
 // clientsFailed reports whether the servers that saw a fault left their own clients without answers meanwhile.
@@ -105,7 +105,7 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 		f.Severity = Critical
 	}
 	delete(zones, "")
-	if zone := record.Known(slices.Max(append(slices.Collect(maps.Keys(zones)), ""))); len(zones) == 1 && zone != "" {
+	if zone := snapshot.Known(slices.Max(append(slices.Collect(maps.Keys(zones)), ""))); len(zones) == 1 && zone != "" {
 		f.Evidence += " Those for clients were all under " + zone + "."
 	}
 
@@ -137,7 +137,7 @@ func (h *hops) failingUpstream(fault []*silence) *cause {
 
 func (h *hops) failingZone(zone string, fault []*silence) *cause {
 	upstream, sum := fault[0].server, tallyOf(fault)
-	forwarders, shown := sum.paths.addresses(forwarderOf), cmp.Or(record.Known(zone), "one zone")
+	forwarders, shown := sum.paths.addresses(forwarderOf), cmp.Or(snapshot.Known(zone), "one zone")
 	f := Finding{
 		ID: "upstream-failing", Hop: AtUpstream, Severity: Warning, Subject: upstream.String() + " " + shown,
 		Summary: fmt.Sprintf("%s fails at the upstream %s", shown, upstream),
@@ -150,7 +150,7 @@ func (h *hops) failingZone(zone string, fault []*silence) *cause {
 }
 
 // fateOf says what an address did to the queries that were forwarded to it.
-func fateOf(sum *record.Flow) string {
+func fateOf(sum *snapshot.Flow) string {
 	queries := phrase.Count(sum.Lost, "forwarded query")
 	if sum.Answered > 0 {
 		queries = fmt.Sprintf("%s of %s forwarded queries", phrase.Number(sum.Lost), phrase.Number(sum.Lost+sum.Answered))
@@ -173,7 +173,7 @@ func (h *hops) sparedForwarders(fault []*silence, victims []netip.Addr) []netip.
 	worst := slices.MaxFunc(fault, func(a, b *silence) int { return cmp.Compare(a.Lost, b.Lost) })
 	var others traffic
 	for _, v := range h.views {
-		others = append(others, v.forwarded.where(func(p *record.Path) bool { return p.Server == worst.server && !slices.Contains(victims, p.Forwarder) })...)
+		others = append(others, v.forwarded.where(func(p *snapshot.Path) bool { return p.Server == worst.server && !slices.Contains(victims, p.Forwarder) })...)
 	}
 	// A loss at any time rules them out: with clocks that differ, answers from before the same fault could pass for an alibi.
 	if answered, _ := others.within(worst.core()); others.total().Lost > 0 || !worst.spares(answered) {
@@ -186,7 +186,7 @@ func (h *hops) sparedForwarders(fault []*silence, victims []netip.Addr) []netip.
 func (h *hops) otherUpstreams(fault []*silence, forwarders []netip.Addr) []netip.Addr {
 	var answering traffic
 	for _, s := range fault {
-		answering = append(answering, s.view.forwarded.answeredIn(s.reach()).where(func(p *record.Path) bool {
+		answering = append(answering, s.view.forwarded.answeredIn(s.reach()).where(func(p *snapshot.Path) bool {
 			return p.Server != s.server && p.External && slices.Contains(forwarders, p.Forwarder)
 		})...)
 	}
@@ -197,9 +197,9 @@ func (h *hops) otherUpstreams(fault []*silence, forwarders []netip.Addr) []netip
 func unseenUpstream(h *hops) (found []*cause) {
 	const enough = 4
 	behind := h.takeSilences(func(s *silence) bool {
-		inside := s.view.clients.where(func(p *record.Path) bool { return p.Server == s.server && !p.External })
+		inside := s.view.clients.where(func(p *snapshot.Path) bool { return p.Server == s.server && !p.External })
 		answered, lost := inside.within(s.Losses)
-		return !s.blocked && answered >= enough && lost == 0 && !slices.ContainsFunc(s.paths, func(p *record.Path) bool { return !p.External })
+		return !s.blocked && answered >= enough && lost == 0 && !slices.ContainsFunc(s.paths, func(p *snapshot.Path) bool { return !p.External })
 	})
 	for _, fault := range together(behind) {
 		sum := tallyOf(fault)
@@ -220,7 +220,7 @@ func unseenUpstream(h *hops) (found []*cause) {
 func (h *hops) failingUpstreamOf(suffix string) netip.Addr {
 	for _, v := range h.views {
 		for _, p := range v.forwarded {
-			if p.Failed+p.Refused > 0 && p.Zone != "" && record.Known(p.Zone) == cmp.Or(summary.Domain(suffix), suffix) {
+			if p.Failed+p.Refused > 0 && p.Zone != "" && snapshot.Known(p.Zone) == cmp.Or(tally.Domain(suffix), suffix) {
 				return p.Server
 			}
 		}

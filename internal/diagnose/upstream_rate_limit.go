@@ -8,14 +8,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 // A load is one node's queries to an upstream in one slice.
 type load struct {
-	span           record.Span
+	span           snapshot.Span
 	answered, lost float64
 }
 
@@ -24,14 +24,14 @@ func (l load) rate() float64 { return l.answered / l.span.Duration().Seconds() }
 // loads leaves out the slices in which some queries are still open.
 func (s *silence) loads() (loads []load) {
 	for _, slice := range s.view.Timeline {
-		var sum record.Flow
+		var sum snapshot.Flow
 		for i := range slice.Paths {
-			if p := &slice.Paths[i]; p.Leg == record.UpstreamLeg && p.Server == s.server {
+			if p := &slice.Paths[i]; p.Leg == snapshot.UpstreamLeg && p.Server == s.server {
 				sum.Add(&p.Flow)
 			}
 		}
 		if sum.Answered > 0 && sum.Unseen == 0 {
-			loads = append(loads, load{record.Span{First: slice.Start, Last: slice.End}, float64(sum.Answered), float64(sum.Lost)})
+			loads = append(loads, load{snapshot.Span{First: slice.Start, Last: slice.End}, float64(sum.Answered), float64(sum.Lost)})
 		}
 	}
 	return loads
@@ -72,7 +72,7 @@ func rateLimit(h *hops, fault []*silence) (rate float64, limited bool) {
 // sparedAtLowerRate reports whether a node that asked the upstream less, during a fault, lost nothing.
 func sparedAtLowerRate(h *hops, s *silence, rate float64) bool {
 	return slices.ContainsFunc(h.views, func(v *view) bool {
-		answered, lost := v.forwarded.where(func(p *record.Path) bool { return p.Server == s.server }).within(s.Losses)
+		answered, lost := v.forwarded.where(func(p *snapshot.Path) bool { return p.Server == s.server }).within(s.Losses)
 		return lost == 0 && answered < rate*s.Losses.Duration().Seconds() && s.spares(answered)
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // upstreamSlow finds the upstreams that are late with most of their answers. A healthy one is with some, for names that it has to look up.
@@ -25,10 +25,10 @@ func upstreamSlow(h *hops) (found []*cause) {
 
 	for _, fault := range faultsBy(withoutRelays(sightings), byServer) {
 		upstream, forwarders := fault[0].server, tallyOf(fault).paths.addresses(forwarderOf)
-		var own, served record.Flow
+		var own, served snapshot.Flow
 		for _, s := range fault {
-			own.Add(new(s.view.forwarded.answeredIn(s.Losses).where(func(p *record.Path) bool { return p.Server == upstream }).total()))
-			served.Add(new(s.view.served.answeredIn(s.Losses).where(func(p *record.Path) bool { return slices.Contains(forwarders, p.Server) }).total()))
+			own.Add(new(s.view.forwarded.answeredIn(s.Losses).where(func(p *snapshot.Path) bool { return p.Server == upstream }).total()))
+			served.Add(new(s.view.served.answeredIn(s.Losses).where(func(p *snapshot.Path) bool { return slices.Contains(forwarders, p.Server) }).total()))
 		}
 		mean := own.Wait / time.Duration(max(1, own.Answered))
 		f := Finding{
@@ -49,7 +49,7 @@ func upstreamSlow(h *hops) (found []*cause) {
 		found = append(found, &cause{
 			Finding: f.about(upstream).conclude(fault),
 			// Refusals are the server's own doing.
-			explains: func(p *record.Path) bool { return waited(p) && p.Refused == 0 },
+			explains: func(p *snapshot.Path) bool { return waited(p) && p.Refused == 0 },
 		})
 	}
 	return found

@@ -6,10 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -35,9 +36,9 @@ const (
 
 const maxLines, lineWidth = 5, 100
 
-var recentPeriod = phrase.Span(record.RecentPeriod)
+var recentPeriod = phrase.Span(snapshot.RecentPeriod)
 
-func verdictOn(set *record.Set, findings []Finding) Verdict {
+func verdictOn(set *snapshot.Set, findings []Finding) Verdict {
 	h := hear(set, findings)
 	var v Verdict
 	switch doubt := h.doubt(); {
@@ -62,11 +63,11 @@ func verdictOn(set *record.Set, findings []Finding) Verdict {
 
 func (h *hearing) remedy() string {
 	switch {
-	case slices.ContainsFunc(h.set.Nodes, func(n *record.Node) bool { return n.Err != "" && !n.PastOnly }):
+	case slices.ContainsFunc(h.set.Nodes, func(n *snapshot.Node) bool { return n.Err != "" && !n.PastOnly }):
 		return "see what is missing below, and ask again."
-	case h.lookups == 0 && h.set.Forgotten() != "":
+	case h.lookups == 0 && coverage.Forgotten(h.set) != "":
 		return "an agent remembers a day, and nothing from before its start. Look in Prometheus."
-	case slices.ContainsFunc(h.set.Nodes, func(n *record.Node) bool { return n.Live }):
+	case slices.ContainsFunc(h.set.Nodes, func(n *snapshot.Node) bool { return n.Live }):
 		return "measure again with --duration while the workload is busy, or look further back with --since."
 	}
 	return "capture for longer on the client's node, with tcpdump -i any."
@@ -144,14 +145,14 @@ func (h *hearing) acquit() Verdict {
 	}
 	v := Verdict{Healthy, append([]string{opening + ": " + h.counts() + "."}, h.earlier()...)}
 	p99, _ := h.latencies.Quantile(0.99)
-	var responses summary.Latencies
+	var responses tally.Latencies
 	var lost uint64
 	for _, server := range h.set.Recent.Servers {
 		responses.Merge(&server.Latencies)
 		lost += server.Results[analyze.Timeout]
 	}
 	// A whole walk has fewer than ten steps.
-	if response, ok := responses.Quantile(0.99); ok && lost+h.outcomes[analyze.Failed] == 0 && p99 >= record.SlowOutside && response*10 < p99 {
+	if response, ok := responses.Quantile(0.99); ok && lost+h.outcomes[analyze.Failed] == 0 && p99 >= snapshot.SlowOutside && response*10 < p99 {
 		v.Lines = append(v.Lines, "That time passes in the clients: 99% of responses came within "+phrase.Duration(response)+".")
 	}
 	if len(h.costs) > 0 && len(v.Lines)+2 < maxLines {
@@ -218,7 +219,7 @@ func (h *hearing) coverage() string {
 		nodes = fmt.Sprintf("%d of %d nodes", seen, len(h.set.Nodes))
 	}
 	view := nodes + ", with nothing missed"
-	switch spots := h.set.BlindSpots(); {
+	switch spots := coverage.BlindSpots(h.set); {
 	case len(spots) > 0:
 		view = nodes + ", with " + phrase.Count(len(spots), "blind spot") + " (-v lists them)"
 	case h.set.PresentOnly:
@@ -227,6 +228,6 @@ func (h *hearing) coverage() string {
 	return fmt.Sprintf("Seen: %s from %s, on %s.", phrase.Duration(s.End.Sub(s.Start)), s.Start.Local().Format("2006-01-02 15:04:05 MST"), view)
 }
 
-func (h *hearing) clock(t record.Time) string {
+func (h *hearing) clock(t snapshot.Time) string {
 	return phrase.Clock(time.Time(t), h.set.Total.Start, h.set.Total.End)
 }

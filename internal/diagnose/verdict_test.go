@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -59,7 +59,7 @@ func TestVerdicts(t *testing.T) {
 			func(w *world) {
 				when(later, stopAt(droppedByReplica))(w)
 				w.packets[east], w.packets[west] = until(30*time.Second, w.packets[east]), until(30*time.Second, w.packets[west])
-				kit.Must(0, w.bounds.Since.Set("8s"))
+				kit.Must(0, w.bounds.Since.Parse("8s"))
 			},
 			`^DNS is failing at the server`,
 		},
@@ -113,12 +113,12 @@ func TestAnErrorAtASuffixIsNotTheWorkloadsFault(t *testing.T) {
 }
 
 func TestFoldedNamesDoNotCondemnTheirDomain(t *testing.T) {
-	tallies := summary.New(summary.Limits{Workloads: 1, Names: 16, Servers: 1})
+	tallies := tally.New(tally.Limits{Workloads: 1, Names: 16, Servers: 1})
 	for i := range 200 {
 		tallies.Add(kit.Lookup(fmt.Sprint("tenant-", i, ".example.com"), analyze.NXDomain), kit.Client("web"))
 		tallies.Add(kit.Lookup("www.example.com", analyze.Answer), kit.Client("web"))
 	}
-	verdict := diagnose.Diagnose(record.NewSet(&record.Snapshot{Total: tallies}), nil, 0).Verdict
+	verdict := diagnose.Diagnose(snapshot.NewSet(&snapshot.Snapshot{Total: tallies}), nil, 0).Verdict
 	kit.Equal(t, "verdict", "It is not DNS, but a workload: some names under example.com do not resolve.", verdict.Lines[0])
 }
 

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -27,7 +27,7 @@ type captives struct {
 // proven reports whether the names are too unlike to be hosts behind one load balancer.
 func (c *captives) proven() bool { return c.clusterName || len(c.complete) >= 2 || len(c.domains) >= 3 }
 
-func findWildcards(s *summary.Summary) wildcards {
+func findWildcards(s *tally.Summary) wildcards {
 	found := wildcards{}
 	for _, w := range s.Workloads {
 		_, domain := w.Settings.ClusterDomain()
@@ -41,11 +41,11 @@ func findWildcards(s *summary.Summary) wildcards {
 				found[wildcard{n.Suffix, n.Answer}] = c
 			}
 			c.clusterName = c.clusterName || strings.HasSuffix(n.Name, ".svc") || strings.Contains(n.Name, ".svc.")
-			if summary.IsComplete(n.Name) {
+			if tally.IsComplete(n.Name) {
 				c.complete[n.Name] = true
 			}
 			if strings.Count(n.Name, ".") >= 2 {
-				c.domains[summary.Domain(n.Name)] = true
+				c.domains[tally.Domain(n.Name)] = true
 			}
 		}
 	}
@@ -53,21 +53,21 @@ func findWildcards(s *summary.Summary) wildcards {
 }
 
 // mayBeCaptive reports whether a name with dots got an address under a suffix outside the cluster.
-func mayBeCaptive(n *summary.Name, domain string) bool {
+func mayBeCaptive(n *tally.Name, domain string) bool {
 	return n.Outcome == analyze.Resolved && !n.Partial && !n.Folded && n.Suffix != "" && n.Answer.IsValid() &&
-		n.Signs[summary.Completed] == 0 && strings.Contains(n.Name, ".") && !strings.HasSuffix("."+n.Suffix, "."+domain)
+		n.Signs[tally.Completed] == 0 && strings.Contains(n.Name, ".") && !strings.HasSuffix("."+n.Suffix, "."+domain)
 }
 
 func wildcardCapture(s *subject) []Finding {
-	proven := func(n *summary.Name) bool {
+	proven := func(n *tally.Name) bool {
 		c := s.wildcards[wildcard{n.Suffix, n.Answer}]
 		return c != nil && c.proven()
 	}
 	severity, verdict := Critical, "Unrelated names get that same answer there, so a wildcard is capturing them, and their traffic goes to the wrong host."
-	names, total := s.where(func(n *summary.Name) bool { return mayBeCaptive(n, s.domain) && proven(n) })
+	names, total := s.where(func(n *tally.Name) bool { return mayBeCaptive(n, s.domain) && proven(n) })
 	if len(names) == 0 {
 		severity, verdict = Info, "That is consistent with a wildcard, but one name does not prove it."
-		names, total = s.where(func(n *summary.Name) bool { return mayBeCaptive(n, s.domain) && summary.IsComplete(n.Name) })
+		names, total = s.where(func(n *tally.Name) bool { return mayBeCaptive(n, s.domain) && tally.IsComplete(n.Name) })
 	}
 	if len(names) == 0 {
 		return nil

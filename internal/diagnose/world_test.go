@@ -14,11 +14,11 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/miekg/dns"
 
+	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/recording"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 const worldObjects = `
@@ -48,7 +48,7 @@ type world struct {
 	// typ is what the pods ask for.
 	typ uint16
 	// bounds is the time that is asked about.
-	bounds record.Bounds
+	bounds snapshot.Bounds
 	// fault changes what happens to a query.
 	fault func(*trip)
 }
@@ -221,12 +221,12 @@ func (w *world) diagnose(t *testing.T, nodes ...int) diagnose.Diagnosis {
 	if nodes == nil {
 		nodes = []int{east, west}
 	}
-	cfg := recording.Config{Directory: kit.Directory(w.objects), Bounds: w.bounds}
+	cfg := source.Files{Directory: kit.Directory(w.objects), Bounds: w.bounds}
 	for _, node := range nodes {
 		cfg.Paths = append(cfg.Paths, filepath.Join(t.TempDir(), "dns.pcap"))
 		kit.Equal(t, "error", nil, os.WriteFile(cfg.Paths[len(cfg.Paths)-1], kit.Pcap(w.packets[node]), 0o600))
 	}
-	set, _, err := recording.Read(t.Context(), cfg)
+	set, _, err := source.ReadFiles(t.Context(), cfg)
 	kit.Equal(t, "error", nil, err)
 	return diagnose.Diagnose(set, w.objects, 0)
 }

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/summary"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 )
 
-func wrongClusterDomain(s *subject, n *summary.Name) *Finding {
+func wrongClusterDomain(s *subject, n *tally.Name) *Finding {
 	service, written, ok := strings.Cut(n.Name, ".svc.")
 	if !ok || !strings.Contains(service, ".") || s.domain == "" || written == s.domain || written == "clusterset.local" {
 		return nil

@@ -3,11 +3,11 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 )
 
-func wrongNamespace(s *subject, n *summary.Name) *Finding {
+func wrongNamespace(s *subject, n *tally.Name) *Finding {
 	services := s.cluster.services[n.Name]
 	if len(services) == 0 || s.namespace == "" || s.cluster.service(s.namespace, n.Name) != nil {
 		return nil

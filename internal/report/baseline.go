@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/textfile"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -72,7 +72,7 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 	b := &Baseline{Period: saved.Period, Findings: saved.findingRefs()}
 	for _, w := range saved.Workloads {
 		last := time.Time(w.LastSeen)
-		stopped := !last.IsZero() && time.Time(saved.Period.End).Sub(last) > record.RecentPeriod
+		stopped := !last.IsZero() && time.Time(saved.Period.End).Sub(last) > snapshot.RecentPeriod
 		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), stopped, pasts(w.Names)})
 	}
 	return b, nil

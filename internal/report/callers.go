@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/callers"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/callers"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // Callers says who looks a name up.
@@ -15,14 +15,15 @@ type Callers struct {
 	Period   Period           `json:"period"`
 	Coverage Coverage         `json:"coverage"`
 	Callers  []callers.Caller `json:"callers"`
-	Failed   []callers.Caller `json:"failed"`
+	// Failed lists the attempts that did not resolve.
+	Failed []callers.Caller `json:"failed"`
 
-	// presentOnly is as in [record.Set].
+	// presentOnly is as in [snapshot.Set].
 	presentOnly bool
 }
 
 // NewCallers answers a query from a set.
-func NewCallers(set *record.Set, q callers.Query) *Callers {
+func NewCallers(set *snapshot.Set, q callers.Query) *Callers {
 	holes := callers.Holes(set, q)
 	c := &Callers{
 		Name: q.String(), Period: Period{Time(set.Total.Start), Time(set.Total.End)},

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 )
 
 // A Comparison says what has changed since a baseline.
@@ -35,8 +35,8 @@ type Comparison struct {
 // A Shift is a workload before and after. It has no rates for a report that lacks it.
 type Shift struct {
 	Workload workload.Ref `json:"workload"`
-	Before   *Rates       `json:"before"`
-	After    *Rates       `json:"after"`
+	Before   *Rates       `json:"before" jsonschema:"nullable"`
+	After    *Rates       `json:"after" jsonschema:"nullable"`
 }
 
 // Rates can be compared between periods of any length.
@@ -58,7 +58,7 @@ type FailingName struct {
 const dueToMiss, dueToHalve = 5, 20
 
 // Compare sets a report's comparison. Its diagnosis has been held against the same baseline.
-func (r *Report) Compare(b *Baseline, set *record.Set) {
+func (r *Report) Compare(b *Baseline, set *snapshot.Set) {
 	c := &Comparison{Baseline: b.Period, Workloads: []Shift{}, NewlyFailing: []FailingName{}, Warnings: []string{}}
 	r.Comparison = c
 	present := map[workload.Ref]*Workload{}
@@ -103,7 +103,7 @@ func (s Shift) size() float64 {
 	return 1e6*max(0, s.After.Failing-s.Before.Failing) + math.Abs(s.After.QueriesPerLookup-s.Before.QueriesPerLookup)
 }
 
-func (c *Comparison) warnOfFewer(before *BaselineWorkload, after *Rates, w *summary.Workload, seconds float64) {
+func (c *Comparison) warnOfFewer(before *BaselineWorkload, after *Rates, w *tally.Workload, seconds float64) {
 	if was := before.Rates.LookupsPerSecond; was*seconds >= dueToHalve && after.LookupsPerSecond < was/2 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s's lookups fell from %s to %s a second", w.Ref, rate(was).Text, rate(after.LookupsPerSecond).Text))
 	}

@@ -4,8 +4,9 @@ import (
 	"fmt"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
 )
 
 // A GateError is the findings that fail a gate.
@@ -15,7 +16,7 @@ func (e *GateError) Error() string { return "the gate fails on " + phrase.List(e
 
 // Gate returns a [GateError] if an active finding is so severe, and new if there is a comparison.
 // It returns another error if too little was seen to pass.
-func (r *Report) Gate(threshold diagnose.Severity, set *record.Set) error {
+func (r *Report) Gate(threshold diagnose.Severity, set *snapshot.Set) error {
 	findings := r.findingRefs()
 	if r.Comparison != nil {
 		findings = r.Comparison.Findings.New
@@ -36,11 +37,11 @@ func (r *Report) Gate(threshold diagnose.Severity, set *record.Set) error {
 }
 
 // doubt is stricter than the verdict, since nobody reads the report of a gate that passes.
-func (r *Report) doubt(set *record.Set) string {
+func (r *Report) doubt(set *snapshot.Set) string {
 	if doubt := diagnose.Doubt(set); doubt != "" {
 		return doubt
 	}
-	if holes := set.SharedHoles(); len(holes) > 0 {
+	if holes := coverage.Shared(set); len(holes) > 0 {
 		return holes[0]
 	}
 	if set.Uncaptured > 0 {

@@ -3,11 +3,11 @@ package report
 import (
 	"encoding/json"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 )
 
 // Time is written in UTC to the microsecond, or as null if it is zero.
-type Time = record.Time
+type Time = snapshot.Time
 
 // Text is written as null if it is empty.
 type Text string

@@ -7,28 +7,36 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // A Lookup is one entry of a trace.
 type Lookup struct {
-	Start           Time         `json:"start"`
-	DurationSeconds float64      `json:"duration_seconds"`
-	Client          string       `json:"client"`
-	Pod             Text         `json:"pod"`
-	Workload        workload.Ref `json:"workload"`
-	Name            string       `json:"name"`
-	Spellings       []string     `json:"spellings"`
-	Outcome         string       `json:"outcome"`
-	ResolvedAs      Text         `json:"resolved_as"`
+	Start Time `json:"start"`
+	// DurationSeconds runs from the first query to the last response that the client waited for.
+	DurationSeconds float64 `json:"duration_seconds"`
+	// Client is its address.
+	Client   string       `json:"client"`
+	Pod      Text         `json:"pod"`
+	Workload workload.Ref `json:"workload"`
+	// Name is the shortest of the Spellings, which are all that fit the wire.
+	Name      string   `json:"name"`
+	Spellings []string `json:"spellings"`
+	// Outcome is resolved, not_found, failed or unknown.
+	Outcome string `json:"outcome"`
+	// ResolvedAs is the name that answered.
+	ResolvedAs Text `json:"resolved_as"`
 	// Answer is nil unless a step was answered.
-	Answer  *Answer `json:"answer"`
+	Answer  *Answer `json:"answer" jsonschema:"nullable"`
 	Queries int     `json:"queries"`
-	Wasted  int     `json:"wasted"`
-	Cached  bool    `json:"cached,omitempty"`
-	Partial bool    `json:"partial,omitempty"`
-	Steps   []Step  `json:"steps"`
+	// Wasted counts the queries for other names than the one at which the lookup ended.
+	Wasted int `json:"wasted"`
+	// Cached is set if the answer came from the client's own cache, so that no step shows it.
+	Cached bool `json:"cached,omitempty"`
+	// Partial is set if the client is on a node that was not captured.
+	Partial bool   `json:"partial,omitempty"`
+	Steps   []Step `json:"steps"`
 }
 
 // An Answer is what a name resolved to.
@@ -36,21 +44,24 @@ type Answer struct {
 	Addresses []netip.Addr `json:"addresses"`
 	Aliases   []string     `json:"aliases"`
 	TTL       uint32       `json:"ttl_seconds"`
-	// Omitted counts the records beyond the limits of [capture.Records].
+	// Omitted counts the records beyond 16 Addresses of each type and 8 Aliases.
 	Omitted int `json:"omitted,omitempty"`
 }
 
 // A Step is the queries for one candidate name. Server is the one that gave its result.
 type Step struct {
-	Name            string   `json:"name"`
-	Types           []string `json:"types"`
-	Server          string   `json:"server"`
-	Result          string   `json:"result"`
-	Queries         int      `json:"queries"`
-	DurationSeconds float64  `json:"duration_seconds"`
-	Wasted          bool     `json:"wasted"`
-	TCP             bool     `json:"tcp,omitempty"`
-	Fate            string   `json:"fate,omitempty"`
+	Name   string   `json:"name"`
+	Types  []string `json:"types"`
+	Server string   `json:"server"`
+	// Result is answer, nodata, nxdomain, servfail, refused, timeout or other. The last includes a response that the capture may have missed.
+	Result          string  `json:"result"`
+	Queries         int     `json:"queries"`
+	DurationSeconds float64 `json:"duration_seconds"`
+	Wasted          bool    `json:"wasted"`
+	TCP             bool    `json:"tcp,omitempty"`
+	// Fate is rejected if a query drew an ICMP error. It is misaddressed, unassembled or stranded if a response
+	// came from another address, lacked a fragment, or got no further than the node.
+	Fate string `json:"fate,omitempty"`
 }
 
 // NewLookup describes a lookup. The result shares l's slices.

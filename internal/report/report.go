@@ -10,27 +10,32 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
-	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/record"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
-	"github.com/dnsprobe/dnsprobe/internal/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // A Report ranks workloads, explains, and says what to change.
 type Report struct {
-	Verdict     diagnose.Verdict   `json:"verdict"`
-	Period      Period             `json:"period"`
-	Nodes       []Node             `json:"nodes"`
-	Capture     summary.Capture    `json:"capture"`
-	Totals      Totals             `json:"totals"`
-	SearchLists []SearchList       `json:"search_lists"`
-	Workloads   []Workload         `json:"workloads"`
-	Hotspots    []Hotspot          `json:"hotspots"`
-	Servers     []Server           `json:"servers"`
-	Upstreams   []Server           `json:"upstreams"`
-	Findings    []diagnose.Finding `json:"findings"`
+	Verdict     diagnose.Verdict `json:"verdict"`
+	Period      Period           `json:"period"`
+	Nodes       []Node           `json:"nodes"`
+	Capture     tally.Capture    `json:"capture"`
+	Totals      Totals           `json:"totals"`
+	SearchLists []SearchList     `json:"search_lists"`
+	// Workloads are ranked by the queries that they waste each second.
+	Workloads []Workload `json:"workloads"`
+	// Hotspots holds the first 1,000 of each cause.
+	Hotspots []Hotspot `json:"hotspots"`
+	Servers  []Server  `json:"servers"`
+	// Upstreams are the addresses that servers forward to.
+	Upstreams []Server `json:"upstreams"`
+	// Findings are those about servers, upstreams and paths. Each workload has its own besides.
+	Findings []diagnose.Finding `json:"findings"`
 	// BlindSpots are the reasons why any lookup may be missing.
 	BlindSpots []string `json:"blind_spots"`
 	forecast.WhatIf
@@ -52,7 +57,8 @@ type Node struct {
 	Name  string `json:"name"`
 	Start Time   `json:"start"`
 	End   Time   `json:"end"`
-	Error Text   `json:"error"`
+	// Error says why it gave no counts.
+	Error Text `json:"error"`
 	// WatchDown is set if the agent cannot watch its node's pods.
 	WatchDown bool `json:"pod_watch_down,omitempty"`
 	// OnlyRemote is set if it has pods, and every query seemed to come from another node.
@@ -61,21 +67,23 @@ type Node struct {
 
 // Counts are the sizes of some lookups.
 type Counts struct {
-	summary.Counts
-	// Amplification is nil if no query was needed.
-	Amplification *float64 `json:"amplification"`
+	tally.Counts
+	// Amplification is the queries for each that was needed, or nil if none was.
+	Amplification *float64 `json:"amplification" jsonschema:"nullable"`
 }
 
 // Totals are the counts of all workloads.
 type Totals struct {
 	Counts
+	// Forwarded counts the queries that servers sent to their upstreams.
 	Forwarded uint64 `json:"forwarded"`
 }
 
 // A SearchList is some resolver settings, and who uses them.
 type SearchList struct {
-	Search    []string       `json:"search"`
-	Ndots     int            `json:"ndots"`
+	Search []string `json:"search"`
+	Ndots  int      `json:"ndots"`
+	// Source says how the settings are known.
 	Source    string         `json:"source"`
 	Workloads []workload.Ref `json:"workloads"`
 }
@@ -87,48 +95,56 @@ type Workload struct {
 	// Partial is set if some of its clients are on a node that was not captured.
 	Partial   bool    `json:"partial"`
 	WasteRate float64 `json:"wasted_per_second"`
-	LastSeen  Time    `json:"last_seen"`
+	// LastSeen is the time of its latest lookup.
+	LastSeen Time `json:"last_seen"`
 	Latencies
-	Wait     Wait               `json:"wait_seconds"`
-	Coverage Coverage           `json:"coverage"`
-	Outcomes map[string]uint64  `json:"outcomes"`
+	Wait     Wait     `json:"wait_seconds"`
+	Coverage Coverage `json:"coverage"`
+	// Outcomes counts its lookups as resolved, not_found, failed and unknown.
+	Outcomes map[string]uint64 `json:"outcomes"`
+	// Names beyond the cap are folded into *.DOMAIN or (other).
 	Names    []Name             `json:"names"`
 	Findings []diagnose.Finding `json:"findings"`
-	Ndots    []forecast.Row     `json:"ndots"`
+	// Ndots has a row for each value up to the current one.
+	Ndots []forecast.Row `json:"ndots"`
 	// Forecast is nil if Ndots is empty.
-	Forecast *Forecast `json:"forecast"`
+	Forecast *Forecast `json:"forecast" jsonschema:"nullable"`
 }
 
-// Latencies are nil if nothing was measured.
+// Latencies are quantiles of how long lookups or queries took.
 type Latencies struct {
-	Median *float64 `json:"latency_p50_seconds"`
-	P99    *float64 `json:"latency_p99_seconds"`
+	// Median is exact to within 7%, as is P99. Both are nil if nothing was measured.
+	Median *float64 `json:"latency_p50_seconds" jsonschema:"nullable"`
+	P99    *float64 `json:"latency_p99_seconds" jsonschema:"nullable"`
 }
 
-// Wait is the time for which a workload's lookups waited on DNS, together; see [diagnose.Division].
+// Wait is the time for which a workload's lookups waited on DNS, together; see [diagnose.WaitBreakdown].
 type Wait struct {
-	Total     float64 `json:"total"`
-	Path      float64 `json:"path"`
-	Server    float64 `json:"server"`
-	Upstream  float64 `json:"upstream"`
-	Timeouts  float64 `json:"timeouts"`
+	Total float64 `json:"total"`
+	// Path, Server and Upstream are estimated from the servers' mean times.
+	Path     float64 `json:"path"`
+	Server   float64 `json:"server"`
+	Upstream float64 `json:"upstream"`
+	Timeouts float64 `json:"timeouts"`
+	// Undivided is the wait for servers whose node was not seen.
 	Undivided float64 `json:"undivided"`
 
 	// division is the same in words.
 	division string
 }
 
-func newWait(d diagnose.Division) Wait {
+func newWait(d diagnose.WaitBreakdown) Wait {
 	return Wait{d.Total().Seconds(), d.Path.Seconds(), d.Server.Seconds(), d.Upstream.Seconds(), d.Lost.Seconds(), d.Undivided.Seconds(), d.String()}
 }
 
-// Coverage says how well a workload was watched; see [record.Coverage].
+// Coverage says how well a workload was watched; see [coverage.Coverage].
 type Coverage struct {
-	Complete        bool     `json:"complete"`
-	Nodes           int      `json:"nodes"`
-	Pods            int      `json:"running_pods,omitempty"`
-	ObservedSeconds float64  `json:"observed_seconds"`
-	Holes           []string `json:"holes"`
+	Complete        bool    `json:"complete"`
+	Nodes           int     `json:"nodes"`
+	Pods            int     `json:"running_pods,omitempty"`
+	ObservedSeconds float64 `json:"observed_seconds"`
+	// Holes are the reasons, in words, why a lookup may have been missed.
+	Holes []string `json:"holes"`
 }
 
 // A Forecast is the conclusion from a workload's ndots rows.
@@ -141,7 +157,7 @@ type Forecast struct {
 type Name struct {
 	Name    string `json:"name"`
 	Outcome string `json:"outcome"`
-	summary.Counts
+	tally.Counts
 	Partial bool `json:"partial,omitempty"`
 }
 
@@ -149,8 +165,9 @@ type Name struct {
 type Hotspot struct {
 	Workload workload.Ref `json:"workload"`
 	Name     string       `json:"name"`
-	Cause    string       `json:"cause"`
-	NXDomain uint64       `json:"nxdomain"`
+	// Cause tells the steps of a search from a name that is missing.
+	Cause    string `json:"cause"`
+	NXDomain uint64 `json:"nxdomain"`
 }
 
 // A Server is the queries sent to one address, after Service translation.
@@ -163,7 +180,7 @@ type Server struct {
 	// Errors counts SERVFAIL and REFUSED.
 	Errors uint64 `json:"errors"`
 	// Loss is the share of its latest queries that it lost. It is nil if the capture cannot tell.
-	Loss *float64 `json:"loss_now"`
+	Loss *float64 `json:"loss_now" jsonschema:"nullable"`
 	Latencies
 }
 
@@ -171,11 +188,11 @@ type Server struct {
 const maxHotspots = 1000
 
 // New puts a report together.
-func New(set *record.Set, d diagnose.Diagnosis) *Report {
+func New(set *snapshot.Set, d diagnose.Diagnosis) *Report {
 	s := set.Total
 	r := &Report{
 		unsampled: set.Rest.Nodes,
-		Verdict:   d.Verdict, BlindSpots: orEmpty(set.BlindSpots()), WhatIf: forecast.Compare(set, d.Forecasts),
+		Verdict:   d.Verdict, BlindSpots: orEmpty(coverage.BlindSpots(set)), WhatIf: forecast.Compare(set, d.Forecasts),
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
 		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss, d.Holder), Upstreams: servers(s.Upstreams, d.UpstreamLoss, d.Holder), Findings: orEmpty(d.Servers),
 	}
@@ -183,28 +200,28 @@ func New(set *record.Set, d diagnose.Diagnosis) *Report {
 		r.Nodes = append(r.Nodes, Node{n.Name, Time(n.Start), Time(n.End), Text(n.Err), n.WatchDown, n.OnlyRemote})
 	}
 	ranked := set.Clients()
-	slices.SortFunc(ranked, func(a, b *summary.Workload) int {
+	slices.SortFunc(ranked, func(a, b *tally.Workload) int {
 		return cmp.Or(cmp.Compare(b.WasteRate, a.WasteRate), cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(b.Queries, a.Queries), a.Ref.Compare(b.Ref))
 	})
-	var total summary.Counts
+	var total tally.Counts
 	for _, w := range ranked {
 		total.Add(w.Counts)
-		r.Workloads = append(r.Workloads, newWorkload(w, set.Coverage(w.Ref), d))
+		r.Workloads = append(r.Workloads, newWorkload(w, coverage.Of(set, w.Ref), d))
 	}
 	r.Totals = Totals{newCounts(total), s.Forwarded.Total()}
 	r.SearchLists = searchLists(ranked)
-	r.Hotspots = orEmpty(slices.Concat(hotspots(ranked, summary.CauseMissing), hotspots(ranked, summary.CauseSearch)))
+	r.Hotspots = orEmpty(slices.Concat(hotspots(ranked, tally.CauseMissing), hotspots(ranked, tally.CauseSearch)))
 	return r
 }
 
-func newCounts(c summary.Counts) Counts {
+func newCounts(c tally.Counts) Counts {
 	if amplification, ok := c.Amplification(); ok {
 		return Counts{c, &amplification}
 	}
 	return Counts{Counts: c}
 }
 
-func newLatencies(h *summary.Latencies) Latencies {
+func newLatencies(h *tally.Latencies) Latencies {
 	seconds := func(quantile float64) *float64 {
 		if latency, ok := h.Quantile(quantile); ok {
 			return new(latency.Seconds())
@@ -214,7 +231,7 @@ func newLatencies(h *summary.Latencies) Latencies {
 	return Latencies{seconds(0.5), seconds(0.99)}
 }
 
-func newWorkload(w *summary.Workload, c record.Coverage, d diagnose.Diagnosis) Workload {
+func newWorkload(w *tally.Workload, c coverage.Coverage, d diagnose.Diagnosis) Workload {
 	out := Workload{
 		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, WasteRate: w.WasteRate, LastSeen: Time(w.Last), Outcomes: map[string]uint64{},
 		Latencies: newLatencies(&w.Latencies), Wait: newWait(d.Waits[w.Ref]),
@@ -239,7 +256,7 @@ func newWorkload(w *summary.Workload, c record.Coverage, d diagnose.Diagnosis) W
 	return out
 }
 
-func searchLists(workloads []*summary.Workload) []SearchList {
+func searchLists(workloads []*tally.Workload) []SearchList {
 	type key struct {
 		search, source string
 		ndots          int
@@ -259,7 +276,7 @@ func searchLists(workloads []*summary.Workload) []SearchList {
 	return lists
 }
 
-func hotspots(workloads []*summary.Workload, cause string) (spots []Hotspot) {
+func hotspots(workloads []*tally.Workload, cause string) (spots []Hotspot) {
 	counts, least := map[string]uint64{}, uint64(0)
 	for _, w := range workloads {
 		clear(counts)
@@ -291,11 +308,11 @@ func hottest(spots []Hotspot) []Hotspot {
 	return spots[:min(len(spots), maxHotspots)]
 }
 
-func servers(all summary.Servers, loss map[netip.Addr]float64, holder func(netip.Addr) string) []Server {
+func servers(all tally.Servers, loss map[netip.Addr]float64, holder func(netip.Addr) string) []Server {
 	rows := []Server{}
 	for _, server := range all {
 		row := Server{
-			Address: summary.OtherName, Queries: server.Results.Total(), Unanswered: server.Results[analyze.Timeout],
+			Address: tally.OtherName, Queries: server.Results.Total(), Unanswered: server.Results[analyze.Timeout],
 			Errors: server.Results[analyze.ServFail] + server.Results[analyze.Refused], Latencies: newLatencies(&server.Latencies),
 		}
 		if share, ok := loss[server.Addr]; ok {

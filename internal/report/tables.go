@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
-	"github.com/dnsprobe/dnsprobe/internal/summary"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -26,8 +26,8 @@ func (r *Report) Tables() []Table {
 		tables = append(tables, r.forecasts())
 	}
 	tables = append(tables, r.servers(), r.whatIf(),
-		r.hotspots(summary.CauseMissing, "NXDOMAIN hotspots: names that do not exist (errors)"),
-		r.hotspots(summary.CauseSearch, "NXDOMAIN hotspots: misses along the search list (a cost)"), r.searchLists())
+		r.hotspots(tally.CauseMissing, "NXDOMAIN hotspots: names that do not exist (errors)"),
+		r.hotspots(tally.CauseSearch, "NXDOMAIN hotspots: misses along the search list (a cost)"), r.searchLists())
 	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
 }
 

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"github.com/dnsprobe/dnsprobe/internal/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 

@@ -1,7 +1,7 @@
 package testkit
 
 import (
-	"github.com/dnsprobe/dnsprobe/internal/workload"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 

@@ -181,7 +181,7 @@ func TestAPodIsKnownWhereverItsQueryFirstShows(t *testing.T) {
 		var hosts []bool
 		r := newRecorder(analyze.Config{Identify: func(_ netip.Addr, host bool, _ time.Time) analyze.Identity {
 			hosts = append(hosts, host)
-			return analyze.Identity{Guest: true}
+			return analyze.Identity{LocalPod: true}
 		}}).add(sightings(script, false))
 		r.Flush()
 		testkit.Equal(t, script, "1 false", fmt.Sprint(len(r.lookups), slices.Contains(hosts, true)))

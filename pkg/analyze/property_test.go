@@ -262,7 +262,7 @@ func TestAPreviewChangesNothing(t *testing.T) {
 	testkit.Equal(t, "there were previews", true, previews > 0)
 }
 
-func TestDoingWithoutTicketsChangesNothing(t *testing.T) {
+func TestTheLabelShortcutChangesNothing(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		node, _, settings := simulate(seed, true)
 		answer, names := goodZone(rand.New(rand.NewPCG(seed, 7)))
@@ -279,11 +279,11 @@ func TestDoingWithoutTicketsChangesNothing(t *testing.T) {
 			cfg.Identify = given(settings)
 		}
 		for _, packets := range [][]testkit.Packet{node.Packets, varied.Packets} {
-			usual, ticketed := newRecorder(cfg), newRecorder(cfg)
-			ticketed.TicketEveryCall()
+			usual, indexed := newRecorder(cfg), newRecorder(cfg)
+			indexed.IndexEveryCall()
 			usual.add(packets).Flush()
-			ticketed.add(packets).Flush()
-			testkit.Equal(t, fmt.Sprint("lookups with seed ", seed), ticketed.brief(), usual.brief())
+			indexed.add(packets).Flush()
+			testkit.Equal(t, fmt.Sprint("lookups with seed ", seed), indexed.brief(), usual.brief())
 		}
 	}
 }
@@ -353,8 +353,8 @@ func FuzzMessages(f *testing.F) {
 			cfg.Identify = given(kubelets)
 		}
 		r, now, sent := newRecorder(cfg), testkit.Epoch, 0
-		ticketed := newRecorder(cfg)
-		ticketed.TicketEveryCall()
+		indexed := newRecorder(cfg)
+		indexed.IndexEveryCall()
 		for i := 0; i+4 <= len(data); i += 4 {
 			b := data[i : i+4]
 			m := *alphabet[b[0]>>4]
@@ -367,11 +367,11 @@ func FuzzMessages(f *testing.F) {
 				sent++
 			}
 			r.Add(&m)
-			ticketed.Add(&m)
+			indexed.Add(&m)
 		}
 		r.Flush()
-		ticketed.Flush()
-		testkit.Equal(t, "lookups without the shortcut", r.brief(), ticketed.brief())
+		indexed.Flush()
+		testkit.Equal(t, "lookups without the shortcut", r.brief(), indexed.brief())
 		counted := r.forwarded + int(r.Stats().Remote)
 		for _, l := range r.lookups {
 			counted += l.Queries

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/correlate"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
@@ -16,8 +18,8 @@ const (
 // A Survey is a first pass over one of several recordings. It notes how near
 // each client is, for [Divide].
 type Survey struct {
-	analyzer *Analyzer
-	clients  map[netip.Addr]*presence
+	linker  *correlate.Linker
+	clients map[netip.Addr]*presence
 }
 
 // A presence is one recording's view of a client.
@@ -25,7 +27,7 @@ type presence struct {
 	// distance is in hops, or -1 for the node's own address.
 	distance    int
 	queries     int
-	first, last instant
+	first, last exchange.Instant
 	// sample holds the lowest fingerprints of its queries, in order. Views that
 	// share many queries are all but sure to share one of these.
 	sample []uint64
@@ -33,49 +35,50 @@ type presence struct {
 
 // NewSurvey returns an empty survey.
 func NewSurvey() *Survey {
-	s := &Survey{analyzer: New(Config{}), clients: map[netip.Addr]*presence{}}
-	s.analyzer.observe = func(q *exchange) {
-		distance := hops(q.query.hopLimit)
-		if q.host {
+	s := &Survey{clients: map[netip.Addr]*presence{}}
+	observe := func(q *exchange.Exchange) {
+		distance := exchange.Hops(q.Query.HopLimit)
+		if q.Host {
 			distance = -1
-		} else if !q.remote {
+		} else if !q.Remote {
 			distance = 0 // though BPF may have routed it before its first copy
 		}
-		s.note(q, q.client, distance)
-		if q.masked.IsValid() {
-			s.note(q, q.masked, -1)
+		s.note(q, q.Client, distance)
+		if q.Masked.IsValid() {
+			s.note(q, q.Masked, -1)
 		}
 	}
+	s.linker = correlate.New(correlate.Config{Config: exchange.Config{MaxQueries: defaultMaxQueries, Observe: observe}})
 	return s
 }
 
 // Add takes the recording's next message.
 func (s *Survey) Add(m *capture.Message) {
 	if !m.Response && m.Signal == capture.NoSignal {
-		s.analyzer.Add(m)
+		s.linker.Add(m)
 	}
 }
 
 // Finish says that the recording has ended.
 func (s *Survey) Finish() {
-	s.analyzer.Flush()
-	s.analyzer = nil
+	s.linker.Flush()
+	s.linker = nil
 }
 
-func (s *Survey) note(q *exchange, from netip.AddrPort, distance int) {
+func (s *Survey) note(q *exchange.Exchange, from netip.AddrPort, distance int) {
 	p := s.clients[from.Addr()]
 	if p == nil {
 		if len(s.clients) >= maxSurveyed {
 			return
 		}
-		p = &presence{distance: distance, first: q.query.at}
+		p = &presence{distance: distance, first: q.Query.At}
 		s.clients[from.Addr()] = p
 	}
-	p.distance, p.queries, p.last = min(p.distance, distance), p.queries+1, q.query.at
+	p.distance, p.queries, p.last = min(p.distance, distance), p.queries+1, q.Query.At
 
 	h := fnv.New64a()
-	_, _ = h.Write([]byte{byte(q.id), byte(q.id >> 8), byte(from.Port()), byte(from.Port() >> 8), byte(q.query.tag)})
-	_, _ = h.Write([]byte(q.name))
+	_, _ = h.Write([]byte{byte(q.ID), byte(q.ID >> 8), byte(from.Port()), byte(from.Port() >> 8), byte(q.Query.Tag)})
+	_, _ = h.Write([]byte(q.Name))
 	if i, found := slices.BinarySearch(p.sample, h.Sum64()); !found && i < sampleSize {
 		p.sample = slices.Insert(p.sample[:min(len(p.sample), sampleSize-1)], i, h.Sum64())
 	}

@@ -103,8 +103,8 @@ const (
 	Unplaced Origin = iota
 	// FromHost is a process in the node's own network namespace.
 	FromHost
-	// FromGuest is a pod, container or virtual machine on the node.
-	FromGuest
+	// FromLocalPod is a pod, container or virtual machine on the node.
+	FromLocalPod
 	// FromOutside is another machine.
 	FromOutside
 )

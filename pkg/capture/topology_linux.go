@@ -15,7 +15,7 @@ const (
 	addressLifetime = time.Second
 )
 
-// A topology knows which of the node's interfaces lead to its guests, and which
+// A topology knows which of the node's interfaces lead to its pods, and which
 // addresses are its own. It asks the kernel only when a query needs to know.
 type topology struct {
 	conn    *rtnetlink.Conn
@@ -116,7 +116,7 @@ func uplinks(routes []rtnetlink.RouteMessage) map[uint32]bool {
 }
 
 // originThrough says where a packet comes from that first appears on link.
-// Guests are behind virtual cables, but so is the network of a node that is
+// Pods are behind virtual cables, but so is the network of a node that is
 // itself a container, so the kind of link alone does not tell.
 func originThrough(link *rtnetlink.LinkMessage, uplinks map[uint32]bool) Origin {
 	var kind string
@@ -131,7 +131,7 @@ func originThrough(link *rtnetlink.LinkMessage, uplinks map[uint32]bool) Origin 
 	case !cable || uplinks[link.Index]:
 		return FromOutside
 	case master != nil && uplinks[*master]:
-		return Unplaced // guests and the uplink share this bridge
+		return Unplaced // pods and the uplink share this bridge
 	}
-	return FromGuest
+	return FromLocalPod
 }

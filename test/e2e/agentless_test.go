@@ -133,11 +133,11 @@ func TestWithoutAnAgent(t *testing.T) {
 		// Lookups that hang take most.
 		drop(t, "node1", "ip saddr "+ns.pod("neighbour", ".status.podIP")+toDNS, "forward", "input")
 		ns.kubectl("exec", web, "--", "client", "crowd", "3000", "4", "v%d.cdn.example.com")
-		guest := strings.Fields(run(t, "", "pgrep", "-f", "^/dnsprobe guest"))[0]
-		status := string(testkit.Must(os.ReadFile("/proc/" + guest + "/status")))
+		agent := strings.Fields(run(t, "", "pgrep", "-f", "^/dnsprobe ephemeral-agent"))[0]
+		status := string(testkit.Must(os.ReadFile("/proc/" + agent + "/status")))
 		contains(t, status, "CapBnd:\t0000000000002000") // NET_RAW
 		anonymous := regexp.MustCompile(`RssAnon:\s*(\d+) kB`).FindStringSubmatch(status)[1]
-		if t.Logf("the guest holds %s kB", anonymous); testkit.Must(strconv.Atoi(anonymous)) > 32<<10 {
+		if t.Logf("the agent holds %s kB", anonymous); testkit.Must(strconv.Atoi(anonymous)) > 32<<10 {
 			t.Error("that is over 32 MiB")
 		}
 		trace.interrupt()

@@ -18,9 +18,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/dnsprobe/dnsprobe/internal/record"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
-	"github.com/dnsprobe/dnsprobe/internal/wire"
+	"github.com/dnsprobe/dnsprobe/internal/transport/wire"
 )
 
 func awaitGateway(t testing.TB) {
@@ -147,7 +147,7 @@ func TestTenants(t *testing.T) {
 			_ = load.wait()
 		}
 		contains(t, received.String(), "cdn.example.com", `"Timeline"`)
-		for _, word := range []string{secret, record.Conceal(secret + ".com"), "coredns"} {
+		for _, word := range []string{secret, snapshot.Hash(secret + ".com"), "coredns"} {
 			if i := strings.Index(received.String(), word); i >= 0 {
 				t.Errorf("she was sent %.200q", received.String()[max(0, i-100):])
 			}

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+const (
+	// namesPerKind and maxSamples bound a detail's samples.
+	namesPerKind = 6
+	maxSamples   = 512
+	maxPoints    = 240
+)
+
+// A sampler keeps a few lookups of each kind for each workload.
+type sampler struct {
+	samples []snapshot.Lookup
+	kinds   map[sampleKind][]int // positions in samples
+}
+
+type sampleKind struct {
+	workload           workload.Ref
+	outcome            analyze.Outcome
+	troubled, wasteful bool
+}
+
+// add takes a lookup if its name is new to its kind or, with latest, in place of the one that had it.
+func (s *sampler) add(l *analyze.Lookup, client *workload.Client, latest bool) {
+	kind := sampleKind{client.Workload, l.Outcome, snapshot.Troubled(l), l.Wasted > 0}
+	own := s.kinds[kind]
+	i := slices.IndexFunc(own, func(i int) bool { return s.samples[i].Lookup.Name == l.Name })
+	room := maxSamples
+	if !kind.troubled {
+		room /= 2
+	}
+	switch {
+	case l.Partial:
+	case i < 0 && len(own) < namesPerKind && len(s.samples) < room:
+		if s.kinds == nil {
+			s.kinds = map[sampleKind][]int{}
+		}
+		s.kinds[kind], s.samples = append(own, len(s.samples)), append(s.samples, snapshot.Lookup{Client: client, Lookup: l.Clone()})
+	case latest && len(own) > 0:
+		s.samples[own[max(0, i)]] = snapshot.Lookup{Client: client, Lookup: l.Clone()}
+	}
+}
+
+// A recorder makes a file's detail as it is read. Its points widen as the file goes on.
+type recorder struct {
+	sampler
+	width  time.Duration
+	points map[int64]*snapshot.Point // by their start
+}
+
+func (r *recorder) add(l *analyze.Lookup, client *workload.Client) {
+	r.sampler.add(l, client, false)
+	p := r.point(l.Start)
+	if p.Outcomes[l.Outcome]++; l.Outcome != analyze.Unknown && !l.Partial {
+		p.Latencies.Observe(l.Duration)
+	}
+	if len(r.points) > maxPoints {
+		narrow := r.points
+		r.width, r.points = 2*r.width, map[int64]*snapshot.Point{}
+		for _, p := range narrow {
+			r.point(p.First.Time()).Add(&p.Outcomes, &p.Latencies)
+		}
+	}
+}
+
+func (r *recorder) point(at time.Time) *snapshot.Point {
+	start := at.Truncate(r.width)
+	if r.points[start.UnixNano()] == nil {
+		r.points[start.UnixNano()] = &snapshot.Point{Span: snapshot.SpanOf(start, start.Add(r.width))}
+	}
+	return r.points[start.UnixNano()]
+}
+
+// KeepDetail makes a recording's store keep a [snapshot.Detail]. An agent's finds one in what it has.
+func (s *Store) KeepDetail() {
+	const narrowest = 125 * time.Millisecond // doubles to whole seconds
+	s.recorder = &recorder{width: narrowest, points: map[int64]*snapshot.Point{}}
+}
+
+func (s *Store) detail(r *frozen, q Question, now time.Time) *snapshot.Detail {
+	var d snapshot.Detail
+	if s.recorder != nil {
+		for _, start := range slices.Sorted(maps.Keys(s.recorder.points)) {
+			d.Points = append(d.Points, *s.recorder.points[start])
+		}
+		d.Samples = s.recorder.samples
+		return &d
+	}
+
+	for _, b := range r.buckets {
+		if !q.Window.Overlaps(b.start, b.end) {
+			continue
+		}
+		p := snapshot.Point{Span: snapshot.SpanOf(maxTime(b.start, s.start), minTime(b.end, now))}
+		for _, w := range b.tallies.read().Workloads {
+			if q.Scope.Has(w.Ref) {
+				p.Add(&w.Outcomes, &w.Latencies)
+			}
+		}
+		d.Points = append(d.Points, p)
+	}
+	var kept sampler
+	lookups, _, _ := s.Replay(Replay{Match: q.has, Window: q.Window})
+	for l := range lookups {
+		kept.add(l.Lookup, l.Client, true)
+	}
+	d.Samples = kept.samples
+	return &d
+}

@@ -1,0 +1,239 @@
+// Package store is the memory of one node: tallies in time buckets, a timeline of
+// what became of its queries, and past lookups. It answers one question: this
+// scope, from then to then.
+//
+// All of it is bounded. One goroutine writes, and any may read. A reader holds
+// the lock only to take pointers, so it cannot hold capture up.
+package store
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/model/nodecache"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// tallyTiers make about 60 buckets. Their room is in names. The first outlasts
+// any lookup, so that each counts in the bucket in which it began.
+var tallyTiers = []tier{
+	{2 * time.Minute, 10 * time.Second, 1024},
+	{15 * time.Minute, time.Minute, 512},
+	{time.Hour, 5 * time.Minute, 512},
+	{3 * time.Hour, 15 * time.Minute, 512},
+	{snapshot.Retention, time.Hour, 512},
+}
+
+// A Store holds what is known about one node.
+type Store struct {
+	node string
+	// live is set for an agent. A recording's store has no clock and no buckets: its windows are applied as it is read.
+	live  bool
+	start time.Time
+
+	mu sync.Mutex
+	// total holds all that has left the first tier since the start, and totalShared is as for a bucket.
+	total       *tally.Summary
+	totalShared bool
+	tallies     series[tallies]
+	timeline    *timeline
+	history     *history
+	// recorder is set if a recording's detail is wanted.
+	recorder   *recorder
+	zones      zones
+	mismatches mismatches
+	cache      nodecache.Cache
+	// domain is the cluster's, once a lookup has shown it.
+	domain string
+	// heardPods is set once a lookup has come from anything but the node itself.
+	heardPods bool
+
+	// measurements are windows that someone is going to ask for, oldest first.
+	measurements []measurement
+	// hanging holds the lookups that wait for a response, but for hangingOmitted.
+	hanging        map[lookupKey]*analyze.Lookup
+	hangingOmitted int
+}
+
+// New returns the store of an agent that starts now.
+func New(node string, now time.Time) *Store {
+	s := &Store{
+		node: node, live: true, start: now, total: tally.New(tally.AgentLimits),
+		timeline: newTimeline(liveTimeline), history: newHistory(),
+	}
+	s.tallies.tiers, s.tallies.merge = tallyTiers, mergeTallies
+	return s
+}
+
+// NewRecorded returns the store of a capture file, or of a trace.
+func NewRecorded(node string) *Store {
+	return &Store{node: node, total: tally.New(tally.ReportLimits), timeline: newTimeline(recordedTimeline)}
+}
+
+// write calls count with each summary that holds a time. The caller holds s.mu.
+func (s *Store) write(at time.Time, count func(*tally.Summary)) {
+	if s.live {
+		b := s.tallies.at(at)
+		if count(b.tallies.open); !b.sealed {
+			return
+		}
+	}
+	count(s.ownTotal())
+}
+
+func (s *Store) ownTotal() *tally.Summary {
+	if s.totalShared {
+		s.total, s.totalShared = s.total.Clone(s.total.Limits()), false
+	}
+	return s.total
+}
+
+// AddLookups counts lookups, and gives each its number in the history. It takes
+// all through one stage before the next, which keeps that stage's code in the CPU's cache.
+func (s *Store) AddLookups(lookups ...snapshot.Lookup) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range lookups {
+		s.timeline.addLookup(r.Lookup, r.Client)
+	}
+	for _, r := range lookups {
+		s.tally(r.Lookup, r.Client)
+	}
+	for i, r := range lookups {
+		if s.live {
+			lookups[i].Number = s.remember(r.Lookup, r.Client)
+		} else if s.recorder != nil {
+			s.recorder.add(r.Lookup, r.Client)
+		}
+	}
+}
+
+func (s *Store) tally(l *analyze.Lookup, client *workload.Client) {
+	if s.domain == "" {
+		_, s.domain = l.Settings.ClusterDomain()
+	}
+	replay := s.cache.Replay(l, s.domain)
+	s.write(l.Start, func(t *tally.Summary) { t.Add(l, client).Remedies.Cache.Add(replay) })
+}
+
+func (s *Store) remember(l *analyze.Lookup, client *workload.Client) (number uint64) {
+	s.heardPods = s.heardPods || client.Workload != workload.Host
+	if len(s.hanging) > 0 {
+		delete(s.hanging, keyOfLookup(l))
+	}
+	return s.history.add(l, client)
+}
+
+// AddNeighbour notes what became of the queries of a lookup that is not to be counted.
+// They tell a fault of one client from that of its node.
+func (s *Store) AddNeighbour(l *analyze.Lookup, client *workload.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.timeline.addLookup(l, client)
+	s.cache.Replay(l, s.domain)
+}
+
+// AddForwarded counts a query that a server on the node sent upstream.
+func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(q.Sent, func(t *tally.Summary) { t.AddForwarded(q, server) })
+	flow := upstreamFlow(q)
+	s.timeline.add(q.Sent, nil, snapshot.Route{
+		Leg: snapshot.UpstreamLeg, Asked: q.Upstream, Server: q.Server, Forwarder: q.Forwarder,
+		External: tally.IsExternal(q.Name, s.domain), Zone: s.zones.of(q.Name, q.Sent, flow.Lookups > 0),
+	}, flow)
+}
+
+// AddServed notes a query that came to a server on the node.
+func (s *Store) AddServed(q *analyze.ServedQuery) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	external := q.Forwarded || tally.IsExternal(q.Name, s.domain)
+	s.timeline.add(q.Arrived, nil, snapshot.Route{Leg: snapshot.ServerLeg, Asked: q.Server, Server: q.Server, External: external}, serverFlow(q, external))
+}
+
+// AddFailedConnection notes one of a client or, if that is nil, of a server that forwards.
+func (s *Store) AddFailedConnection(c *analyze.FailedConnection, client *workload.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	route := snapshot.Route{Asked: c.Asked, Server: c.Server}
+	if client == nil {
+		route.Leg, route.Forwarder, route.External = snapshot.UpstreamLeg, c.Forwarder, true
+	}
+	s.timeline.add(c.Sent, client, route, connectionFlow(c))
+}
+
+// AddResponse compares a response with those of other servers.
+func (s *Store) AddResponse(r *analyze.Response) {
+	if hash, matters := s.mismatches.locate(r); matters {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.mismatches.add(r, hash)
+	}
+}
+
+// AddOrphan counts a lookup whose pod may be one of which there was no news.
+func (s *Store) AddOrphan(at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(at, func(t *tally.Summary) { t.Orphans++ })
+}
+
+// AddUnwatched counts a time, just before at, in which pods could not be watched.
+func (s *Store) AddUnwatched(d time.Duration, at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(at, func(t *tally.Summary) { t.Unwatched += d })
+}
+
+// AddCapture counts what was read, and lost, just before some time.
+func (s *Store) AddCapture(growth tally.Capture, at time.Time) {
+	if growth == (tally.Capture{}) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(at, func(t *tally.Summary) { t.Capture.Add(growth) })
+	if growth.Dropped > 0 && s.live {
+		s.timeline.at(at).tallies.Dropping = true
+	}
+}
+
+// Cover sets the period of a recording.
+func (s *Store) Cover(start, end time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ownTotal().Cover(start, end)
+}
+
+// Tidy lets an agent's memory age.
+func (s *Store) Tidy(now time.Time) {
+	if !s.live {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.measurements = slices.DeleteFunc(s.measurements, func(m measurement) bool { return now.Sub(m.Until) > measurementAfterlife })
+	s.recut()
+	for _, b := range s.tallies.buckets {
+		// After the clock was set back, there can be buckets from the future.
+		if !b.sealed && now.Sub(b.end).Abs() >= tallyTiers[0].age {
+			b.sealed = true
+			s.ownTotal().MakeRoom()
+			s.total.Merge(b.tallies.read())
+		}
+	}
+	s.tallies.coarsen(now, func(int) bool { return false })
+	for i, b := range s.tallies.buckets {
+		if b.tallies.open != nil && now.Sub(b.end) >= settleAge && (!b.sealed || !s.tallies.growing(i, now)) {
+			b.tallies, b.shared = b.tallies.pack(), true // so that a late write gets a copy
+		}
+	}
+	s.timeline.tidy(now)
+	s.history.forget(now.Add(-snapshot.Retention))
+}

@@ -1,0 +1,49 @@
+package snapshot
+
+import (
+	"slices"
+
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze"
+)
+
+// A Detail is what a report needs only for its pictures.
+type Detail struct {
+	// Points may overlap, and differ in length.
+	Points  []Point
+	Samples []Lookup
+}
+
+// A Point is the lookups that began in some time.
+type Point struct {
+	Span
+	Outcomes  [analyze.Unknown + 1]uint64
+	Latencies tally.Latencies
+}
+
+// Add takes the counts of some more lookups.
+func (p *Point) Add(outcomes *[analyze.Unknown + 1]uint64, latencies *tally.Latencies) {
+	for outcome, n := range outcomes {
+		p.Outcomes[outcome] += n
+	}
+	p.Latencies.Merge(latencies)
+}
+
+// Troubled reports whether a lookup failed, was slow, or lost a query.
+func Troubled(l *analyze.Lookup) bool {
+	refused := func(q analyze.Query) bool { return q.Result == analyze.Refused }
+	return l.Outcome == analyze.Failed || slices.ContainsFunc(l.Steps, func(s analyze.Step) bool {
+		return IsSlow(s.Waited(), tally.IsExternal(s.Name, "")) || slices.ContainsFunc(s.Queries, refused)
+	})
+}
+
+// merge keeps a cluster's worth of samples from growing with its nodes.
+func (d *Detail) merge(o *Detail) {
+	const maxSamples = 1 << 14
+	d.Points = append(d.Points, o.Points...)
+	d.Samples = append(d.Samples, o.Samples[:min(len(o.Samples), maxSamples-len(d.Samples))]...)
+}
+
+func (d *Detail) valid() bool {
+	return !slices.ContainsFunc(d.Samples, func(l Lookup) bool { return !l.Valid() })
+}

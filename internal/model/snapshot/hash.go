@@ -1,0 +1,89 @@
+package snapshot
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+)
+
+// No name on the wire begins with a space, which would be escaped.
+const concealed = " "
+
+// Hash returns a stand-in for a name that may be another namespace's. Only who has the name can tell that it is the same.
+func Hash(name string) string {
+	return concealed + strconv.FormatUint(xxhash.Sum64String(name), 36)
+}
+
+// Known returns a name, or "" if it is concealed.
+func Known(name string) string {
+	if strings.HasPrefix(name, concealed) {
+		return ""
+	}
+	return name
+}
+
+// Reveal puts back the concealed names and zones that the set's own workloads have asked.
+func (s *Set) Reveal() {
+	hidden := hiddenNames{}
+	for _, node := range s.Nodes {
+		hidden.note(node.Mismatches, node.Timeline)
+	}
+	hidden.reveal(s.Total)
+}
+
+// Confine reveals what the snapshot's own workloads have asked, and leaves no stand-in for the rest:
+// a tenant could test guesses against one.
+func (s *Snapshot) Confine() {
+	hidden := hiddenNames{}
+	hidden.note(s.Mismatches, s.Timeline)
+	hidden.reveal(s.Total)
+	for _, places := range hidden {
+		for _, place := range places {
+			*place = concealed
+		}
+	}
+	s.Mismatches = slices.DeleteFunc(s.Mismatches, func(d AnswerMismatch) bool { return d.Name == concealed })
+}
+
+// hiddenNames holds the places at which each stand-in is.
+type hiddenNames map[string][]*string
+
+func (h hiddenNames) note(mismatches []AnswerMismatch, timeline []Slice) {
+	note := func(name *string) {
+		if Known(*name) != *name {
+			h[*name] = append(h[*name], name)
+		}
+	}
+	for i := range mismatches {
+		note(&mismatches[i].Name)
+	}
+	for _, slice := range timeline {
+		for i := range slice.Paths {
+			note(&slice.Paths[i].Zone)
+		}
+	}
+}
+
+func (h hiddenNames) reveal(tallies *tally.Summary) {
+	reveal := func(name string) {
+		for _, place := range h[Hash(name)] {
+			*place = name
+		}
+		delete(h, Hash(name))
+	}
+	for _, w := range tallies.Workloads {
+		for _, n := range w.Names {
+			if len(h) == 0 {
+				return
+			}
+			for _, name := range w.Expansions(n) {
+				reveal(name)
+				reveal(tally.Domain(name))
+			}
+		}
+	}
+}

@@ -1,0 +1,220 @@
+package correlate
+
+import (
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/resolver"
+)
+
+// This file tells a client's asking again from its making another call for the same name.
+
+// retransmits reports whether q, which has the ID and question of previous,
+// repeats it. If not, the client has merely used an ID again.
+func (a *Linker) retransmits(q, previous *exchange.Exchange) bool {
+	w := walkOf(previous)
+	start, end := w.bounds(previous)
+	if end-start >= maxStepQueries {
+		return false
+	}
+	age := q.Query.At - previous.Query.At
+	wentWrong := func(p *exchange.Exchange) bool {
+		if p.Answered() {
+			return p.Name == q.Name && (!p.Result.Conclusive() || p.Truncated)
+		}
+		// Sooner, and from another socket, it is one of many concurrent calls that drew the same ID.
+		return p.Name == q.Name && (q.Query.At-p.Query.At >= resolver.MinRetry || q.Client == p.Client || q.Asked != p.Asked)
+	}
+	if w.call.any(wentWrong) { // glibc repeats both types when either does
+		return true
+	}
+	if age < pairWindow {
+		// musl and dnsmasq ask every server.
+		return q.Client == previous.Client && q.Asked != previous.Asked
+	}
+	// The response may have been lost after we saw it.
+	if age < resolver.MinTimeout || end-start >= resolver.MaxTries || end < len(w.queries) && !w.call.atOnce {
+		return false
+	}
+	if q.Client == previous.Client || previous.Doubt != exchange.Ordinary {
+		return true
+	}
+	// From another socket, the ID may match by chance, if the client asks for this name often.
+	return wholeSeconds(age) && a.expected.Newest(questionKey(w.call.senderHash, q.NameHash, q.Type, done)) == w.call
+}
+
+// A repeat is a query under a new ID for the name at which a walk stands.
+type repeat struct {
+	*exchange.Exchange
+	walk *walk
+	// previous is the walk's latest query. gap is the time since it was sent, and delay since its response.
+	previous   *exchange.Exchange
+	gap, delay time.Duration
+}
+
+// A retryRule is a habit of some clients. The first that fits a repeat gives its kind of match.
+type retryRule struct {
+	fits func(repeat) bool
+	kind matchKind
+	// guess is set if another call by a client that keeps its IDs would look the same, until that client retransmits.
+	guess bool
+}
+
+var retryRules = []retryRule{
+	{fits: repeat.fallsBackToTCP, kind: retries},
+	{fits: repeat.asksEveryServer, kind: retries},
+	{fits: repeat.failsOverOnItsSocket, kind: retries},
+	{fits: repeat.retriesAfterError, kind: retries},
+	{fits: repeat.retriesAfterServFailLikeErlang, kind: retries, guess: true},
+	{fits: repeat.retriesAfterStranding, kind: retries},
+	{fits: repeat.retriesLikeGo, kind: retries, guess: true},
+	{fits: repeat.retriesOnItsOwnSchedule, kind: retries, guess: true},
+	{fits: repeat.missedItsDeadline, kind: retries},
+	{fits: repeat.lostItsAnswer, kind: retriesAnswered, guess: true},
+}
+
+// considerRetry says how q could repeat the walk's latest step.
+func (w *walk) considerRetry(q *exchange.Exchange) candidate {
+	previous := w.step().newest()
+	if len(w.step()) >= maxStepQueries || q.EDNS != previous.EDNS && previous.Result != resolver.Other {
+		return candidate{}
+	}
+	// Of all the rules, only Go's follow a denial or an answer, and only after a timeout. This spares a client that polls the rest.
+	if previous.Result.Conclusive() && !previous.Truncated && (!q.EDNS || q.Query.At-previous.Query.At < resolver.MinRetry) {
+		return candidate{}
+	}
+	r := repeat{q, w, previous, q.Query.At - previous.Query.At, q.Query.At - previous.Response.At}
+	for _, rule := range retryRules {
+		if rule.fits(r) && (!rule.guess || !w.call.guessedWrong) {
+			return candidate{call: w.call, fit: fit{kind: rule.kind, guess: rule.guess}, doubt: w.doubtAfterSilence(r.gap)}
+		}
+	}
+	return candidate{}
+}
+
+// mayMissResponse reports whether a rule could fit a repeat although the walk has had its denial or answer.
+func (w *walk) mayMissResponse() bool {
+	last := w.step().newest()
+	return last.EDNS && (last.Result == resolver.NXDomain || last.Doubt == exchange.DroppedOnNode) || w.call.client.waitPolicy == forLostAnswers
+}
+
+// tries counts the IDs under which the step has asked the server that the repeat asks.
+func (r repeat) tries() (n int) {
+	s := r.walk.step()
+	for i, q := range s {
+		if q.Asked == r.Asked && !s[:i].any(func(p *exchange.Exchange) bool { return p.ID == q.ID && p.Asked == q.Asked }) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r repeat) newSocket() bool { return r.Client != r.previous.Client }
+
+func (r repeat) hasAttemptsLeft() bool { return r.tries() < r.walk.call.client.attempts() }
+
+// keepsItsIDs reports whether the step has already been retransmitted after a timeout.
+func (r repeat) keepsItsIDs() bool {
+	return r.walk.step().any(func(p *exchange.Exchange) bool {
+		return p.ID == r.previous.ID && r.previous.Query.At-p.Query.At >= resolver.MinRetry
+	})
+}
+
+// fallsBackToTCP: dig takes a new ID for TCP after a truncated response.
+func (r repeat) fallsBackToTCP() bool {
+	return r.previous.Truncated && r.TCP && !r.previous.TCP && r.delay < stepGap
+}
+
+// asksEveryServer: hickory sends its one type to all servers at once.
+func (r repeat) asksEveryServer() bool {
+	return !r.previous.Answered() && r.gap < pairWindow/4 && r.newSocket() && r.tries() == 0 && len(r.walk.call.walks) == 1
+}
+
+// failsOverOnItsSocket: Netty and Ruby turn to the next server after a timeout of their own.
+func (r repeat) failsOverOnItsSocket() bool {
+	return !r.previous.Answered() && r.gap >= resolver.MinTimeout && !r.newSocket() && r.Asked != r.previous.Asked && r.hasAttemptsLeft()
+}
+
+// retriesAfterError: Go, and dnsmasq on behalf of glibc, ask again at once from
+// a new socket. Both use a socket for each type.
+func (r repeat) retriesAfterError() bool {
+	if !r.previous.Answered() || r.previous.Result.Conclusive() || !r.newSocket() || !r.mayBeGoOrDnsmasq() {
+		return false
+	}
+	return r.hasAttemptsLeft() && (r.delay < pairWindow || r.EDNS && r.walk.call.client.isTimeout(r.gap))
+}
+
+// retriesAfterServFailLikeErlang: Erlang asks again after a delay, in which another call may come to the same name.
+func (r repeat) retriesAfterServFailLikeErlang() bool {
+	return r.previous.Result == resolver.ServFail && r.newSocket() && !r.mayBeGoOrDnsmasq() && onTime(r.delay, resolver.ErlangServFailDelay) && r.tries() < resolver.MaxTries-1
+}
+
+func (r repeat) mayBeGoOrDnsmasq() bool {
+	c := r.walk.call
+	return r.EDNS || len(c.walks) > 1 && !c.sharesSocket()
+}
+
+// sharesSocket reports whether the call's first A and AAAA queries left from one socket.
+func (c *call) sharesSocket() bool {
+	a, aaaa := c.walkFor(dns.TypeA), c.walkFor(dns.TypeAAAA)
+	return a != nil && aaaa != nil && a.queries[0].Client == aaaa.queries[0].Client
+}
+
+// retriesLikeGo: Go's retries have nothing in common with the first attempt but
+// the question, EDNS and the timeout of resolv.conf.
+func (r repeat) retriesLikeGo() bool {
+	return !r.previous.Answered() && r.EDNS && r.newSocket() && r.timedOut() && r.hasAttemptsLeft() && !r.keepsItsIDs()
+}
+
+// retriesAfterStranding: Go times out on a response that never left the node.
+func (r repeat) retriesAfterStranding() bool {
+	return r.previous.Doubt == exchange.DroppedOnNode && r.walk.inDoubt() && r.EDNS && r.newSocket() && r.timedOut() && r.hasAttemptsLeft()
+}
+
+func (r repeat) timedOut() bool {
+	cl := r.walk.call.client
+	return cl.isTimeout(r.gap) || cl.paused(r.Query.At) && r.gap > cl.timeout()
+}
+
+// retriesOnItsOwnSchedule: Bun and hickory wait for whole seconds, and Erlang for
+// thirds of them, whatever resolv.conf says.
+func (r repeat) retriesOnItsOwnSchedule() bool {
+	erlang := onTime(r.gap, resolver.ErlangTimeout) || onTime(r.gap, 2*resolver.ErlangTimeout) || onTime(r.gap, 4*resolver.ErlangTimeout)
+	scheduled := wholeSeconds(r.gap) || erlang && len(r.walk.call.walks) == 1
+	return !r.previous.Answered() && !r.EDNS && r.newSocket() && scheduled && r.tries() < resolver.MaxTries && !r.keepsItsIDs()
+}
+
+// missedItsDeadline: Go, paused for longer than its timeout, does not read the
+// denial that is waiting for it. In mid-walk, the name is no other call's first.
+func (r repeat) missedItsDeadline() bool {
+	c := r.walk.call
+	midWalk := r.walk.steps > 1 && r.Name != c.stem || c.client.paused(r.Query.At)
+	return r.previous.Result == resolver.NXDomain && r.EDNS && r.newSocket() && midWalk && r.timedOut() && r.hasAttemptsLeft()
+}
+
+// lostItsAnswer: Go asks again for one of a pair, although we saw its response.
+func (r repeat) lostItsAnswer() bool {
+	c := r.walk.call
+	likeGo := r.EDNS && r.newSocket() && len(c.walks) > 1 && !c.sharesSocket()
+	return likeGo && c.client.isTimeout(r.gap) && r.hasAttemptsLeft()
+}
+
+// retriedTwinJustBefore reports whether the call took a query of another type for such a retry a moment before q.
+func (c *call) retriedTwinJustBefore(q *exchange.Exchange) bool {
+	return c.guess != nil && c.guess.RetriesAnswered && c.guess.Type != q.Type && q.Query.At-c.guess.Query.At < pairWindow
+}
+
+// doubtAfterSilence says how far gap is from the time at which the walk's timer fires.
+// Of concurrent walks for one name, that finds the one whose turn it is.
+func (w *walk) doubtAfterSilence(gap time.Duration) time.Duration {
+	if w.step().newest().Answered() {
+		return gap
+	}
+	wait := w.step().timeout()
+	if wait == 0 {
+		wait = w.call.client.timeout()
+	}
+	return (gap - wait).Abs()
+}
