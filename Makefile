@@ -76,6 +76,8 @@ score: build
 	python3 $(CORPUS)/score clients bin/aslive --blind --min 99.5
 	python3 $(CORPUS)/score advice bin/dnsprobe
 	python3 $(CORPUS)/score faults bin/dnsprobe
+	python3 $(CORPUS)/score verdicts bin/dnsprobe --min 93
+	python3 $(CORPUS)/score days bin/dnsprobe --min 94
 	python3 $(CORPUS)/score cluster bin/dnsprobe --findings
 	python3 $(CORPUS)/score public bin/dnsprobe
 

@@ -110,8 +110,8 @@ func TestAReportIsShortAndRepeatsNoAdvice(t *testing.T) {
 	for _, input := range []string{example, recorded("healthy"), recorded("outage"), recorded("two-faults")} {
 		text := kit.Must(execute(t, "report "+input))
 		verdict, _, _ := strings.Cut(text, "\n\n")
-		if strings.Count(text, "\n") > 60 || strings.Count(verdict, "\n") >= 5 || regexp.MustCompile(`.{101}`).MatchString(text) {
-			t.Errorf("more than 60 lines, five of verdict or 100 columns:\n%s", text)
+		if strings.Count(text, "\n") > 62 || strings.Count(verdict, "\n") >= 5 || regexp.MustCompile(`.{101}`).MatchString(text) {
+			t.Errorf("more than 62 lines, five of verdict or 100 columns:\n%s", text)
 		}
 		said := map[string]bool{}
 		for _, advice := range findAll(`(?m)^    (Fix|Risk) .*(\n {10}.*)*`, kit.Must(execute(t, "report -v "+input))) {

@@ -89,7 +89,7 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 	if given := q.kube.Context.Namespace; given != "" && q.target.Namespace != "" && given != q.target.Namespace && !q.target.Reserved() {
 		return usageError(cmd, fmt.Errorf("the target is in namespace %s, but -n says %s", q.target.Namespace, given))
 	}
-	if !q.recorded() && slices.ContainsFunc([]string{".pcap", ".pcapng", ".pcap.gz"}, func(ext string) bool { return strings.HasSuffix(q.target.Name, ext) }) {
+	if !q.recorded() && slices.ContainsFunc([]string{".pcap", ".pcapng", ".pcap.gz", ".pcap.zst"}, func(ext string) bool { return strings.HasSuffix(q.target.Name, ext) }) {
 		return fmt.Errorf("to read a capture, give it with -r: %s -r %s", cmd.CommandPath(), args[0])
 	}
 	if q.input, err = q.load(cmd, q.streams); err != nil {
@@ -232,14 +232,12 @@ func (q *query) listen(ctx context.Context, cfg source.Live) (*snapshot.Set, err
 
 // objects returns those that findings about a set can use, or nil.
 func (q *query) objects(ctx context.Context, set *snapshot.Set) *workload.Objects {
-	if q.client == nil {
+	if set.Past = q.bounds.EndsEarly(); q.client == nil {
 		return q.input.objects
 	}
 	ctx = context.WithoutCancel(ctx) // Ctrl-C is how a trace ends
 	objects := q.client.Objects(ctx, q.target.Namespace)
-	if set.Total.Workload(workload.Host) != nil {
-		q.client.AddHostNetworkPods(ctx, objects)
-	}
+	q.client.AddPods(ctx, objects, set)
 	return objects
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -23,7 +24,7 @@ type reportCommand struct {
 	gatherer
 	patch, verbose, redact bool
 	baselinePath           string
-	failOn                 diagnose.Severity
+	failOn                 finding.Severity
 	minObservation         time.Duration
 }
 

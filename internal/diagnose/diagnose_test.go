@@ -17,6 +17,8 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/names"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
@@ -100,6 +102,36 @@ func (s *scene) lengthenSearch() {
 	s.objects.Pods[0].DNSConfig, s.web.Search = config, append(s.web.Search, config.Searches...)
 }
 
+func (s *scene) askSRV(name string) {
+	s.objects.Services[2].Ports = []workload.Port{{Name: "sql", Protocol: "tcp"}}
+	s.web.Types = []uint16{dns.TypeSRV}
+	s.web.Repeat(3, name)
+}
+
+func (s *scene) listAllServices() {
+	s.zone["cart.shop.svc.cozy.local"] = kit.Reply{Addr: "10.96.1.1"}
+	s.objects.Endpoints, s.objects.Services[0].DNS = nil, true
+	s.objects.Services = append(s.objects.Services, &workload.Service{Namespace: "default", Name: "kubernetes"})
+}
+
+// raceNameservers has musl ask an outside server for a Service, and cluster DNS too, which answers after some time.
+func (s *scene) raceNameservers(delay time.Duration) {
+	usual, outside := s.Answer, netip.MustParseAddr("192.168.0.53")
+	s.Answer, s.web.Nameserver = func(kit.Question) kit.Reply { return kit.NXDomain }, outside
+	s.using(kit.Musl).Repeat(4, "cart")
+	s.Answer = usual
+	for _, p := range s.Packets {
+		var query dns.Msg
+		if kit.Must(0, query.Unpack(p.Payload)); !query.Response && p.PacketType == kit.In && query.Question[0].Name == "cart.shop.svc.cozy.local." {
+			p.Dst, p.IPID = netip.AddrPortFrom(kit.Service, 53), p.IPID+1000
+			response := p
+			response.At, response.Src, response.Dst, response.PacketType = p.At+delay, p.Dst, p.Src, kit.Out
+			response.Payload = kit.Must(kit.Response(&query, kit.Found).Pack())
+			s.Packets = append(s.Packets, p, response)
+		}
+	}
+}
+
 func reverse(pod *kit.Pod, addresses int, format string) {
 	pod.Types = []uint16{dns.TypePTR}
 	for i := range addresses {
@@ -117,7 +149,7 @@ type story struct {
 }
 
 // stories holds, for each finding, what triggers it and then its nearest false positives.
-var stories = map[diagnose.ID][]story{
+var stories = map[finding.ID][]story{
 	"search-amplification": {
 		{"an external name", func(s *scene) { s.web.Repeat(10, "api.example.com") }, "search-amplification", "wasted 80 of 100 queries"},
 		{"just enough", func(s *scene) { s.web.Repeat(10, "db.prod.svc") }, "search-amplification", "6 queries a lookup where 2 would do"},
@@ -146,7 +178,27 @@ var stories = map[diagnose.ID][]story{
 	},
 	"name-not-found": {
 		{"a typo", func(s *scene) { s.web.Repeat(8, "api.exampel.com") }, "name-not-found", "not found in 8 lookups (80 queries)"},
-		{"a broken zone", func(s *scene) { s.zone["bad.test"] = kit.ServFail; s.web.Repeat(8, "bad.test.") }, "name-not-found", "ended in servfail"},
+		{"a broken zone", func(s *scene) { s.zone["bad.test"] = kit.ServFail; s.web.Repeat(8, "bad.test.") }, "upstream-failing", "all for names under bad.test"},
+		{"it is written in a variable, and the pod exits", func(s *scene) {
+			pod := s.objects.Pods[0]
+			pod.Settings = []workload.Setting{{Container: "app", Field: "env", Variable: "TOKEN", Value: "secret"}, {Container: "app", Field: "env", Variable: "DB", Value: "postgres://u:secret@Ledger:5432/x"}}
+			pod.Exit, pod.UnreadySince, pod.Restarts = workload.Exit{At: kit.Epoch.Add(time.Second), Code: 1}, kit.Epoch, 4
+			s.web.Repeat(1, "ledger")
+		}, "name-not-found", "Ledger was not found in 1 lookup (10 queries). It is in container app's env DB. shop/pod/web ended with exit code 1"},
+		{"the pod runs out of memory", func(s *scene) {
+			pod := s.objects.Pods[0]
+			pod.Exit, pod.UnreadySince = workload.Exit{At: kit.Epoch.Add(time.Second), Code: 137, Reason: "OOMKilled"}, kit.Epoch
+			s.web.Repeat(1, "ledger")
+		}, "", ""},
+		{"a pod that exits has asked for a proxy on its way", func(s *scene) {
+			pod := s.objects.Pods[0]
+			pod.Exit, pod.UnreadySince = workload.Exit{At: kit.Epoch.Add(2 * time.Second), Code: 1}, kit.Epoch
+			s.web.Repeat(1, "wpad").Repeat(1, "cart")
+		}, "name-not-found*", "tried in case it exists"},
+		{"a slip of the keys", func(s *scene) { s.web.Repeat(3, "brokres") }, "name-not-found", "a near miss of brokers"},
+		{"names that fail by design", func(s *scene) {
+			s.web.Repeat(20, "web").Repeat(20, "metadata.google.internal.").Repeat(20, "9.2.0.192.zen.test.")
+		}, "name-not-found* name-not-found* name-not-found*", "the machine's own name"},
 		{"seldom", func(s *scene) { s.web.Repeat(7, "api.exampel.com") }, "name-not-found*", ""},
 		{"it appears later", func(s *scene) {
 			s.web.Repeat(8, "late.test.")
@@ -218,6 +270,11 @@ var stories = map[diagnose.ID][]story{
 	"headless-record-missing": {
 		{"absent", func(s *scene) { s.web.Repeat(8, "b-7.brokers.shop.svc") }, "headless-record-missing", "b-7 is absent"},
 		{"not ready", func(s *scene) { s.web.Repeat(8, "b-0.brokers") }, "headless-record-missing", "not ready"},
+		{"another subdomain", func(s *scene) {
+			s.objects.Endpoints[0].Items = append(s.objects.Endpoints[0].Items, workload.Endpoint{Pod: "b-2", Ready: true})
+			s.web.Repeat(3, "b-2.brokers")
+		}, "headless-record-missing", "serviceName, or the pod's subdomain, to brokers"},
+		{"scaled to zero", func(s *scene) { s.objects.Endpoints[0].Items = nil; s.web.Repeat(20, "brokers") }, "headless-record-missing*", "scaled to zero"},
 		{"unpublished", func(s *scene) { s.web.Repeat(8, "b-1.brokers.shop.svc.cozy.local.") }, "headless-record-missing", "had not published"},
 		{"start-up", func(s *scene) {
 			s.web.Repeat(8, "b-1.brokers")
@@ -229,9 +286,62 @@ var stories = map[diagnose.ID][]story{
 		{"a label at the limit", func(s *scene) { s.web.Repeat(8, strings.Repeat("a", 63)) }, "malformed-name", "exactly 63 bytes"},
 		{"a port", func(s *scene) { s.web.Repeat(8, "db.prod:5432") }, "malformed-name", "port"},
 		{"a variable", func(s *scene) { s.web.Repeat(8, "db.${ns}") }, "malformed-name", "not expanded"},
+		{"as it was typed", func(s *scene) {
+			s.objects.Pods[0].Settings = []workload.Setting{{Container: "app", Value: "connect $(DB_HOST) 5432"}}
+			s.web.Repeat(3, `$\(db_host\)`)
+		}, "malformed-name", "$(DB_HOST) is a variable"},
 		{"a slip", func(s *scene) { s.web.Repeat(8, "db.prod.svc.cozy.locla") }, "malformed-name", "near miss"},
 		{"a long label that exists", func(s *scene) { s.web.Repeat(8, strings.Repeat("a", 63)+".example.com.") }, "", ""},
 		{"an underscore", func(s *scene) { s.web.Repeat(8, "my_db") }, "name-not-found", ""},
+	},
+	"wrong-dns-policy": {
+		{"Default", func(s *scene) { s.objects.Pods[0].DNSPolicy = workload.DNSDefault; s.web.Repeat(3, "brokers.shop.svc") }, "wrong-dns-policy", "Set dnsPolicy: ClusterFirst"},
+		{"an outside name", func(s *scene) { s.objects.Pods[0].DNSPolicy = workload.DNSDefault; s.web.Repeat(3, "gone.test.") }, "name-not-found*", ""},
+	},
+	"srv-port-missing": {
+		{"no such port", func(s *scene) { s.askSRV("_peer._tcp.db.prod") }, "srv-port-missing", "no port named peer. It has sql."},
+		{"the Service is found by its address", func(s *scene) {
+			types := s.web.Types
+			s.askSRV("_sql-tls._tcp.db.prod")
+			s.web.Types = types
+			s.web.Repeat(1, "db.prod")
+		}, "name-not-found*", "an optional record"},
+	},
+	"service-captures-name": {
+		{"it was outside", func(s *scene) {
+			s.zone["partner.dev"] = kit.Found
+			s.web.Repeat(3, "partner.dev")
+			s.zone["partner.dev.svc.cozy.local"] = kit.Reply{Addr: "10.96.3.3"}
+			s.web.Repeat(20, "partner.dev")
+		}, "service-captures-name", "20 lookups went to that Service, at 10.96.3.3"},
+		{"it always was a Service", func(s *scene) { s.zone["partner.dev.svc.cozy.local"] = kit.Found; s.web.Repeat(3, "partner.dev") }, "", ""},
+	},
+	"only-ipv6-answer": {
+		{"it has lost its A record", func(s *scene) {
+			s.web.Repeat(3, "example.com.")
+			s.zone["example.com"] = kit.Reply{Addr: "2001:db8::1"}
+			s.web.Repeat(3, "example.com.")
+		}, "only-ipv6-answer", "It had one at other times"},
+		{"the pod has IPv6", func(s *scene) {
+			s.objects.Pods[0].Addrs = append(s.objects.Pods[0].Addrs, netip.MustParseAddr("fd00::5"))
+			s.zone["example.com"] = kit.Reply{Addr: "2001:db8::1"}
+			s.web.Repeat(8, "example.com.")
+		}, "", ""},
+	},
+	"answer-made-up": {
+		{"a wildcard behind the cluster's domain", func(s *scene) {
+			s.listAllServices()
+			s.zone["api.example.com.shop.svc.cozy.local"] = kit.Reply{Addr: "203.0.113.9"}
+			s.web.Repeat(3, "api.example.com")
+		}, "answer-made-up", "to 203.0.113.9"},
+		{"a Service that has gone since", func(s *scene) {
+			s.listAllServices()
+			s.zone["old.shop.svc.cozy.local"] = kit.Reply{Addr: "10.96.7.7"}
+			s.web.Repeat(3, "old")
+		}, "", ""},
+	},
+	"second-nameserver": {
+		{"its denial comes first", func(s *scene) { s.raceNameservers(5 * time.Millisecond) }, "second-nameserver", "192.168.0.53 denied the name before"},
 	},
 	"host-network-policy": {
 		{"the default policy", func(s *scene) { s.hostPod().Repeat(8, "db.prod.svc") }, "host-network-policy", "ops/pod/exporter"},
@@ -298,8 +408,8 @@ var stories = map[diagnose.ID][]story{
 			s.Answer = func(kit.Question) kit.Reply { return kit.Found }
 			s.web.Repeat(1, "cart.")
 			s.Answer = usual
-		}, "dns-blocked*", "It has stopped since"},
-		{"one name is ignored", func(s *scene) { s.zone["slow.test"] = kit.Silent; s.web.Repeat(8, "slow.test") }, "name-not-found", "timeout"},
+		}, "path-loss", "a NetworkPolicy or firewall rule that blocks the pod"},
+		{"one name is ignored", func(s *scene) { s.zone["slow.test"] = kit.Silent; s.web.Repeat(8, "slow.test") }, "upstream-failing", "under slow.test"},
 	},
 	"server-silent": {
 		{"one replica", func(s *scene) {
@@ -320,7 +430,7 @@ var stories = map[diagnose.ID][]story{
 		{"from separate ports", func(s *scene) {
 			s.when(func(q kit.Question) bool { return q.Type == dns.TypeAAAA && q.Attempt == 0 && q.Name == "example.com" }, kit.Silent)
 			s.using(kit.Go).Repeat(8, "example.com.")
-		}, "", ""},
+		}, "server-silent", ""},
 	},
 	"aaaa-mismatch": {
 		{"NXDOMAIN for AAAA", func(s *scene) {
@@ -345,7 +455,7 @@ var stories = map[diagnose.ID][]story{
 	},
 	"library-probes": {
 		{"gRPC", func(s *scene) { s.web.Types = []uint16{dns.TypeTXT}; s.web.Repeat(20, "_grpc_config.cart") }, "library-probes*", "cost 100 queries"},
-		{"another SRV name", func(s *scene) { s.web.Types = []uint16{dns.TypeSRV}; s.web.Repeat(8, "_ldap._tcp.test") }, "name-not-found", ""},
+		{"another SRV name", func(s *scene) { s.web.Types = []uint16{dns.TypeSRV}; s.web.Repeat(8, "_ldap._tcp.test") }, "name-not-found*", "an optional record"},
 	},
 	"repeated-lookups": {
 		{"within the TTL", func(s *scene) { s.web.Repeat(60, "cart") }, "repeated-lookups*", "59 of 60 lookups"},
@@ -372,14 +482,14 @@ func TestFindings(t *testing.T) {
 				all := d.Findings()
 				var got []string
 				for _, f := range all {
-					got = append(got, string(f.ID)+map[diagnose.Severity]string{diagnose.Info: "*"}[f.Severity])
-					if f.Evidence == "" || f.Fix == "" || f.Risk == "" {
+					got = append(got, string(f.ID)+map[finding.Severity]string{finding.Info: "*"}[f.Severity])
+					if f.Evidence == "" || f.Fix == "" || f.Risk == "" || f.Next == "" || strings.Contains(fmt.Sprint(f), "secret") {
 						t.Errorf("incomplete: %+v", f)
 					}
 				}
 				slices.Sort(got)
 				if strings.Join(got, " ") != c.want || !strings.Contains(fmt.Sprint(all), c.words) {
-					t.Errorf("want %q with %q, got %+v", c.want, c.words, all)
+					t.Errorf("want %q with %q, got:\n%s", c.want, c.words, outline(all))
 				}
 			})
 		}
@@ -424,15 +534,23 @@ func TestAReplicaThatAnswersNoneOfAFloodLosesAll(t *testing.T) {
 	}
 	s.web.Now += 20 * time.Second
 	s.neighbour.Now = s.web.Now
-	kit.Equal(t, "loss", map[netip.Addr]float64{kit.Replicas[0]: 1, kit.Replicas[1]: 0}, s.diagnose(t).Loss)
+	loss, _ := s.diagnose(t).Account.Loss()
+	kit.Equal(t, "loss", map[netip.Addr]float64{kit.Replicas[0]: 1, kit.Replicas[1]: 0, kit.Service: 0}, loss)
 }
 
 func TestEveryFindingIsDocumented(t *testing.T) {
-	var documented []diagnose.ID
+	var documented []finding.ID
 	for _, heading := range regexp.MustCompile(`(?m)^### (\S+)$`).FindAllSubmatch(kit.Must(os.ReadFile("../../docs/findings.md")), -1) {
-		documented = append(documented, diagnose.ID(heading[1]))
+		documented = append(documented, finding.ID(heading[1]))
 	}
-	documented = slices.DeleteFunc(documented, func(id diagnose.ID) bool { return id == diagnose.NewlyFailing }) // tested with its baseline
+	documented = slices.DeleteFunc(documented, func(id finding.ID) bool { return id == names.NewlyFailing }) // tested with its baseline
 	slices.Sort(documented)
 	kit.Equal(t, "IDs", slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(stories)), maps.Keys(incidents)))), documented)
+}
+
+func outline(findings []finding.Finding) (text string) {
+	for _, f := range findings {
+		text += fmt.Sprintf("%s %s, active %t, at %s %v, %d hurt: %s\n", f.Severity, f.ID, f.Active, f.Hop, f.Where, f.Hurt, f.Evidence)
+	}
+	return text
 }

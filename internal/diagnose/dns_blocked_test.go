@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
@@ -15,11 +15,11 @@ func TestAnOutageThatEndsBlocksNoPod(t *testing.T) {
 		victims int
 		// idleFrom is when the first pod stops asking, and wakes when the last one starts.
 		idleFrom, wakes time.Duration
-		want            diagnose.ID
+		want            finding.ID
 	}{
-		"all keep asking":              {3, time.Hour, 0, "server-silent"},
-		"one does not ask again":       {3, until, 0, "server-silent"},
-		"one asks only afterwards":     {3, time.Hour, until, "server-silent"},
+		"all keep asking":              {3, time.Hour, 0, "server-failing"},
+		"one does not ask again":       {3, until, 0, "server-failing"},
+		"one asks only afterwards":     {3, time.Hour, until, "server-failing"},
 		"one pod is blocked meanwhile": {1, time.Hour, 0, "dns-blocked"},
 	} {
 		s, down := newScene(), false
@@ -33,12 +33,12 @@ func TestAnOutageThatEndsBlocksNoPod(t *testing.T) {
 				pod.Repeat(1, "cart.shop.svc.cozy.local.")
 			}
 		}
-		found := map[diagnose.ID]bool{}
+		found := map[finding.ID]bool{}
 		for _, f := range s.diagnose(t).Findings() {
-			if f.Hop == diagnose.AtServer || f.Hop == diagnose.OnPath {
+			if f.Hop == finding.AtServer || f.Hop == finding.OnPath {
 				found[f.ID] = true
 			}
 		}
-		kit.Equal(t, name, map[diagnose.ID]bool{c.want: true}, found)
+		kit.Equal(t, name, map[finding.ID]bool{c.want: true}, found)
 	}
 }

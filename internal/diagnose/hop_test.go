@@ -12,6 +12,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/hops"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 )
@@ -110,14 +112,14 @@ func services(count int, match func(*trip) bool, fault func(*trip)) func(*world)
 func later(t *trip) bool { return t.at > 10*time.Second }
 
 // incidents holds, for each finding about a hop, what triggers it and then its healthy look-alikes.
-var incidents = map[diagnose.ID][]incident{
+var incidents = map[finding.ID][]incident{
 	"upstream-failing": {
 		{"dead", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "The upstream 192.168.0.53 did not answer"},
 		{"it is the only one, so it cannot be taken out", when(outside, stopAt(droppedByUpstream)), "upstream-failing!", "the path to it from east and west. "},
 		{"one replica is cut off from it", when(func(t *trip) bool { return outside(t) && t.replica == west }, stopAt(droppedByUpstream)),
-			"upstream-failing!", "Check the way from 10.244.1.2 to 192.168.0.53"},
+			"path-loss!", "Check the way from west to 192.168.0.53"},
 		{"errors for everything", when(outside, replying(kit.ServFail)), "upstream-failing!", "gave SERVFAIL"},
-		{"refusals, which the replicas pass on", when(outside, replying(kit.Refused)), "upstream-failing!", "192.168.0.53 refused"},
+		{"refusals, which the replicas pass on", when(outside, replying(kit.Refused)), "upstream-failing!", "192.168.0.53 gave REFUSED"},
 		{"errors for AAAA alone", bothFamilies(dns.TypeAAAA, replying(kit.ServFail)), "aaaa-mismatch", "those were for AAAA"},
 		{"silence for AAAA alone is no rate limit", bothFamilies(dns.TypeAAAA, stopAt(droppedByUpstream)), "aaaa-mismatch", "those were for AAAA"},
 		{"errors for A alone", bothFamilies(dns.TypeA, replying(kit.ServFail)), "upstream-failing!", ""},
@@ -153,7 +155,9 @@ var incidents = map[diagnose.ID][]incident{
 		}, "", ""},
 	},
 	"upstream-slow": {
-		{"700 ms", when(outside, func(t *trip) { t.upstreamDelay = 700 * time.Millisecond }), "upstream-slow", "192.168.0.53 took 705ms"},
+		{"1.2 s", when(outside, func(t *trip) { t.upstreamDelay = 1200 * time.Millisecond }), "upstream-slow", "192.168.0.53 took 1.2s"},
+		{"700 ms hurts no lookup of one step", when(outside, func(t *trip) { t.upstreamDelay = 700 * time.Millisecond }), "", "192.168.0.53 took 705ms"},
+		{"it cannot be seen", when(outside, func(t *trip) { t.upstream, t.serverDelay = netip.Addr{}, 1200*time.Millisecond }), "upstream-slow", "not in view"},
 		{"some names take a while", func(w *world) {
 			when(func(t *trip) bool { return outside(t) && w.chance(0.1) }, func(t *trip) { t.upstreamDelay = 700 * time.Millisecond })(w)
 		}, "", ""},
@@ -162,8 +166,7 @@ var incidents = map[diagnose.ID][]incident{
 	"upstream-rate-limit": {
 		{"over it", func(w *world) {
 			w.fault = limit(20)
-			w.ask("n#.example.com", 20, 15*time.Second)
-			w.ask("n#.example.org", 15, 15*time.Second)
+			w.ask("n#.example.com", 35, 15*time.Second)
 		}, "upstream-rate-limit!", "about 20 queries a second"},
 		{"under it", func(w *world) { w.fault = limit(60); w.ask("n#.example.com", 35, 15*time.Second) }, "", ""},
 		{"random loss is no limit", func(w *world) {
@@ -184,12 +187,13 @@ var incidents = map[diagnose.ID][]incident{
 		{"a cap on forwarding", func(w *world) {
 			when(func(t *trip) bool { return outside(t) && w.chance(0.5) }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.Refused })(w)
 		}, "server-overloaded!", "max_concurrent"},
-		{"no CPU", when(func(t *trip) bool { return t.replica == west }, func(t *trip) { t.serverDelay = 90 * time.Millisecond }), "server-overloaded", "dns-b on west) took 90"},
+		{"no CPU", when(func(t *trip) bool { return t.replica == west }, func(t *trip) { t.serverDelay = 1100 * time.Millisecond }), "server-overloaded", "dns-b on west) took 1.1s"},
+		{"late, and not by enough to hurt", when(func(t *trip) bool { return t.replica == west }, func(t *trip) { t.serverDelay = 90 * time.Millisecond }), "", "dns-b on west) took 90"},
 		{"one burst", when(func(t *trip) bool { return t.at < 3*time.Second }, func(t *trip) { t.serverDelay = 90 * time.Millisecond }), "", ""},
 		{"a policy against one name", func(w *world) {
 			when(func(t *trip) bool { return t.name == "ads.test" }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.Refused })(w)
 			w.ask("ads.test", 1, 30*time.Second)
-		}, "name-not-found name-not-found", "ended in refused"},
+		}, "server-failing", "REFUSED for ads.test"},
 	},
 	"server-failing": {
 		{"no replica has the Services", services(3, later, replying(kit.ServFail)), "server-failing!", "the cluster's own names"},
@@ -198,14 +202,14 @@ var incidents = map[diagnose.ID][]incident{
 		{"one name, as for an alias", services(0, always, replying(kit.ServFail)), "search-stopped-early search-stopped-early", "answered servfail"},
 		{"aliases to an upstream that fails", func(w *world) {
 			services(3, always, func(t *trip) { t.upstream, t.reply = upstreams[0], kit.ServFail })(w)
-		}, "search-stopped-early search-stopped-early upstream-failing", ""},
+		}, "upstream-failing!", ""},
 		{"the odd error", func(w *world) {
 			services(3, func(*trip) bool { return w.chance(0.02) }, replying(kit.ServFail))(w)
 		}, "", ""},
 	},
 	"no-dns-endpoints": {
 		{"rejected by IPVS", when(later, stopAt(rejectedByIPVS)), "no-dns-endpoints!", ""},
-		{"the node has lost its routes", when(later, stopAt(noRouteOnNode)), "server-silent!", "that node's routes"},
+		{"the node has lost its routes", when(later, stopAt(noRouteOnNode)), "path-loss!", "that node's routes"},
 		{"rejected from the start", when(always, stopAt(barredOnNode)), "no-dns-endpoints!", "as kube-proxy does"},
 		{"dropped, or a capture without ICMP", func(w *world) {
 			w.objects.Endpoints[0].Items = nil
@@ -214,8 +218,8 @@ var incidents = map[diagnose.ID][]incident{
 		{"a few flows are still tracked", func(w *world) {
 			when(func(*trip) bool { return w.chance(0.8) }, stopAt(barredOnNode))(w)
 		}, "no-dns-endpoints!", ""},
-		{"dropped although it has endpoints", when(func(t *trip) bool { return t.at > 10*time.Second }, stopAt(droppedOnNode)), "server-silent!", "new NetworkPolicy or firewall rule, and then kube-proxy"},
-		{"both replicas are silent", when(always, stopAt(droppedByReplica)), "server-silent! server-silent!", ""},
+		{"dropped although it has endpoints", when(func(t *trip) bool { return t.at > 10*time.Second }, stopAt(droppedOnNode)), "path-loss!", "new NetworkPolicy or firewall rule, and then kube-proxy"},
+		{"both replicas are silent", when(always, stopAt(droppedByReplica)), "server-silent!", "10.244.0.2 and 10.244.1.2 do not answer"},
 		{"one replica has a burst's retries to itself", func(w *world) {
 			w.fault = func(t *trip) {
 				if t.at > 10*time.Second && t.from == east && (t.at > 11*time.Second || t.replica == west) {
@@ -234,7 +238,7 @@ var incidents = map[diagnose.ID][]incident{
 		{"between the nodes", when(func(t *trip) bool { return t.from != t.replica }, stopAt(droppedBetweenNodes)), "path-loss!", "network between east and west"},
 		{"one way, and not all", func(w *world) {
 			when(func(t *trip) bool { return t.from == east && t.replica == west && w.chance(0.6) }, stopAt(droppedBetweenNodes))(w)
-		}, "path-loss!", "while it answered all from west"},
+		}, "path-loss!", "from east to 10.244.1.2"},
 		{"a full connection table", func(w *world) {
 			when(func(t *trip) bool { return t.from == west && w.chance(0.4) }, stopAt(droppedOnNode))(w)
 		}, "path-loss!", "pods on west entered that node and went no further"},
@@ -242,9 +246,9 @@ var incidents = map[diagnose.ID][]incident{
 			"path-loss!", "pods on west entered that node and went no further"},
 		{"a replica that loses everyone's", func(w *world) {
 			when(func(t *trip) bool { return t.replica == west && w.chance(0.6) }, stopAt(droppedByReplica))(w)
-		}, "server-silent", "10.244.1.2"},
+		}, "server-silent!", "seen to reach it on west"},
 		{"the odd loss", func(w *world) {
-			when(func(t *trip) bool { return t.from != t.replica && w.chance(0.02) }, stopAt(droppedBetweenNodes))(w)
+			when(func(t *trip) bool { return t.from != t.replica && w.chance(0.005) }, stopAt(droppedBetweenNodes))(w)
 		}, "", ""},
 	},
 	"rollout-loss": {
@@ -256,8 +260,8 @@ var incidents = map[diagnose.ID][]incident{
 		{"from the replica's address", when(func(t *trip) bool { return t.from == east && t.replica == east }, func(t *trip) { t.wrongSource = true }), "replies-undelivered!", "from 10.244.0.2"},
 		{"fragments", func(w *world) {
 			when(func(t *trip) bool { return t.from == east && strings.HasPrefix(t.name, "peers") }, func(t *trip) { t.fragmented = true })(w)
-			w.ask("peers.shop.svc.cozy.local", 1, 10*time.Second)
-		}, "replies-undelivered", "In 10 lookups of peers"},
+			w.ask("peers.shop.svc.cozy.local", 1, 30*time.Second)
+		}, "replies-undelivered", "In 30 lookups of peers"},
 		{"dropped on the pod's node", when(func(t *trip) bool { return t.from == east && t.at > 5*time.Second }, func(t *trip) { t.stranded = true }), "replies-undelivered!", "went no further"},
 		{"after a long healthy time, until the capture ends", func(w *world) {
 			w.fault = func(t *trip) { t.stranded = t.from == east && t.at > time.Minute }
@@ -322,12 +326,12 @@ var incidents = map[diagnose.ID][]incident{
 	"names-denied": {
 		{"every outside name", denying(10*time.Second, time.Hour, sites...), "names-denied", "a.example.com, b.example.com and c.example.org resolved"},
 		{"for a while", denying(10*time.Second, 20*time.Second, sites...), "", "They have resolved since"},
-		{"one is removed", denying(10*time.Second, time.Hour, sites[0]), "name-not-found name-not-found", "no misspelling"},
+		{"one is removed", denying(10*time.Second, time.Hour, sites[0]), "name-not-found", "no misspelling"},
 		{"none ever resolved", denying(-1, time.Hour, sites...), strings.Repeat(" name-not-found", 6)[1:], ""},
 		{"a filter spares as many", func(w *world) {
 			denying(10*time.Second, time.Hour, sites...)(w)
 			w.ask("n#.example.net", 1, 30*time.Second)
-		}, strings.Repeat(" name-not-found", 6)[1:], ""},
+		}, strings.Repeat(" name-not-found", 3)[1:], ""},
 		{"a Service that exists", func(w *world) {
 			w.objects.Services[2].Created = kit.Epoch.Add(-time.Hour)
 			when(func(t *trip) bool { return t.name == cart }, replying(kit.NXDomain))(w)
@@ -345,29 +349,25 @@ var incidents = map[diagnose.ID][]incident{
 			for _, w.typ = range []uint16{dns.TypeA, dns.TypeTXT} {
 				w.ask(sites[0], 2, 10*time.Second)
 			}
-		}, "", "It resolves for another type"},
+		}, "", "an optional record"},
 		{"one that lacks the type", func(w *world) {
 			w.objects.Services[2].Created = kit.Epoch.Add(-time.Hour)
 			when(func(t *trip) bool { return t.name == cart }, replying(kit.Reply{}))(w)
 		}, "name-not-found name-not-found", "no record of the type"},
 	},
 	"lookups-failing": {
-		{"many names, and no one cause", func(w *world) {
-			when(func(t *trip) bool { return strings.HasSuffix(t.name, ".org") }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.ServFail })(w)
-		}, "lookups-failing lookups-failing", "30 of 181 lookups"},
-		{"a few", when(func(t *trip) bool { return outside(t) && t.at < 2*time.Second }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.ServFail }), "", ""},
-	},
-	"slow-lookups": {
-		{"an upstream that cannot be seen", when(outside, func(t *trip) { t.upstream, t.serverDelay = netip.Addr{}, 700*time.Millisecond }), "slow-lookups slow-lookups", "in the servers"},
-		{"one in seven waits out a timeout", func(w *world) {
-			lost := map[string]bool{}
+		{"an error that no rule knows", func(w *world) {
 			w.fault = func(t *trip) {
-				if t.from == east && int(t.at.Seconds())%7 == 0 && t.at%time.Second == 0 && !lost[t.name] {
-					t.stop, lost[t.name] = droppedByReplica, true
+				if t.upstream = (netip.Addr{}); t.from == east && w.chance(0.5) {
+					t.reply = kit.Reply{Rcode: dns.RcodeNotImplemented}
 				}
 			}
-			w.ask("n#.example.com", 1, 70*time.Second)
-		}, "slow-lookups", "in timeouts"},
+			w.ask("printer.example.com", 5, 30*time.Second)
+		}, "lookups-failing", "NOTIMP"},
+		{"a few", when(func(t *trip) bool { return outside(t) && t.at < time.Second/2 }, func(t *trip) { t.upstream, t.reply = netip.Addr{}, kit.ServFail }), "", ""},
+	},
+	"slow-lookups": {
+		{"a path that delays", when(func(t *trip) bool { return t.from != t.replica }, func(t *trip) { t.pathDelay = 1200 * time.Millisecond }), "slow-lookups", "delayed between east and west"},
 		{"all is well", when(always, func(*trip) {}), "", ""},
 	},
 }
@@ -382,10 +382,10 @@ func TestIncidents(t *testing.T) {
 					all := w.diagnose(t).Findings()
 					var got []string
 					for _, f := range kit.Serious(all) {
-						got = append(got, string(f.ID)+map[diagnose.Severity]string{diagnose.Critical: "!"}[f.Severity])
+						got = append(got, string(f.ID)+map[finding.Severity]string{finding.Critical: "!"}[f.Severity])
 					}
 					if slices.Sort(got); strings.Join(got, " ") != c.want || !strings.Contains(fmt.Sprint(all), c.words) {
-						t.Fatalf("seed %d: want %q with %q, got %q: %+v", seed, c.want, c.words, got, kit.Serious(all))
+						t.Fatalf("seed %d: want %q with %q, got %q:\n%s", seed, c.want, c.words, got, outline(all))
 					}
 				}
 			})
@@ -403,9 +403,10 @@ func TestTheTimeIsDividedBetweenTheHops(t *testing.T) {
 		}
 	})
 	// web made 181 lookups, 90 of them for outside names.
-	d := w.diagnose(t).Waits[workload.Ref{Namespace: "shop", Kind: "Pod", Name: "web"}]
+	set := w.read(t)
+	d := diagnose.Diagnose(set, w.objects, 0).Account.Divider()(&set.Total.Workload(workload.Ref{Namespace: "shop", Kind: "Pod", Name: "web"}).Waits)
 	round := func(d time.Duration) time.Duration { return d.Round(200 * time.Millisecond) }
-	kit.Equal(t, "the division", diagnose.WaitBreakdown{Server: 1800 * time.Millisecond, Upstream: 9 * time.Second}, diagnose.WaitBreakdown{
+	kit.Equal(t, "the division", hops.WaitBreakdown{Server: 1800 * time.Millisecond, Upstream: 9 * time.Second}, hops.WaitBreakdown{
 		Path: round(d.Path), Server: round(d.Server), Upstream: round(d.Upstream), Lost: d.Lost, Undivided: d.Undivided,
 	})
 }

@@ -7,19 +7,20 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
 func TestAFaultEndsButNotInALull(t *testing.T) {
 	const s = time.Second
 	faults := map[string]struct {
-		id    diagnose.ID
+		id    finding.ID
 		fault func(*trip)
 	}{
 		"stranded replies": {"replies-undelivered", func(t *trip) { t.stranded = true }},
 		"the wrong source": {"replies-undelivered", func(t *trip) { t.wrongSource = true }},
 		"errors":           {"lookups-failing", replying(kit.ServFail)},
-		"delay":            {"slow-lookups", func(t *trip) { t.serverDelay = 700 * time.Millisecond }},
+		"delay":            {"server-overloaded", func(t *trip) { t.serverDelay = 1100 * time.Millisecond }},
 	}
 	timings := map[string]struct {
 		holds  func(at time.Duration) bool
@@ -43,7 +44,7 @@ func TestAFaultEndsButNotInALull(t *testing.T) {
 				}
 				w.ask("n#.example.com", 2, timing.length)
 				d := w.diagnose(t)
-				i := slices.IndexFunc(d.Findings(), func(o diagnose.Finding) bool { return o.ID == f.id })
+				i := slices.IndexFunc(d.Findings(), func(o finding.Finding) bool { return o.ID == f.id })
 				if i < 0 {
 					t.Fatalf("no %s in %+v", f.id, d.Findings())
 				}

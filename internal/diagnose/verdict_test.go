@@ -27,24 +27,29 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"a fault that has ended": {
 			when(func(t *trip) bool { return outside(t) && t.at < 10*time.Second }, replying(kit.ServFail)),
-			`^DNS is healthy now: 362 lookups, 60 with errors.*\nEarlier, from .*: the upstream 192.168.0.53 fails.\nSeen: `,
+			`^DNS is healthy now: 362 lookups, 60 hurt.*\nEarlier, from .*: the upstream 192.168.0.53 answers SERVFAIL .60 lookups hurt..\nSeen: `,
 		},
-		"one fault in two workloads": {
+		"a name that nothing shows to be needed": {
 			func(w *world) {
 				when(func(t *trip) bool { return t.name == "gone.test" }, replying(kit.NXDomain))(w)
 				w.ask("gone.test", 1, 30*time.Second)
 			},
-			`^It is not DNS, but a workload: gone.test does not resolve.\nSince .*, for shop/pod/api and shop/pod/web.\nNext: correct .*\nOtherwise: 422 lookups, 0 with errors.*\nSeen: `,
+			`^DNS is healthy: 422 lookups, none hurt.*\nBut gone.test does not resolve, for shop/pod/api and shop/pod/web; nothing shows`,
 		},
 		"a period that is about a fault that has ended": {
-			when(func(t *trip) bool { return outside(t) && t.at < 20*time.Second }, replying(kit.ServFail)),
-			`^DNS was at fault at the upstream: .*192.168.0.53 fails.\nFrom .*, for shop/pod/api and shop/pod/web.\nThat is over. In all: 362 lookups, 120 with errors`,
+			func(w *world) {
+				when(func(t *trip) bool { return outside(t) && t.at < 20*time.Second }, replying(kit.ServFail))(w)
+				w.lookUp(east, 36*time.Second, cart)
+				w.lookUp(west, 36*time.Second, cart)
+			},
+			`^DNS was at fault at the upstream: .*192.168.0.53 answers SERVFAIL.\nFrom .*, 120 lookups hurt in shop/pod/api and shop/pod/web.\nThat is over`,
 		},
 		"a rollout, a moment ago": {leaving(3 * time.Second), `^DNS is degraded at the server: queries were lost as a replica left`},
-		"a rollout, two minutes ago": {
+		"a rollout, three minutes ago": {
 			func(w *world) {
 				leaving(3 * time.Second)(w)
-				w.lookUp(east, 2*time.Minute, cart)
+				w.lookUp(east, 3*time.Minute, cart)
+				w.lookUp(west, 3*time.Minute, cart)
 			},
 			`^DNS is healthy now: .*\nEarlier, .*: queries were lost as a replica left`,
 		},
@@ -80,7 +85,7 @@ func TestVerdicts(t *testing.T) {
 				when(func(t *trip) bool { return t.name == cart && t.at > 10*time.Second }, replying(kit.NXDomain))(w)
 				w.objects.Services = w.objects.Services[:2]
 			},
-			`^It is not DNS, but a workload: .*\n.*\nNext: restore the record or the Service`,
+			`^It is not DNS, but a workload: .*\n.*\nNext: restore the Service cart.shop`,
 		},
 	} {
 		w := newWorld(1)
@@ -124,9 +129,10 @@ func TestFoldedNamesDoNotCondemnTheirDomain(t *testing.T) {
 
 func TestWasteLeavesRoomForAFaultThatHasEnded(t *testing.T) {
 	s := newScene()
-	s.when(func(q kit.Question) bool { return q.Client == s.web.Addr && s.web.Now < 30*time.Second }, kit.Silent)
-	s.web.Repeat(3, "cart")
-	s.web.Repeat(40, "api.example.com")
+	s.when(func(q kit.Question) bool { return q.Client == s.web.Addr && s.web.Now < 110*time.Second }, kit.Silent)
+	s.web.Repeat(6, "cart")
+	s.web.Now += 2 * time.Minute
+	s.web.Repeat(400, "api.example.com")
 	got := strings.Join(s.diagnose(t).Verdict.Lines, "\n")
 	if !regexp.MustCompile(`^DNS is healthy now: .*\nEarlier, .*\nIt could be cheaper: .*\nNext: .*\nSeen: .*$`).MatchString(got) {
 		t.Error(got)

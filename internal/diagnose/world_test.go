@@ -63,9 +63,9 @@ type trip struct {
 	upstream netip.Addr
 	reply    kit.Reply
 
-	stop                              stop
-	serverDelay, upstreamDelay        time.Duration
-	wrongSource, fragmented, stranded bool
+	stop                                  stop
+	pathDelay, serverDelay, upstreamDelay time.Duration
+	wrongSource, fragmented, stranded     bool
 }
 
 // A stop is where a query ends.
@@ -194,8 +194,11 @@ func (w *world) travel(t *trip, client netip.AddrPort, query *dns.Msg) (end time
 	}
 	response := carrying(kit.Response(query, t.reply))
 	response.Fragment = t.fragmented
-	w.send(end, response, back...)
-	return end + time.Millisecond, !t.wrongSource && !t.fragmented && !t.stranded
+	first := w.send(end, response, back...)
+	for i := len(w.packets[t.from]) - 1; t.pathDelay > 0 && w.packets[t.from][i].IPID == first.IPID; i-- {
+		w.packets[t.from][i].At += t.pathDelay
+	}
+	return end + t.pathDelay + time.Millisecond, !t.wrongSource && !t.fragmented && !t.stranded
 }
 
 // forward records the upstream leg, and returns when the replica answers.
@@ -215,8 +218,13 @@ func (w *world) forward(t *trip, at time.Duration, replica netip.Addr, query *dn
 	return at + 100*time.Microsecond
 }
 
-// diagnose reads some nodes' captures, or both.
 func (w *world) diagnose(t *testing.T, nodes ...int) diagnose.Diagnosis {
+	t.Helper()
+	return diagnose.Diagnose(w.read(t, nodes...), w.objects, 0)
+}
+
+// read reads some nodes' captures, or both.
+func (w *world) read(t *testing.T, nodes ...int) *snapshot.Set {
 	t.Helper()
 	if nodes == nil {
 		nodes = []int{east, west}
@@ -228,5 +236,5 @@ func (w *world) diagnose(t *testing.T, nodes ...int) diagnose.Diagnosis {
 	}
 	set, _, err := source.ReadFiles(t.Context(), cfg)
 	kit.Equal(t, "error", nil, err)
-	return diagnose.Diagnose(set, w.objects, 0)
+	return set
 }

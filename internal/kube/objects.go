@@ -1,6 +1,9 @@
 package kube
 
 import (
+	"cmp"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
@@ -14,6 +17,10 @@ func NewService(s *corev1.Service) *workload.Service {
 		Namespace: s.Namespace, Name: s.Name, Selector: s.Spec.Selector,
 		Created: s.CreationTimestamp.Time, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone,
 		ClusterIPs: parseAddrs(append([]string{s.Spec.ClusterIP}, s.Spec.ClusterIPs...)),
+	}
+	for _, port := range s.Spec.Ports {
+		protocol := strings.ToLower(string(cmp.Or(port.Protocol, corev1.ProtocolTCP)))
+		service.Ports, service.DNS = append(service.Ports, workload.Port{Name: port.Name, Protocol: protocol}), service.DNS || port.Port == 53
 	}
 	if s.Spec.Type == corev1.ServiceTypeExternalName {
 		service.ExternalName = s.Spec.ExternalName

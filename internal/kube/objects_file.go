@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +34,7 @@ var errNotObjects = errors.New("not Kubernetes objects (kubectl prints a table u
 // or several of those in a row. Objects of other kinds are ignored. It holds
 // one item of a list in memory at a time, and keeps only what is used.
 func ReadObjects(r io.Reader) (*workload.Objects, error) {
-	objects := &objectReader{Objects: &workload.Objects{}, labels: map[workload.Ref]map[string]string{}}
+	objects := &objectReader{Objects: &workload.Objects{}, labels: map[workload.Ref]map[string]string{}, settings: map[workload.Ref][]workload.Setting{}}
 	in := bufio.NewReader(textfile.Reader(r, maxObjectsBytes))
 	read := objects.readYAML
 	if start, _ := in.Peek(in.Size()); jsonStart.Match(start) {
@@ -52,6 +53,8 @@ type objectReader struct {
 	*workload.Objects
 	// labels holds those of each controller's latest pod. Its other pods mostly have the same, and then share them.
 	labels map[workload.Ref]map[string]string
+	// settings does the same for those.
+	settings map[workload.Ref][]workload.Setting
 	// kindless holds the items of a typed list, such as a PodList, until the list states its kind.
 	kindless []json.RawMessage
 }
@@ -212,7 +215,11 @@ func (o *objectReader) add(document json.RawMessage, impliedKind string) error {
 }
 
 func (o *objectReader) newPod(from *corev1.Pod) *workload.Pod {
-	pod := NewPod(from)
+	pod := NewPodInFull(from)
+	if known := o.settings[pod.Controller]; slices.Equal(known, pod.Settings) {
+		pod.Settings = known
+	}
+	o.settings[pod.Controller] = pod.Settings
 	if shared := o.labels[pod.Controller]; maps.Equal(shared, pod.Labels) {
 		pod.Labels = shared
 	}

@@ -104,3 +104,11 @@ func Seconds(s float64) string {
 	}
 	return fmt.Sprintf("%.1fms", s*1000)
 }
+
+// Upper makes a clause the beginning of a sentence.
+func Upper(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	return strings.ToUpper(clause[:1]) + clause[1:]
+}

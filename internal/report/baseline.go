@@ -10,8 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/locate"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/names"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/textfile"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -24,6 +27,8 @@ type Baseline struct {
 	Period    Period
 	Workloads []BaselineWorkload
 	Findings  []FindingRef
+	// Noise is its lookups, and those that were hurt with no alarm. An earlier release saved none.
+	Noise locate.Sample
 }
 
 // A BaselineWorkload is one of its workloads.
@@ -31,16 +36,17 @@ type BaselineWorkload struct {
 	Ref     workload.Ref
 	Rates   Rates
 	Seconds float64
+	Counts  tally.Counts
 	// Stopped is set if it had ceased to make lookups before the baseline ended.
 	Stopped bool
-	Names   []diagnose.Past
+	Names   []names.Past
 }
 
 // A FindingRef identifies an active finding. The first release saved no Subject.
 type FindingRef struct {
-	ID       diagnose.ID       `json:"id"`
-	Severity diagnose.Severity `json:"severity"`
-	Subject  string            `json:"subject,omitempty"`
+	ID       finding.ID       `json:"id"`
+	Severity finding.Severity `json:"severity"`
+	Subject  string           `json:"subject,omitempty"`
 	// Workload is zero in a finding about a hop, and Server is empty in most others.
 	Workload workload.Ref `json:"workload,omitzero"`
 	Server   string       `json:"server,omitempty"`
@@ -70,22 +76,28 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 	}
 
 	b := &Baseline{Period: saved.Period, Findings: saved.findingRefs()}
+	b.Noise = locate.Sample{Bad: float64(saved.Harm.Unexplained), Trials: float64(saved.Harm.Lookups)}
+	for _, f := range saved.AllFindings() {
+		if f.Severity == finding.Info {
+			b.Noise.Bad += float64(f.Hurt)
+		}
+	}
 	for _, w := range saved.Workloads {
 		last := time.Time(w.LastSeen)
 		stopped := !last.IsZero() && time.Time(saved.Period.End).Sub(last) > snapshot.RecentPeriod
-		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), stopped, pasts(w.Names)})
+		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), w.Counts.Counts, stopped, pasts(w.Names)})
 	}
 	return b, nil
 }
 
-func pasts(names []Name) (all []diagnose.Past) {
+func pasts(rows []Name) (all []names.Past) {
 	index := map[string]int{}
-	for _, n := range names {
+	for _, n := range rows {
 		if n.Partial || n.Outcome == analyze.Unknown.String() || strings.HasPrefix(n.Name, "*.") || strings.HasPrefix(n.Name, "(") {
 			continue
 		}
 		if _, ok := index[n.Name]; !ok {
-			index[n.Name], all = len(all), append(all, diagnose.Past{Name: n.Name})
+			index[n.Name], all = len(all), append(all, names.Past{Name: n.Name})
 		}
 		if past := &all[index[n.Name]]; n.Outcome == analyze.Resolved.String() {
 			past.Resolved += n.Lookups
@@ -98,13 +110,13 @@ func pasts(names []Name) (all []diagnose.Past) {
 
 // findingRefs returns the active findings.
 func (r *Report) findingRefs() (refs []FindingRef) {
-	add := func(findings []diagnose.Finding, ref workload.Ref) {
+	add := func(findings []finding.Finding, ref workload.Ref) {
 		for _, f := range findings {
 			if f.Active || r.Verdict.Status == "" { // the first release had no findings that are over
 				refs = append(refs, FindingRef{f.ID, f.Severity, f.Subject, ref, f.Server})
 			}
 			for _, name := range f.MoreNames {
-				refs = append(refs, FindingRef{f.ID, diagnose.Warning, ref.String() + " " + name, ref, ""})
+				refs = append(refs, FindingRef{f.ID, finding.Warning, ref.String() + " " + name, ref, ""})
 			}
 		}
 	}
@@ -122,12 +134,12 @@ func (b *Baseline) Keep(inScope func(workload.Ref) bool) {
 }
 
 // Names returns each workload's.
-func (b *Baseline) Names() map[workload.Ref][]diagnose.Past {
-	names := map[workload.Ref][]diagnose.Past{}
+func (b *Baseline) Names() map[workload.Ref][]names.Past {
+	all := map[workload.Ref][]names.Past{}
 	for _, w := range b.Workloads {
-		names[w.Ref] = w.Names
+		all[w.Ref] = w.Names
 	}
-	return names
+	return all
 }
 
 // seconds returns for how long a workload could have made lookups.

@@ -3,16 +3,15 @@ package report
 import (
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // A Cause is the active findings of one kind and severity, as people see them.
 type Cause struct {
-	ID       diagnose.ID
-	Severity diagnose.Severity
+	ID       finding.ID
+	Severity finding.Severity
 	Cases    []Case
 	// More counts the cases that were left out.
 	More int
@@ -20,8 +19,8 @@ type Cause struct {
 
 // A Case is one of those. Its fix and its risk are empty if an earlier case has the same.
 type Case struct {
-	diagnose.Finding
-	// Whom names the workloads that suffer, and since when.
+	finding.Finding
+	// Whom names the workloads that suffer, since when, and how many of their lookups were hurt.
 	Whom string
 }
 
@@ -37,7 +36,7 @@ func (r *Report) Causes(info bool, limit int) (causes []Cause) {
 		return paragraph
 	}
 	for _, f := range r.AllFindings() {
-		if !f.Active || f.Severity == diagnose.Info && !info {
+		if !f.Active || f.Severity == finding.Info && !info {
 			continue
 		}
 		i := slices.IndexFunc(causes, func(c Cause) bool { return c.ID == f.ID && c.Severity == f.Severity })
@@ -48,7 +47,7 @@ func (r *Report) Causes(info bool, limit int) (causes []Cause) {
 			causes[i].More++
 			continue
 		}
-		causes[i].Cases = append(causes[i].Cases, Case{f, strings.TrimPrefix(whom(f)+", since "+r.Period.Clock(f.FirstSeen), ", ")})
+		causes[i].Cases = append(causes[i].Cases, Case{f, strings.TrimPrefix(whom(f)+", since "+r.Period.Clock(f.FirstSeen)+hurt(f), ", ")})
 	}
 	for _, cause := range causes {
 		for i := range cause.Cases {
@@ -59,21 +58,27 @@ func (r *Report) Causes(info bool, limit int) (causes []Cause) {
 	return causes
 }
 
-// Over returns the findings that are over, latest first.
+// Over returns the findings that are over, worst first.
 func (r *Report) Over() (cases []Case) {
 	for _, f := range r.AllFindings() {
 		if !f.Active {
-			cases = append(cases, Case{f, strings.TrimPrefix(whom(f)+", "+r.Period.Clock(f.FirstSeen)+" to "+r.Period.Clock(f.LastSeen), ", ")})
+			cases = append(cases, Case{f, strings.TrimPrefix(whom(f)+", "+r.Period.Clock(f.FirstSeen)+" to "+r.Period.Clock(f.LastSeen)+hurt(f), ", ")})
 		}
 	}
-	slices.SortStableFunc(cases, func(a, b Case) int { return time.Time(b.LastSeen).Compare(time.Time(a.LastSeen)) })
 	return cases
 }
 
-func whom(f diagnose.Finding) string {
+func whom(f finding.Finding) string {
 	var names []string
 	for _, ref := range f.Affected {
 		names = append(names, ref.String())
 	}
 	return phrase.List(names)
+}
+
+func hurt(f finding.Finding) string {
+	if f.HurtAffected() == 0 {
+		return ""
+	}
+	return ", " + phrase.Number(f.HurtAffected()) + " hurt"
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/names"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -20,7 +21,7 @@ type Comparison struct {
 	Workloads    []Shift       `json:"workloads"`
 	NewlyFailing []FailingName `json:"newly_failing"`
 	Findings     struct {
-		// New includes those that have become worse.
+		// New includes those that have become worse. One that only chance or a longer period has taken over its threshold is unchanged.
 		New       []FindingRef `json:"new"`
 		Gone      []FindingRef `json:"gone"`
 		Unchanged []FindingRef `json:"unchanged"`
@@ -81,13 +82,13 @@ func (r *Report) Compare(b *Baseline, set *snapshot.Set) {
 			c.Workloads = append(c.Workloads, Shift{Workload: w.Ref, After: new(r.rates(&w))})
 		}
 		for _, f := range w.Findings {
-			if f.ID == diagnose.NewlyFailing {
+			if f.ID == names.NewlyFailing {
 				c.NewlyFailing = append(c.NewlyFailing, FailingName{w.Ref, f.Name})
 			}
 		}
 	}
 	slices.SortStableFunc(c.Workloads, func(a, b Shift) int { return cmp.Compare(b.size(), a.size()) })
-	c.matchFindings(b, r.findingRefs())
+	c.matchFindings(b, r.findingRefs(), r.flukes(b))
 }
 
 // isSteady reports whether a workload is meant to keep running under its name.
@@ -129,10 +130,10 @@ func (c *Comparison) warnOfFewer(before *BaselineWorkload, after *Rates, w *tall
 	}
 }
 
-func (c *Comparison) matchFindings(b *Baseline, after []FindingRef) {
+func (c *Comparison) matchFindings(b *Baseline, after []FindingRef, flukes map[string]bool) {
 	before, failed := b.Findings, b.failedWithoutSubject()
 	type kind struct {
-		id       diagnose.ID
+		id       finding.ID
 		workload workload.Ref
 	}
 	left := map[kind][]FindingRef{}
@@ -147,7 +148,7 @@ func (c *Comparison) matchFindings(b *Baseline, after []FindingRef) {
 			return old.Subject == f.Subject || old.Subject == "" && old.Server == f.Server
 		})
 		// A name that newly fails is new even against a baseline that was itself a comparison.
-		if (i >= 0 && left[k][i].Severity.AtLeast(f.Severity) || i < 0 && failed[f.Subject]) && f.ID != diagnose.NewlyFailing {
+		if (i >= 0 && left[k][i].Severity.AtLeast(f.Severity) || i < 0 && failed[f.Subject] || flukes[string(f.ID)+f.Subject]) && f.ID != names.NewlyFailing {
 			found.Unchanged = append(found.Unchanged, f)
 		} else {
 			found.New = append(found.New, f)
@@ -199,7 +200,7 @@ func (c *Comparison) notes() (notes []Note) {
 	const maxWarnings = 5
 	serious := func(refs []FindingRef) (texts []string) {
 		for _, f := range refs {
-			if f.Severity != diagnose.Info && !slices.Contains(texts, f.String()) {
+			if f.Severity != finding.Info && !slices.Contains(texts, f.String()) {
 				texts = append(texts, f.String())
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
@@ -16,7 +17,7 @@ func (e *GateError) Error() string { return "the gate fails on " + phrase.List(e
 
 // Gate returns a [GateError] if an active finding is so severe, and new if there is a comparison.
 // It returns another error if too little was seen to pass.
-func (r *Report) Gate(threshold diagnose.Severity, set *snapshot.Set) error {
+func (r *Report) Gate(threshold finding.Severity, set *snapshot.Set) error {
 	findings := r.findingRefs()
 	if r.Comparison != nil {
 		findings = r.Comparison.Findings.New
@@ -40,6 +41,9 @@ func (r *Report) Gate(threshold diagnose.Severity, set *snapshot.Set) error {
 func (r *Report) doubt(set *snapshot.Set) string {
 	if doubt := diagnose.Doubt(set); doubt != "" {
 		return doubt
+	}
+	if dropped := set.Recent.Capture.Dropped; dropped > 0 {
+		return "the capture dropped " + phrase.Count(dropped, "packet")
 	}
 	if holes := coverage.Shared(set); len(holes) > 0 {
 		return holes[0]

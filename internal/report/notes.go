@@ -47,9 +47,6 @@ func (r *Report) Notes() []Note {
 	warn("Shorter", late, "less of the period is covered on ", "")
 	warn("Blind", unwatched, "pods cannot be watched from ", ", so new ones there count as (unknown)")
 	warn("Doubt", doubtful, "only other nodes' queries were seen on ", ": its own pods are idle, or their network hides them")
-	if r.unsampled > 0 {
-		notes = append(notes, Note{"Sampled", "hops were judged without " + phrase.Count(r.unsampled, "node") + " that had least trouble, so a fault's counts may be higher", false})
-	}
 	if evicted := r.evictions(); evicted != "" {
 		notes = append(notes, Note{"No room", evicted, true})
 	}
@@ -98,7 +95,7 @@ func (r *Report) evictions() string {
 	c := &r.Capture
 	return list(
 		counted{c.EvictedLookups, "open lookups"}, counted{c.EvictedNames, "names"}, counted{c.EvictedWorkloads, "workloads"},
-		counted{c.EvictedPaths, "lost queries by client"}, counted{c.EvictedPeers, "clients"}, counted{c.EvictedAnswers, "cached answers"},
+		counted{c.EvictedPaths, "details of troubled queries"}, counted{c.EvictedPeers, "clients"}, counted{c.EvictedAnswers, "cached answers"},
 		counted{c.CrowdedQueries, "candidate walks"}, counted{c.EvictedStreams, "TCP streams"}, counted{c.EvictedFragments, "fragments"},
 	)
 }

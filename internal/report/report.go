@@ -11,7 +11,9 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/hops"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -25,6 +27,7 @@ type Report struct {
 	Period      Period           `json:"period"`
 	Nodes       []Node           `json:"nodes"`
 	Capture     tally.Capture    `json:"capture"`
+	Harm        diagnose.Harm    `json:"harm"`
 	Totals      Totals           `json:"totals"`
 	SearchLists []SearchList     `json:"search_lists"`
 	// Workloads are ranked by the queries that they waste each second.
@@ -34,16 +37,13 @@ type Report struct {
 	Servers  []Server  `json:"servers"`
 	// Upstreams are the addresses that servers forward to.
 	Upstreams []Server `json:"upstreams"`
-	// Findings are those about servers, upstreams and paths. Each workload has its own besides.
-	Findings []diagnose.Finding `json:"findings"`
+	// Findings are those about servers, upstreams and paths, and about names that several workloads share. Each workload has its own besides.
+	Findings []finding.Finding `json:"findings"`
 	// BlindSpots are the reasons why any lookup may be missing.
 	BlindSpots []string `json:"blind_spots"`
 	forecast.WhatIf
 	// Comparison is there only with a baseline.
 	Comparison *Comparison `json:"comparison,omitempty"`
-
-	// unsampled counts the nodes whose timelines were not judged.
-	unsampled int
 }
 
 // A Period is the time that a report covers.
@@ -98,13 +98,14 @@ type Workload struct {
 	// LastSeen is the time of its latest lookup.
 	LastSeen Time `json:"last_seen"`
 	Latencies
-	Wait     Wait     `json:"wait_seconds"`
-	Coverage Coverage `json:"coverage"`
+	Harm     diagnose.Harm `json:"harm"`
+	Wait     Wait          `json:"wait_seconds"`
+	Coverage Coverage      `json:"coverage"`
 	// Outcomes counts its lookups as resolved, not_found, failed and unknown.
 	Outcomes map[string]uint64 `json:"outcomes"`
 	// Names beyond the cap are folded into *.DOMAIN or (other).
-	Names    []Name             `json:"names"`
-	Findings []diagnose.Finding `json:"findings"`
+	Names    []Name            `json:"names"`
+	Findings []finding.Finding `json:"findings"`
 	// Ndots has a row for each value up to the current one.
 	Ndots []forecast.Row `json:"ndots"`
 	// Forecast is nil if Ndots is empty.
@@ -118,7 +119,7 @@ type Latencies struct {
 	P99    *float64 `json:"latency_p99_seconds" jsonschema:"nullable"`
 }
 
-// Wait is the time for which a workload's lookups waited on DNS, together; see [diagnose.WaitBreakdown].
+// Wait is the time for which a workload's lookups waited on DNS, together; see [hops.WaitBreakdown].
 type Wait struct {
 	Total float64 `json:"total"`
 	// Path, Server and Upstream are estimated from the servers' mean times.
@@ -133,7 +134,7 @@ type Wait struct {
 	division string
 }
 
-func newWait(d diagnose.WaitBreakdown) Wait {
+func newWait(d hops.WaitBreakdown) Wait {
 	return Wait{d.Total().Seconds(), d.Path.Seconds(), d.Server.Seconds(), d.Upstream.Seconds(), d.Lost.Seconds(), d.Undivided.Seconds(), d.String()}
 }
 
@@ -177,9 +178,9 @@ type Server struct {
 	Holder     string `json:"holder,omitempty"`
 	Queries    uint64 `json:"queries"`
 	Unanswered uint64 `json:"unanswered"`
-	// Errors counts SERVFAIL and REFUSED.
+	// Errors counts SERVFAIL, REFUSED, FORMERR and the like.
 	Errors uint64 `json:"errors"`
-	// Loss is the share of its latest queries that it lost. It is nil if the capture cannot tell.
+	// Loss is the share of its queries that it lost or refused in the last minute. It is nil if it was not asked then.
 	Loss *float64 `json:"loss_now" jsonschema:"nullable"`
 	Latencies
 }
@@ -189,12 +190,13 @@ const maxHotspots = 1000
 
 // New puts a report together.
 func New(set *snapshot.Set, d diagnose.Diagnosis) *Report {
-	s := set.Total
+	s, divide := set.Total, d.Account.Divider()
+	loss, upstreamLoss := d.Account.Loss()
 	r := &Report{
-		unsampled: set.Rest.Nodes,
-		Verdict:   d.Verdict, BlindSpots: orEmpty(coverage.BlindSpots(set)), WhatIf: forecast.Compare(set, d.Forecasts),
+		Verdict: d.Verdict, BlindSpots: orEmpty(coverage.BlindSpots(set)), WhatIf: forecast.Compare(set, d.Forecasts),
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
-		Workloads: []Workload{}, Servers: servers(s.Servers, d.Loss, d.Holder), Upstreams: servers(s.Upstreams, d.UpstreamLoss, d.Holder), Findings: orEmpty(d.Servers),
+		Workloads: []Workload{}, Servers: servers(s.Servers, loss, d.Cluster.Holder), Upstreams: servers(s.Upstreams, upstreamLoss, d.Cluster.Holder),
+		Harm: d.TotalHarm(), Findings: orEmpty(d.Servers),
 	}
 	for _, n := range set.Nodes {
 		r.Nodes = append(r.Nodes, Node{n.Name, Time(n.Start), Time(n.End), Text(n.Err), n.WatchDown, n.OnlyRemote})
@@ -206,7 +208,7 @@ func New(set *snapshot.Set, d diagnose.Diagnosis) *Report {
 	var total tally.Counts
 	for _, w := range ranked {
 		total.Add(w.Counts)
-		r.Workloads = append(r.Workloads, newWorkload(w, coverage.Of(set, w.Ref), d))
+		r.Workloads = append(r.Workloads, newWorkload(w, coverage.Of(set, w.Ref), divide(&w.Waits), d))
 	}
 	r.Totals = Totals{newCounts(total), s.Forwarded.Total()}
 	r.SearchLists = searchLists(ranked)
@@ -231,10 +233,10 @@ func newLatencies(h *tally.Latencies) Latencies {
 	return Latencies{seconds(0.5), seconds(0.99)}
 }
 
-func newWorkload(w *tally.Workload, c coverage.Coverage, d diagnose.Diagnosis) Workload {
+func newWorkload(w *tally.Workload, c coverage.Coverage, wait hops.WaitBreakdown, d diagnose.Diagnosis) Workload {
 	out := Workload{
 		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, WasteRate: w.WasteRate, LastSeen: Time(w.Last), Outcomes: map[string]uint64{},
-		Latencies: newLatencies(&w.Latencies), Wait: newWait(d.Waits[w.Ref]),
+		Latencies: newLatencies(&w.Latencies), Harm: d.Harm[w.Ref], Wait: newWait(wait),
 		Coverage: Coverage{len(c.Holes) == 0, c.Nodes, c.Pods, c.Observed.Seconds(), orEmpty(c.Holes)},
 		Names:    make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{},
 	}
@@ -313,7 +315,7 @@ func servers(all tally.Servers, loss map[netip.Addr]float64, holder func(netip.A
 	for _, server := range all {
 		row := Server{
 			Address: tally.OtherName, Queries: server.Results.Total(), Unanswered: server.Results[analyze.Timeout],
-			Errors: server.Results[analyze.ServFail] + server.Results[analyze.Refused], Latencies: newLatencies(&server.Latencies),
+			Errors: server.Results[analyze.ServFail] + server.Results[analyze.Refused] + server.Odd, Latencies: newLatencies(&server.Latencies),
 		}
 		if share, ok := loss[server.Addr]; ok {
 			row.Loss = &share
@@ -324,18 +326,20 @@ func servers(all tally.Servers, loss map[netip.Addr]float64, holder func(netip.A
 		rows = append(rows, row)
 	}
 	slices.SortFunc(rows, func(a, b Server) int {
-		return cmp.Or(cmp.Compare(b.Unanswered, a.Unanswered), cmp.Compare(b.Queries, a.Queries), cmp.Compare(a.Address, b.Address))
+		// Those in use come first, by their present loss.
+		loss := func(s Server) float64 { return *cmp.Or(s.Loss, new(-1.0)) }
+		return cmp.Or(cmp.Compare(loss(b), loss(a)), cmp.Compare(b.Unanswered, a.Unanswered), cmp.Compare(b.Queries, a.Queries), cmp.Compare(a.Address, b.Address))
 	})
 	return rows
 }
 
 // AllFindings returns those of servers and of workloads, worst first.
-func (r *Report) AllFindings() []diagnose.Finding {
+func (r *Report) AllFindings() []finding.Finding {
 	all := slices.Clone(r.Findings)
 	for _, w := range r.Workloads {
 		all = append(all, w.Findings...)
 	}
-	slices.SortStableFunc(all, diagnose.Compare)
+	slices.SortStableFunc(all, finding.Compare)
 	return all
 }
 

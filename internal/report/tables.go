@@ -37,7 +37,7 @@ func (r *Report) ranking() Table {
 		Title: fmt.Sprintf("Workloads by waste: %s, %s, %s wasted", phrase.Count(totals.Lookups, "lookup"), phrase.Count(totals.Queries, "query"), phrase.Number(totals.Wasted)),
 		Top:   top,
 		Columns: []Column{
-			{"Workload", Targets}, {"Lookups", Numbers}, {"Failing", Numbers}, {"Wasted/s", Numbers}, {"p50", Numbers}, {"p99", Numbers}, {"Top name", Names},
+			{"Workload", Targets}, {"Lookups", Numbers}, {"Failing", Numbers}, {"Hurt", Numbers}, {"Wasted/s", Numbers}, {"p50", Numbers}, {"p99", Numbers}, {"Top name", Names},
 		},
 	}
 	if totals.Amplification != nil {
@@ -54,12 +54,13 @@ func (r *Report) ranking() Table {
 		if len(w.Names) > 0 {
 			topName = w.Names[0].Name
 		}
-		t.add(text(name), count(w.Lookups), count(w.Failing()).badIf(w.Failing() > 0), rate(w.WasteRate), seconds(w.Median), seconds(w.P99), text(topName))
+		t.add(text(name), count(w.Lookups), count(w.Failing()), count(w.Harm.Hurt).badIf(w.Harm.Hurt > 0),
+			rate(w.WasteRate), seconds(w.Median), seconds(w.P99), text(topName))
 	}
 	// Any period ends in the middle of a few.
 	const few, oneIn = 8, 20
 	if unknown >= few && unknown*oneIn >= judged {
-		t.Note = strings.TrimSpace(fmt.Sprintf("%s were not seen to end, and do not count as failing. %s", phrase.Count(unknown, "lookup"), t.Note))
+		t.Note = strings.TrimSpace(fmt.Sprintf("%s were not seen to end. Those that had waited a second count as hurt, and not as failing. %s", phrase.Count(unknown, "lookup"), t.Note))
 	}
 	if len(r.Workloads) == 1 {
 		t.Note = strings.TrimSpace(r.Workloads[0].waiting() + " " + t.Note)

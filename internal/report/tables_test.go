@@ -12,7 +12,7 @@ import (
 )
 
 func TestManyUnfinishedLookupsAreNoted(t *testing.T) {
-	for unfinished, want := range map[int]string{3: "", 30: "30 lookups were not seen to end, and do not count as failing."} {
+	for unfinished, want := range map[int]string{3: "", 30: "30 lookups were not seen to end. Those that had waited a second count as hurt, and not as failing."} {
 		tallies := tally.New(tally.ReportLimits)
 		for i := range 100 {
 			l := kit.Lookup("api.example.com", analyze.Answer)

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 )
 
@@ -26,7 +26,7 @@ import (
 func Equal[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
 	diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateErrors(),
-		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}), cmpopts.IgnoreUnexported(diagnose.Finding{}, report.Wait{}, report.Comparison{}))
+		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}), cmpopts.IgnoreUnexported(report.Wait{}, report.Comparison{}))
 	if diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
@@ -54,10 +54,10 @@ func Eventually(t testing.TB, limit time.Duration, check func() error) {
 	}
 }
 
-// Serious returns the findings above info.
-func Serious(findings []diagnose.Finding) (serious []diagnose.Finding) {
+// Serious returns the active findings above info.
+func Serious(findings []finding.Finding) (serious []finding.Finding) {
 	for _, f := range findings {
-		if f.Severity != diagnose.Info {
+		if f.Active && f.Severity != finding.Info {
 			serious = append(serious, f)
 		}
 	}

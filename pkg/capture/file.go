@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gopacket/gopacket/layers"
+	"github.com/klauspost/compress/zstd"
 )
 
 // ErrTruncated ends a file that stops in the middle of a packet, as one does
@@ -20,12 +21,14 @@ var ErrTruncated = errors.New("the capture ends in the middle of a packet")
 
 const (
 	readBufferSize = 32 << 10
+	// maxZstdWindow is what the zstd command itself decodes without being told to take more memory.
+	maxZstdWindow = 128 << 20
 
 	howToCapture = "record one with: tcpdump -i any -w dns.pcap port 53 or icmp or icmp6"
 )
 
 // Read returns a source of the messages in a pcap or pcapng capture, which may
-// be compressed with gzip.
+// be compressed with gzip or zstd.
 func Read(r io.Reader, cfg Config) (*Source, error) {
 	ports, err := cfg.ports()
 	if err != nil {
@@ -55,12 +58,23 @@ func (s *Source) Continue(r io.Reader, skip uint64) error {
 
 func openFile(r io.Reader) (frameReader, error) {
 	in := bufio.NewReaderSize(r, readBufferSize)
-	if magic, _ := in.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+	switch magic, _ := in.Peek(4); {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		unzipped, err := gzip.NewReader(in)
 		if err != nil {
 			return nil, fmt.Errorf("damaged gzip file: %w", err)
 		}
 		in = bufio.NewReaderSize(unzipped, readBufferSize)
+	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		// With no concurrency it starts no goroutine, and need not be closed.
+		unpacked, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err == nil {
+			in = bufio.NewReaderSize(unpacked, readBufferSize)
+			_, err = in.Peek(1)
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("damaged zstd file: %w", err)
+		}
 	}
 	return openFormat(in)
 }
@@ -85,7 +99,7 @@ func openFormat(in *bufio.Reader) (frameReader, error) {
 	if start, _ := in.Peek(min(in.Buffered(), 64)); utf8.Valid(start) && bytes.IndexByte(start, 0) < 0 {
 		return nil, errors.New("text, not a capture (tcpdump prints text unless it is given -w); " + howToCapture)
 	}
-	return nil, errors.New("not a pcap or pcapng capture, plain or gzipped; " + howToCapture)
+	return nil, errors.New("not a pcap or pcapng capture, plain or compressed with gzip or zstd; " + howToCapture)
 }
 
 func unsupportedLink(link layers.LinkType) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
@@ -61,6 +62,7 @@ func TestFormats(t *testing.T) {
 		want capture.Stats
 	}{
 		"big-endian nanoseconds": {bigEndianNanos(), capture.Stats{Packets: 1, Queries: 1}},
+		"pcap in zstd":           {testkit.Must(zstd.NewWriter(nil)).EncodeAll(bigEndianNanos(), nil), capture.Stats{Packets: 1, Queries: 1}},
 		"gzipped pcap":           {gzipped(bigEndianNanos()), capture.Stats{Packets: 1, Queries: 1}},
 		"mixed pcapng":           {mixed, capture.Stats{Packets: 3, Queries: 2, Unsupported: 1}},
 		"gzipped pcapng, twice":  {gzipped(slices.Concat(mixed, mixed)), capture.Stats{Packets: 6, Queries: 4, Unsupported: 2}},
@@ -101,8 +103,9 @@ func TestBadFiles(t *testing.T) {
 	for want, file := range map[string]io.Reader{
 		"empty":                      bytes.NewReader(nil),
 		"unless it is given -w":      strings.NewReader("10:02:11.004217 IP 10.244.1.7.40000 > 10.96.0.10.53: 7+ A? a.test. (24)\n"),
-		"not a pcap or pcapng":       bytes.NewReader([]byte{0x28, 0xb5, 0x2f, 0xfd, 0, 0}),
-		"plain or gzipped":           bytes.NewReader(gzipped(gzipped(empty))),
+		"not a pcap or pcapng":       bytes.NewReader([]byte{0xfd, '7', 'z', 'X', 'Z', 0}),
+		"damaged zstd":               bytes.NewReader([]byte{0x28, 0xb5, 0x2f, 0xfd, 0, 0}),
+		"with gzip or zstd":          bytes.NewReader(gzipped(gzipped(empty))),
 		"damaged pcap header":        bytes.NewReader(empty[:10]),
 		"link type 105":              bytes.NewReader(testkit.Frames(layers.LinkTypeIEEE802_11)),
 		"link type 127":              bytes.NewReader(pcapng(layers.LinkTypeIEEE80211Radio)),

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
@@ -168,8 +169,13 @@ func TestLossFindings(t *testing.T) {
 			testkit.Equal(t, "findings about servers", nil, testkit.Serious(getReport(t, "-A").Findings))
 
 			unblock()
-			ns.lookUp(locked, glibc, 1, "api.example.com")
-			testkit.Equal(t, "findings once it is let through", nil, testkit.Serious(ns.workload(locked, 9).Findings))
+			ns.lookUp(locked, glibc, 2, "api.example.com")
+			testkit.Eventually(t, 2*finding.Steady, func() error {
+				if serious := testkit.Serious(ns.workload(locked, 10).Findings); serious != nil {
+					return fmt.Errorf("once it is let through: %+v", serious)
+				}
+				return nil
+			})
 			testkit.Equal(t, "findings about servers then", nil, testkit.Serious(getReport(t, "-A").Findings))
 		})
 	}

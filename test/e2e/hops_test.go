@@ -12,7 +12,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
@@ -73,7 +73,7 @@ func TestWhichHop(t *testing.T) {
 		rate  int
 		names string
 
-		id    diagnose.ID
+		id    finding.ID
 		words []string
 		// series is what Prometheus has to have, and alerts all that may page.
 		series, alerts string
@@ -86,8 +86,8 @@ func TestWhichHop(t *testing.T) {
 		},
 		{
 			name: "a slow upstream", rate: 10, names: mixed,
-			stage: func(t *testing.T) { delayUpstream(t, 600*time.Millisecond) },
-			id:    "upstream-slow", words: []string{upstream, "of all the time"},
+			stage: func(t *testing.T) { delayUpstream(t, 1200*time.Millisecond) },
+			id:    "upstream-slow", words: []string{upstream, "only waiting"},
 			series: `dnsprobe_finding{id="upstream-slow", server="` + upstream + `"}`,
 		},
 		{

@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
-func allFindings(r *report.Report) []diagnose.Finding {
+func allFindings(r *report.Report) []finding.Finding {
 	all := slices.Clone(r.Findings)
 	for _, w := range r.Workloads {
 		all = append(all, w.Findings...)

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/transport"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
@@ -109,7 +109,7 @@ func (n namespace) workload(target string, lookups uint64, args ...string) (w re
 }
 
 // onlyFinding requires exactly one finding above info, with this ID and these words.
-func onlyFinding(t testing.TB, findings []diagnose.Finding, id diagnose.ID, words ...string) diagnose.Finding {
+func onlyFinding(t testing.TB, findings []finding.Finding, id finding.ID, words ...string) finding.Finding {
 	t.Helper()
 	serious := testkit.Serious(findings)
 	if len(serious) != 1 || serious[0].ID != id {

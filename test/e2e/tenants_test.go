@@ -146,7 +146,7 @@ func TestTenants(t *testing.T) {
 		for _, load := range loads {
 			_ = load.wait()
 		}
-		contains(t, received.String(), "cdn.example.com", `"Timeline"`)
+		contains(t, received.String(), "cdn.example.com", `"Ledger"`)
 		for _, word := range []string{secret, snapshot.Hash(secret + ".com"), "coredns"} {
 			if i := strings.Index(received.String(), word); i >= 0 {
 				t.Errorf("she was sent %.200q", received.String()[max(0, i-100):])

@@ -110,7 +110,7 @@ func (a *Agent) state() metrics.State {
 	state := metrics.State{Traces: a.traces.count(), Unlogged: a.log.dropped.Load()}
 	set := a.recorded.Load()
 	if set == nil {
-		set, state.Capture = snapshot.NewSet(a.store.Recent(now)), a.store.Counts()
+		set, state.Capture = snapshot.NewSet(a.store.Recent(now, a.cfg.Directory.Running())), a.store.Counts()
 	} else {
 		state.Capture = set.Total.Capture
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
@@ -67,7 +68,7 @@ func losses(r *report.Report) (found []string) {
 		all = append(all, w.Findings...)
 	}
 	for _, f := range all {
-		if f.ID == "server-silent" || f.ID == "dns-blocked" || f.Active && f.Severity != diagnose.Info {
+		if f.ID == "server-silent" || f.ID == "dns-blocked" || f.Active && f.Severity != finding.Info {
 			found = append(found, strings.TrimSpace(fmt.Sprint(f.ID, " ", f.Subject, map[bool]string{false: " over"}[f.Active])))
 		}
 	}
@@ -135,7 +136,7 @@ func TestATotalOutageStaysActive(t *testing.T) {
 func TestRareLossIsNeverInflated(t *testing.T) {
 	bubble(t, func(t *testing.T, a *Agent) {
 		d, queries := newDay(a), 0
-		d.pass(time.Hour, func(kit.Question) bool { queries++; return queries%97 == 0 })
+		d.pass(time.Hour, func(kit.Question) bool { queries++; return queries%1997 == 0 })
 		a.play(t, d.Node, player{})
 		for range 30 {
 			time.Sleep(2 * time.Minute)

@@ -124,8 +124,8 @@ func (a *Agent) answer(ctx context.Context, request *wire.Request, send sender) 
 		window := request.WindowAt(now)
 		question := store.Question{Scope: request.Scope, Tenant: request.Tenant, Window: window, Detail: request.Detail}
 		snap := a.snapshot(question, now)
-		if request.Abridge > 0 {
-			snap.Abridge(request.Abridge)
+		if request.Abridge {
+			snap.Abridge()
 		}
 		return send(wire.Event{Start: a.start, Window: window, Snapshot: snap})
 	}

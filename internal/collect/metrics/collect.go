@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -131,7 +132,7 @@ func (w *workloadCopy) collect(s scrape, ref workload.Ref) {
 // collectFindings writes the worst active findings that there is room for.
 func (r *counts) collectFindings(s scrape, d diagnose.Diagnosis) {
 	type located struct {
-		diagnose.Finding
+		finding.Finding
 		ref workload.Ref
 	}
 	var all []located
@@ -145,13 +146,15 @@ func (r *counts) collectFindings(s scrape, d diagnose.Diagnosis) {
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b located) int { return diagnose.Compare(a.Finding, b.Finding) })
+	slices.SortStableFunc(all, func(a, b located) int { return finding.Compare(a.Finding, b.Finding) })
 
 	written := map[[5]string]bool{} // a workload can have one finding for several names
 	for _, f := range all {
-		if key := [5]string{f.ref.Namespace, f.ref.Kind, f.ref.Name, f.Server, string(f.ID)}; f.Active && !written[key] && len(written) < r.budget.findings {
-			written[key] = true
-			s.gauge(finding, 1, append(key[:], string(f.Severity))...)
+		for _, server := range append([]string{f.Server}, f.Servers...) {
+			if key := [5]string{f.ref.Namespace, f.ref.Kind, f.ref.Name, server, string(f.ID)}; f.Active && !written[key] && len(written) < r.budget.findings {
+				written[key] = true
+				s.gauge(findingSeries, 1, append(key[:], string(f.Severity))...)
+			}
 		}
 	}
 }

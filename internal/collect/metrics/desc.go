@@ -12,7 +12,7 @@ var (
 	searchDelay     = perWorkload("search_delay_seconds_total", "Time that lookups spent before their final step.")
 	wait            = perWorkload("wait_seconds_total", "Time that lookups waited for responses, timeouts included.")
 	slowLookups     = perWorkload("slow_lookups_total", "Lookups that took a second or more.")
-	finding         = perWorkload("finding", "1 while a finding is active, for a workload or a server.", "server", "id", "severity")
+	findingSeries   = perWorkload("finding", "1 while a finding is active, for a workload or a server.", "server", "id", "severity")
 
 	serverQueries    = describe("server_queries_total", "Queries by the server's address after Service translation.", "server", "result")
 	serverResponse   = describe("server_response_seconds", "Time from a query to its response.", "server")
@@ -36,7 +36,7 @@ var (
 	podWatchUp          = describe("pod_watch_up", "1 while the agent can watch its node's pods; absent without Kubernetes.")
 
 	descs = []*prometheus.Desc{
-		lookups, queries, wastedQueries, nxdomain, hotspotNXDomain, searchDelay, wait, slowLookups, finding,
+		lookups, queries, wastedQueries, nxdomain, hotspotNXDomain, searchDelay, wait, slowLookups, findingSeries,
 		serverQueries, serverResponse, forwardedQueries, upstreamQueries, upstreamResponse, served, servedUpstream,
 		packets, droppedPackets, malformedMessages, messages, duplicateMessages, remoteQueries,
 		shedClients, evictions, unattributedLookups, unloggedLookups, traces, podWatchUp,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/metrics"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -89,12 +90,12 @@ func TestTotalsStayExactAtTheCap(t *testing.T) {
 	const added = 10
 	for _, limit := range []int{metrics.MinSeries, metrics.DefaultSeries} {
 		n := newNode(t, limit, metrics.FullNames)
-		n.state = metrics.State{Watching: new(true), Diagnosis: diagnose.Diagnosis{Workloads: map[workload.Ref][]diagnose.Finding{}}}
+		n.state = metrics.State{Watching: new(true), Diagnosis: diagnose.Diagnosis{Workloads: map[workload.Ref][]finding.Finding{}}}
 		for i := range 20_000 {
 			l, w := kit.Lookup(fmt.Sprint("n", i%7, ".test"), analyze.NXDomain), ref(fmt.Sprint("w", i/40))
 			l.Steps[0].Queries[0].Server = netip.AddrFrom4([4]byte{10, 0, 0, byte(i / 100)})
 			n.Add(l, w)
-			n.state.Diagnosis.Workloads[w] = []diagnose.Finding{{ID: "a", Active: true}, {ID: "b", Active: true}, {ID: "c", Active: true}}
+			n.state.Diagnosis.Workloads[w] = []finding.Finding{{ID: "a", Active: true}, {ID: "b", Active: true}, {ID: "c", Active: true}}
 		}
 		samples := n.scrape()
 		if len(samples)+added > limit || samples.Sum("dnsprobe_evictions_total", "table", "series") == 0 {

@@ -159,7 +159,13 @@ func (d *Directory) Identify(addr netip.Addr, host bool, at time.Time) analyze.I
 	default:
 		client, pending = d.unknown, d.expecting && (d.awaited > 0 || d.now().Sub(at) < publishDelay)
 	}
-	return analyze.Identity{Owner: client, Settings: client.settings, Pending: pending, LocalPod: t != nil}
+	identity := analyze.Identity{Owner: client, Settings: client.settings, Pending: pending, LocalPod: t != nil}
+	for i := 0; t != nil && i < len(t.addrs); i++ {
+		if t.addrs[i].Is4() != addr.Is4() {
+			identity.Twin = t.addrs[i]
+		}
+	}
+	return identity
 }
 
 // leaseAt returns the pod that had addr at some time, if any, and whether no later pod could have had it.

@@ -85,11 +85,11 @@ func TestAStreamShowsLookupsBeforeItEnds(t *testing.T) {
 	})
 }
 
-func TestLossIsNotJudgedIfTheCaptureDropped(t *testing.T) {
+func TestLossIsNotJudgedIfTheCaptureDroppedAsMuch(t *testing.T) {
 	node := kit.NewNode(1, func(kit.Question) kit.Reply { return kit.Silent })
 	node.Pod("10.244.0.5", "shop", kit.Musl).Repeat(8, "cart")
 
-	for dropped, silences := range []int{2, 0} {
+	for dropped, silences := range map[int]int{0: 1, 1: 1, 8: 0} {
 		var file bytes.Buffer
 		w := kit.Must(pcapgo.NewNgWriter(&file, layers.LinkTypeLinuxSLL2))
 		r := kit.Must(pcapgo.NewReader(bytes.NewReader(kit.Pcap(node.Packets))))

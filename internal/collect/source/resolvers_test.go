@@ -13,6 +13,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -44,7 +45,7 @@ func open(t *testing.T, path ...string) *os.File {
 }
 
 func TestRealResolvers(t *testing.T) {
-	faults := map[string]diagnose.ID{"wildcard": "wildcard-capture", "nodata": "search-stopped-early", "failover": "server-silent"}
+	faults := map[string]finding.ID{"wildcard": "wildcard-capture", "nodata": "search-stopped-early", "failover": "server-silent"}
 	healthy := []string{"default", "eks", "gke", "autopath"}
 
 	for _, path := range kit.Must(filepath.Glob("testdata/*/capture.pcap.gz")) {
@@ -66,9 +67,9 @@ func TestRealResolvers(t *testing.T) {
 				}
 
 				d := diagnose.Diagnose(set, nil, 0)
-				found := map[diagnose.ID]bool{}
+				found := map[finding.ID]bool{}
 				for _, f := range d.Findings() {
-					found[f.ID] = found[f.ID] || f.Severity != diagnose.Info
+					found[f.ID] = found[f.ID] || f.Severity != finding.Info
 				}
 				for faulty, id := range faults {
 					if serious, given := found[id]; scenario == faulty && !serious || slices.Contains(healthy, scenario) && given {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
@@ -35,13 +35,13 @@ type chunk struct {
 
 	count                   int
 	firstNumber, lastNumber uint64
-	firstStart              snapshot.Instant
+	firstStart              timespan.Instant
 	lastStart               time.Time
 }
 
 // newChunk returns an empty chunk for a lookup and its successors. If busy, it is likely to be filled.
 func newChunk(number uint64, l *analyze.Lookup, client *workload.Client, busy bool) *chunk {
-	c := &chunk{client: client, settings: l.Settings, firstNumber: number, firstStart: snapshot.InstantOf(l.Start)}
+	c := &chunk{client: client, settings: l.Settings, firstNumber: number, firstStart: timespan.InstantOf(l.Start)}
 	if busy {
 		c.data = make([]byte, 0, chunkBytes)
 	}
@@ -73,7 +73,9 @@ const (
 	overTCP
 	truncated
 	stuck
-	fateShift = resultBits + iota - 1
+	fateShift  = resultBits + iota - 1
+	fateBits   = 3
+	rcodeShift = fateShift + fateBits
 )
 
 // A packer appends to a chunk.
@@ -142,7 +144,7 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 	c.count++
 	c.lastNumber, c.lastStart = number, maxTime(c.lastStart, l.Start)
 	p.uint(number - c.firstNumber)
-	c.data = binary.AppendVarint(c.data, int64(snapshot.InstantOf(l.Start)-c.firstStart))
+	c.data = binary.AppendVarint(c.data, int64(timespan.InstantOf(l.Start)-c.firstStart))
 
 	p.text(l.Name)
 	p.duration(l.Duration)
@@ -202,7 +204,7 @@ func (p packer) records(r *capture.Records, answer *capture.Answer) {
 }
 
 func (p packer) query(q, previous *analyze.Query, stepOffset time.Duration) {
-	head := uint64(q.Result) | uint64(q.Fate)<<fateShift
+	head := uint64(q.Result) | uint64(q.Fate)<<fateShift | uint64(q.Rcode)<<rcodeShift
 	for bit, set := range [...]bool{
 		q.Port == previous.Port, q.Asked == previous.Asked && q.Server == previous.Server,
 		q.Type == dns.TypeA, q.Type == dns.TypeAAAA, q.TCP, q.Truncated, !q.Passed,

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -75,7 +76,7 @@ func (r *recorder) add(l *analyze.Lookup, client *workload.Client) {
 func (r *recorder) point(at time.Time) *snapshot.Point {
 	start := at.Truncate(r.width)
 	if r.points[start.UnixNano()] == nil {
-		r.points[start.UnixNano()] = &snapshot.Point{Span: snapshot.SpanOf(start, start.Add(r.width))}
+		r.points[start.UnixNano()] = &snapshot.Point{Span: timespan.Of(start, start.Add(r.width))}
 	}
 	return r.points[start.UnixNano()]
 }
@@ -100,7 +101,7 @@ func (s *Store) detail(r *frozen, q Question, now time.Time) *snapshot.Detail {
 		if !q.Window.Overlaps(b.start, b.end) {
 			continue
 		}
-		p := snapshot.Point{Span: snapshot.SpanOf(maxTime(b.start, s.start), minTime(b.end, now))}
+		p := snapshot.Point{Span: timespan.Of(maxTime(b.start, s.start), minTime(b.end, now))}
 		for _, w := range b.tallies.read().Workloads {
 			if q.Scope.Has(w.Ref) {
 				p.Add(&w.Outcomes, &w.Latencies)

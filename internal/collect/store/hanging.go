@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
-	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -32,22 +31,6 @@ func (s *Store) SetHanging(lookups []*analyze.Lookup, omitted int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hanging, s.hangingOmitted = hanging, omitted
-}
-
-// addHangingPaths adds what has become of their queries so far to a reading's timeline. That copies the slices which it changes.
-func (r *frozen) addHangingPaths(cuts []time.Time, now time.Time) {
-	if len(r.hanging) == 0 {
-		return
-	}
-	t := newTimeline(liveTimeline)
-	t.cuts, t.latest, t.tidied = cuts, snapshot.InstantOf(now), snapshot.InstantOf(now)
-	for i := range r.slices {
-		t.buckets = append(t.buckets, &r.slices[i])
-	}
-	for _, l := range r.hanging {
-		t.addLookup(l, pods.ClientOf(l))
-	}
-	r.slices = t.share()
 }
 
 // addHanging counts those that began in a question's window. As at the end of a file, their outcome is unknown.

@@ -43,11 +43,10 @@ func (s *Store) Measure(w snapshot.Window, tenant string) {
 }
 
 func (s *Store) recut() {
-	s.tallies.cuts, s.timeline.cuts = nil, nil
+	s.tallies.cuts = nil
 	for _, w := range s.measurements {
 		for _, at := range []time.Time{w.Since, w.Until} {
 			s.tallies.cut(at)
-			s.timeline.cut(at)
 		}
 	}
 }

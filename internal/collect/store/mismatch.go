@@ -10,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -47,7 +48,7 @@ func (ds *mismatches) locate(r *analyze.Response) (hash uint64, matters bool) {
 
 func (ds *mismatches) add(r *analyze.Response, hash uint64) {
 	slot, upstream := hash%watchedNames, r.Forwarder.IsValid()
-	d, at := &ds.watched[slot], snapshot.InstantOf(r.At)
+	d, at := &ds.watched[slot], timespan.InstantOf(r.At)
 	claim := snapshot.Claim{Denied: r.Result == analyze.NXDomain}
 	if d.Name != r.Name || d.Upstream != upstream {
 		if claim.Denied && !upstream || differs(d) && at.Sub(saidOf(d).Last) < snapshot.RecentPeriod {
@@ -79,7 +80,7 @@ func (ds *mismatches) add(r *analyze.Response, hash uint64) {
 	if o.Count++; r.Asked != r.Server {
 		o.Asked = r.Asked // another node's queries do not show the Service
 	}
-	o.Said, d.TTL = o.Said.Union(snapshot.Span{First: at, Last: at}), max(d.TTL, ttl)
+	o.Said, d.TTL = o.Said.Union(timespan.Span{First: at, Last: at}), max(d.TTL, ttl)
 	// A cache counts down in whole seconds, so the same entry seems to expire up to one later.
 	if expires := at.Add(ttl); expires.Sub(o.Expires) > 1500*time.Millisecond || expires < o.Expires {
 		o.Expires = expires
@@ -92,7 +93,7 @@ func differs(d *snapshot.AnswerMismatch) bool {
 	})
 }
 
-func saidOf(d *snapshot.AnswerMismatch) (said snapshot.Span) {
+func saidOf(d *snapshot.AnswerMismatch) (said timespan.Span) {
 	for _, o := range d.Opinions {
 		said = said.Union(o.Said)
 	}

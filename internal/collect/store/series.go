@@ -87,9 +87,8 @@ func (s *series[T]) tierOf(b *bucket[T], now time.Time) (int, bool) {
 	return i, i >= 0
 }
 
-// coarsen drops the buckets that are too old, and merges neighbours that fall
-// into one of their tier's width, unless apart says of the later one that it must not.
-func (s *series[T]) coarsen(now time.Time, apart func(i int) bool) {
+// coarsen drops the buckets that are too old, and merges neighbours that fall into one of their tier's width.
+func (s *series[T]) coarsen(now time.Time) {
 	s.buckets = slices.DeleteFunc(s.buckets, func(b *bucket[T]) bool {
 		_, kept := s.tierOf(b, now)
 		return !kept
@@ -99,7 +98,7 @@ func (s *series[T]) coarsen(now time.Time, apart func(i int) bool) {
 		level, _ := s.tierOf(later, now)
 		t := s.tiers[level]
 		isCut := func(cut time.Time) bool { return !cut.Before(earlier.end) && !cut.After(later.start) }
-		if level > 0 && earlier.start.Truncate(t.width).Equal(later.start.Truncate(t.width)) && !slices.ContainsFunc(s.cuts, isCut) && !apart(i) {
+		if level > 0 && earlier.start.Truncate(t.width).Equal(later.start.Truncate(t.width)) && !slices.ContainsFunc(s.cuts, isCut) {
 			s.join(i, t.room)
 		}
 	}

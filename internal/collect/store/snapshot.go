@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -34,23 +35,21 @@ func (q *Question) has(c *workload.Client) bool {
 type frozen struct {
 	total   *tally.Summary
 	buckets []bucket[tallies]
-	slices  []bucket[*slice]
+	ledger  ledger.Ledger
 	evicted tally.Capture
 
 	hanging        []*analyze.Lookup
 	hangingOmitted int
 }
 
-func (s *Store) read(now time.Time) frozen {
+func (s *Store) read() frozen {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.totalShared = true
-	r, cuts := frozen{
-		total: s.total, buckets: s.tallies.share(), slices: s.timeline.share(), evicted: s.evicted(),
+	return frozen{
+		total: s.total, buckets: s.tallies.share(), ledger: s.book.Copy(), evicted: s.evicted(),
 		hanging: slices.Collect(maps.Values(s.hanging)), hangingOmitted: s.hangingOmitted,
-	}, s.timeline.cuts
-	s.mu.Unlock()
-	r.addHangingPaths(cuts, now)
-	return r
+	}
 }
 
 // merge adds up the buckets that satisfy match, and more. It has room for the
@@ -88,7 +87,7 @@ func (s *Store) Counts() tally.Capture {
 }
 
 func (s *Store) evicted() (counts tally.Capture) {
-	if counts.EvictedPaths = s.timeline.evicted; s.live {
+	if counts.EvictedPaths = s.book.Folded; s.live {
 		counts.EvictedHistory = s.history.evicted
 	}
 	return counts
@@ -96,7 +95,7 @@ func (s *Store) evicted() (counts tally.Capture) {
 
 // Snapshot answers a question. Nothing that names a workload outside its scope is in the answer.
 func (s *Store) Snapshot(q Question, now time.Time) *snapshot.Snapshot {
-	r := s.read(now)
+	r := s.read()
 	if q.Tenant.Confined() && r.confine(q.Tenant) && q.Window.IsZero() {
 		q.Window.Since = q.Tenant.Since
 	}
@@ -125,6 +124,7 @@ func (s *Store) Snapshot(q Question, now time.Time) *snapshot.Snapshot {
 	}
 
 	snap.OnlyRemote = s.OnlyRemote(q.Running)
+	snap.Listed = len(q.Running) > 0 && q.Window.Until.IsZero()
 	var running []workload.Ref
 	for _, p := range q.Running {
 		if q.Scope.Has(p.Workload) && q.Tenant.Sees(p.Workload, p.Since) {
@@ -140,22 +140,26 @@ func (s *Store) Snapshot(q Question, now time.Time) *snapshot.Snapshot {
 		snap.Detail = s.detail(&r, q, now)
 	}
 	snap.Total.Rate()
-	snap.Timeline, snap.Mismatches = publish(r.slices, q, now), s.mismatchesFor(q)
+	snap.Ledger, snap.Mismatches = q.conceal(markGone(s.ledgerOf(&r, snap.Total), q.Running)), s.mismatchesFor(q)
+	snap.Scoped = !q.Scope.IsAll() || !s.live && s.neighbours
 	if q.Tenant.Confined() {
 		snap.Confine()
 	}
 	return snap
 }
 
-// Recent returns a snapshot of all workloads that has only the tallies that findings judge. Its timeline must not be changed.
-func (s *Store) Recent(now time.Time) *snapshot.Snapshot {
+// Recent returns a snapshot of all workloads that has only the tallies that findings judge.
+func (s *Store) Recent(now time.Time, running []workload.Presence) *snapshot.Snapshot {
 	if !s.live {
 		return s.Snapshot(Question{}, now)
 	}
-	r, recent := s.read(now), snapshot.Window{Since: now.Add(-snapshot.RecentPeriod), Until: now.Add(time.Minute)}
+	r, recent := s.read(), snapshot.Window{Since: now.Add(-snapshot.RecentPeriod), Until: now.Add(time.Minute)}
 	total := s.window(&r, recent, now)
 	r.addHanging(total, &Question{})
-	return &snapshot.Snapshot{Node: s.node, Live: true, Total: total, Timeline: condense(r.slices, snapshot.Window{}, now), Mismatches: s.mismatchesFor(Question{})}
+	return &snapshot.Snapshot{
+		Node: s.node, Live: true, Total: total, Running: running, Listed: len(running) > 0,
+		Ledger: markGone(s.ledgerOf(&r, total), running), Mismatches: s.mismatchesFor(Question{}),
+	}
 }
 
 func (s *Store) mismatchesFor(q Question) []snapshot.AnswerMismatch {

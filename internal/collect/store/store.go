@@ -1,9 +1,9 @@
-// Package store is the memory of one node: tallies in time buckets, a timeline of
+// Package store is the memory of one node: tallies in time buckets, a ledger of
 // what became of its queries, and past lookups. It answers one question: this
 // scope, from then to then.
 //
 // All of it is bounded. One goroutine writes, and any may read. A reader holds
-// the lock only to take pointers, so it cannot hold capture up.
+// the lock only to take pointers and copy the ledger, so it cannot hold capture up.
 package store
 
 import (
@@ -11,9 +11,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/nodecache"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -40,17 +42,18 @@ type Store struct {
 	total       *tally.Summary
 	totalShared bool
 	tallies     series[tallies]
-	timeline    *timeline
+	book        *ledger.Book
 	history     *history
 	// recorder is set if a recording's detail is wanted.
 	recorder   *recorder
-	zones      zones
 	mismatches mismatches
 	cache      nodecache.Cache
 	// domain is the cluster's, once a lookup has shown it.
 	domain string
 	// heardPods is set once a lookup has come from anything but the node itself.
 	heardPods bool
+	// neighbours is set once a lookup has been left out of the tallies.
+	neighbours bool
 
 	// measurements are windows that someone is going to ask for, oldest first.
 	measurements []measurement
@@ -63,7 +66,7 @@ type Store struct {
 func New(node string, now time.Time) *Store {
 	s := &Store{
 		node: node, live: true, start: now, total: tally.New(tally.AgentLimits),
-		timeline: newTimeline(liveTimeline), history: newHistory(),
+		book: ledger.NewBook(ledger.AgentLimits, nil), history: newHistory(),
 	}
 	s.tallies.tiers, s.tallies.merge = tallyTiers, mergeTallies
 	return s
@@ -71,7 +74,7 @@ func New(node string, now time.Time) *Store {
 
 // NewRecorded returns the store of a capture file, or of a trace.
 func NewRecorded(node string) *Store {
-	return &Store{node: node, total: tally.New(tally.ReportLimits), timeline: newTimeline(recordedTimeline)}
+	return &Store{node: node, total: tally.New(tally.ReportLimits), book: ledger.NewBook(ledger.FileLimits, nil)}
 }
 
 // write calls count with each summary that holds a time. The caller holds s.mu.
@@ -98,7 +101,7 @@ func (s *Store) AddLookups(lookups ...snapshot.Lookup) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range lookups {
-		s.timeline.addLookup(r.Lookup, r.Client)
+		s.book.AddLookup(r.Lookup, r.Client)
 	}
 	for _, r := range lookups {
 		s.tally(r.Lookup, r.Client)
@@ -133,8 +136,9 @@ func (s *Store) remember(l *analyze.Lookup, client *workload.Client) (number uin
 func (s *Store) AddNeighbour(l *analyze.Lookup, client *workload.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.timeline.addLookup(l, client)
+	s.book.AddNeighbour(l, client)
 	s.cache.Replay(l, s.domain)
+	s.neighbours = true
 }
 
 // AddForwarded counts a query that a server on the node sent upstream.
@@ -142,30 +146,21 @@ func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.write(q.Sent, func(t *tally.Summary) { t.AddForwarded(q, server) })
-	flow := upstreamFlow(q)
-	s.timeline.add(q.Sent, nil, snapshot.Route{
-		Leg: snapshot.UpstreamLeg, Asked: q.Upstream, Server: q.Server, Forwarder: q.Forwarder,
-		External: tally.IsExternal(q.Name, s.domain), Zone: s.zones.of(q.Name, q.Sent, flow.Lookups > 0),
-	}, flow)
+	s.book.AddForwarded(q, s.domain)
 }
 
 // AddServed notes a query that came to a server on the node.
 func (s *Store) AddServed(q *analyze.ServedQuery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	external := q.Forwarded || tally.IsExternal(q.Name, s.domain)
-	s.timeline.add(q.Arrived, nil, snapshot.Route{Leg: snapshot.ServerLeg, Asked: q.Server, Server: q.Server, External: external}, serverFlow(q, external))
+	s.book.AddServed(q, s.domain)
 }
 
 // AddFailedConnection notes one of a client or, if that is nil, of a server that forwards.
 func (s *Store) AddFailedConnection(c *analyze.FailedConnection, client *workload.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	route := snapshot.Route{Asked: c.Asked, Server: c.Server}
-	if client == nil {
-		route.Leg, route.Forwarder, route.External = snapshot.UpstreamLeg, c.Forwarder, true
-	}
-	s.timeline.add(c.Sent, client, route, connectionFlow(c))
+	s.book.AddFailedConnection(c, client)
 }
 
 // AddResponse compares a response with those of other servers.
@@ -199,9 +194,6 @@ func (s *Store) AddCapture(growth tally.Capture, at time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.write(at, func(t *tally.Summary) { t.Capture.Add(growth) })
-	if growth.Dropped > 0 && s.live {
-		s.timeline.at(at).tallies.Dropping = true
-	}
 }
 
 // Cover sets the period of a recording.
@@ -228,12 +220,12 @@ func (s *Store) Tidy(now time.Time) {
 			s.total.Merge(b.tallies.read())
 		}
 	}
-	s.tallies.coarsen(now, func(int) bool { return false })
+	s.tallies.coarsen(now)
 	for i, b := range s.tallies.buckets {
 		if b.tallies.open != nil && now.Sub(b.end) >= settleAge && (!b.sealed || !s.tallies.growing(i, now)) {
 			b.tallies, b.shared = b.tallies.pack(), true // so that a late write gets a copy
 		}
 	}
-	s.timeline.tidy(now)
+	s.book.Tidy(timespan.Of(now.Add(-snapshot.Retention), now.Add(time.Minute))) // the clock may have been set back
 	s.history.forget(now.Add(-snapshot.Retention))
 }

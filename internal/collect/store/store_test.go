@@ -280,39 +280,28 @@ func TestALookupThatHungCountsOnceInABucketThatWasJustPacked(t *testing.T) {
 	}
 }
 
-func TestAScrapeSeesTheTimelineThatAReportDoes(t *testing.T) {
-	s, now := store.New("node", kit.Epoch), kit.Epoch
-	for ; now.Sub(kit.Epoch) < 40*time.Minute; now = now.Add(5 * time.Second) {
-		minute := int(now.Sub(kit.Epoch).Minutes())
-		for i, pod := range []string{"web", "api", "passing"} {
-			l := kit.Lookup("a.example", analyze.Answer)
-			if i < 2 && minute == 30+i {
-				l = kit.Lookup("a.example", analyze.Timeout)
-			}
-			if l.Start = now; i < 2 || minute%2 == 0 {
-				add(s, l, kit.Client(pod))
-			}
-		}
-		s.Tidy(now)
+func TestALedgerNamesOnlyTheScope(t *testing.T) {
+	s, now := store.New("node", kit.Epoch), kit.Epoch.Add(time.Minute)
+	for pod, result := range map[string]analyze.Result{"web": analyze.Timeout, "hurt": analyze.Timeout, "well": analyze.Answer, "fine": analyze.Answer} {
+		add(s, kit.Lookup("a.secret.example", result), kit.Client(pod))
 	}
-	scraped := s.Recent(now).Timeline
+	scraped := s.Recent(now, nil).Ledger
 	before := string(kit.Must(json.Marshal(scraped)))
-	reported := s.Snapshot(store.Question{}, now).Timeline
-	s.Snapshot(store.Question{Scope: snapshot.Scope{Target: workload.Target{Namespace: "other"}}}, now)
-	add(s, kit.Lookup("a.example", analyze.Timeout), kit.Client("late"))
+	scope := snapshot.Scope{Workloads: []workload.Ref{kit.Client("web").Workload}}
+	own := s.Snapshot(store.Question{Scope: scope}, now).Ledger
+	add(s, kit.Lookup("a.secret.example", analyze.Timeout), kit.Client("web"))
 	kit.Equal(t, "what the scrape holds", before, string(kit.Must(json.Marshal(scraped))))
 
-	numbers := map[int]int{0: 0}
-	for i, slice := range scraped {
-		for j, p := range slice.Paths {
-			if _, known := numbers[p.Number]; !known {
-				numbers[p.Number] = len(numbers)
-			}
-			p.Number = numbers[p.Number]
-			kit.Equal(t, "a path", reported[i].Paths[j], p)
+	text, neighbours := string(kit.Must(json.Marshal(own))), map[int]uint64{}
+	for _, word := range []string{"web", "hurt", "well", "secret"} {
+		kit.Equal(t, word+" is named", word == "web", strings.Contains(text, word))
+	}
+	for _, e := range own {
+		if e.Sender != nil {
+			neighbours[min(e.Sender.Neighbour, 2)] += e.Total().Count
 		}
 	}
-	kit.Equal(t, "slices, and clients with the pool", []int{len(reported), 3}, []int{len(scraped), len(numbers)})
+	kit.Equal(t, "the pod, those that are well, and the one that is not", map[int]uint64{0: 1, 1: 2, 2: 1}, neighbours)
 }
 
 func TestPackingLosesNothingThatAnAgentSends(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
@@ -17,7 +18,7 @@ import (
 type packed struct {
 	chunk  *chunk
 	number uint64
-	start  snapshot.Instant
+	start  timespan.Instant
 	offset int
 }
 
@@ -27,7 +28,7 @@ func (c *chunk) all() iter.Seq[packed] {
 			number := c.firstNumber + u.uint()
 			since, n := binary.Varint(c.data[u.offset:])
 			u.offset += n
-			if !yield(packed{c, number, c.firstStart + snapshot.Instant(since), u.offset}) {
+			if !yield(packed{c, number, c.firstStart + timespan.Instant(since), u.offset}) {
 				return
 			}
 		}
@@ -141,7 +142,7 @@ func (u *unpacker) query(previous analyze.Query, stepOffset time.Duration) analy
 	head := u.uint()
 	q := analyze.Query{
 		Result: analyze.Result(head % (1 << resultBits)), TCP: head&overTCP != 0, Truncated: head&truncated != 0,
-		Passed: head&stuck == 0, Fate: analyze.Fate(head >> fateShift),
+		Passed: head&stuck == 0, Fate: analyze.Fate(head >> fateShift % (1 << fateBits)), Rcode: uint8(head >> rcodeShift),
 		Port: previous.Port, Asked: previous.Asked, Server: previous.Server,
 	}
 	switch {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -125,10 +126,9 @@ func hasNodeCache(set *snapshot.Set) bool {
 		}
 	}
 	return slices.ContainsFunc(set.Nodes, func(node *snapshot.Node) bool {
-		return slices.ContainsFunc(node.Timeline, func(slice snapshot.Slice) bool {
-			return slices.ContainsFunc(slice.Paths, func(p snapshot.Path) bool {
-				return p.Leg == snapshot.UpstreamLeg && !p.External && p.Asked != p.Server && p.Answered > 0
-			})
+		return slices.ContainsFunc(node.Ledger, func(e ledger.Entry) bool {
+			// One that has the Service's own address forwards to a second Service.
+			return e.Leg == ledger.UpstreamLeg && e.Margin == ledger.Whole && !e.Outside && e.Symptom == ledger.None && e.Asked != e.Server
 		})
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/miekg/dns"
 
-	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -41,9 +41,9 @@ type cacheKey struct {
 // A cacheEntry is the latest miss for a name and a type.
 type cacheEntry struct {
 	// Between asked and ready, more queries miss too: the cache does not hold them back.
-	asked, ready, until snapshot.Instant
+	asked, ready, until timespan.Instant
 	// earlier is when the entry before it expired.
-	earlier snapshot.Instant
+	earlier timespan.Instant
 }
 
 // Replay takes a lookup in a cluster whose domain may be unknown.
@@ -54,7 +54,7 @@ func (c *Cache) Replay(l *analyze.Lookup, domain string) (replay tally.CacheRepl
 	if c.cacheSets == nil {
 		c.cacheSets = new(cacheSets)
 	}
-	start := snapshot.InstantOf(l.Start)
+	start := timespan.InstantOf(l.Start)
 	for i := range l.Steps {
 		step := &l.Steps[i]
 		name, external := xxhash.Sum64String(step.Name), tally.IsExternal(step.Name, domain)
@@ -89,7 +89,7 @@ func life(l *analyze.Lookup, q *analyze.Query, external bool) time.Duration {
 	return min(max(time.Duration(l.Answer.TTL)*time.Second, shortestLife), longestLife)
 }
 
-func (c *Cache) ask(name uint64, typ uint16, at snapshot.Instant, latency, life time.Duration) (hit, room bool) {
+func (c *Cache) ask(name uint64, typ uint16, at timespan.Instant, latency, life time.Duration) (hit, room bool) {
 	family := 0
 	if typ == dns.TypeAAAA {
 		family = 1
@@ -126,7 +126,7 @@ func (c *Cache) ask(name uint64, typ uint16, at snapshot.Instant, latency, life 
 // maxDelay is more than a lookup is held before it is counted.
 const maxDelay = 2 * time.Minute
 
-func seconds(at snapshot.Instant) uint32 { return uint32(at.Sub(0) / time.Second) }
+func seconds(at timespan.Instant) uint32 { return uint32(at.Sub(0) / time.Second) }
 
 // vacancy returns the place in a set that has been free for longest, or -1.
 func vacancy(keys *[8]cacheKey, now uint32) int {

@@ -45,6 +45,9 @@ type Bounds struct{ Since, Until Bound }
 // IsZero reports whether neither was given.
 func (b *Bounds) IsZero() bool { return b.Since.text == "" && b.Until.text == "" }
 
+// EndsEarly reports whether an end was given.
+func (b *Bounds) EndsEarly() bool { return b.Until.text != "" }
+
 // NeedPresent reports whether the window depends on when the present is.
 func (b *Bounds) NeedPresent() bool {
 	return b.Since.text != "" && b.Since.at.IsZero() || b.Until.text != "" && b.Until.at.IsZero()

@@ -3,7 +3,9 @@ package snapshot
 import (
 	"slices"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
@@ -16,7 +18,7 @@ type Detail struct {
 
 // A Point is the lookups that began in some time.
 type Point struct {
-	Span
+	timespan.Span
 	Outcomes  [analyze.Unknown + 1]uint64
 	Latencies tally.Latencies
 }
@@ -33,7 +35,7 @@ func (p *Point) Add(outcomes *[analyze.Unknown + 1]uint64, latencies *tally.Late
 func Troubled(l *analyze.Lookup) bool {
 	refused := func(q analyze.Query) bool { return q.Result == analyze.Refused }
 	return l.Outcome == analyze.Failed || slices.ContainsFunc(l.Steps, func(s analyze.Step) bool {
-		return IsSlow(s.Waited(), tally.IsExternal(s.Name, "")) || slices.ContainsFunc(s.Queries, refused)
+		return ledger.IsLate(s.Waited(), tally.IsExternal(s.Name, "")) || slices.ContainsFunc(s.Queries, refused)
 	})
 }
 

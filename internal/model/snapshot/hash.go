@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 )
 
@@ -30,7 +31,7 @@ func Known(name string) string {
 func (s *Set) Reveal() {
 	hidden := hiddenNames{}
 	for _, node := range s.Nodes {
-		hidden.note(node.Mismatches, node.Timeline)
+		hidden.note(node.Mismatches, node.Ledger)
 	}
 	hidden.reveal(s.Total)
 }
@@ -39,7 +40,7 @@ func (s *Set) Reveal() {
 // a tenant could test guesses against one.
 func (s *Snapshot) Confine() {
 	hidden := hiddenNames{}
-	hidden.note(s.Mismatches, s.Timeline)
+	hidden.note(s.Mismatches, s.Ledger)
 	hidden.reveal(s.Total)
 	for _, places := range hidden {
 		for _, place := range places {
@@ -52,7 +53,7 @@ func (s *Snapshot) Confine() {
 // hiddenNames holds the places at which each stand-in is.
 type hiddenNames map[string][]*string
 
-func (h hiddenNames) note(mismatches []AnswerMismatch, timeline []Slice) {
+func (h hiddenNames) note(mismatches []AnswerMismatch, entries ledger.Ledger) {
 	note := func(name *string) {
 		if Known(*name) != *name {
 			h[*name] = append(h[*name], name)
@@ -61,10 +62,8 @@ func (h hiddenNames) note(mismatches []AnswerMismatch, timeline []Slice) {
 	for i := range mismatches {
 		note(&mismatches[i].Name)
 	}
-	for _, slice := range timeline {
-		for i := range slice.Paths {
-			note(&slice.Paths[i].Zone)
-		}
+	for i := range entries {
+		note(&entries[i].Zone)
 	}
 }
 
@@ -82,7 +81,7 @@ func (h hiddenNames) reveal(tallies *tally.Summary) {
 			}
 			for _, name := range w.Expansions(n) {
 				reveal(name)
-				reveal(tally.Domain(name))
+				reveal(ledger.ZoneOf(name))
 			}
 		}
 	}

@@ -3,6 +3,8 @@ package snapshot
 import (
 	"net/netip"
 	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 )
 
 // An AnswerMismatch is a name about which servers say different things.
@@ -24,9 +26,9 @@ type Opinion struct {
 	Asked, Server netip.Addr
 	Claim
 	Count uint64
-	Said  Span
+	Said  timespan.Span
 	// Expires is when its latest answer does. An answer from a cache does not move that.
-	Expires Instant
+	Expires timespan.Instant
 	// Changed is set if it said something else before.
 	Changed bool `json:",omitempty"`
 }

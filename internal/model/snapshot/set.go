@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
@@ -14,14 +15,14 @@ type Set struct {
 	// These are the snapshots' summaries of the same names, merged. Recent is never nil.
 	Total, Recent, Outside *tally.Summary
 	Nodes                  []*Node
-	Rest                   Rest
 	Detail                 Detail
 	// PresentOnly is set if it is what today's agents remember. They cannot vouch for a node that has left.
 	PresentOnly bool
+	// Scoped is as in [Snapshot]. Past is set if the period was chosen to end earlier, so that the cluster's objects may be of a later state.
+	Scoped, Past bool
 	// Uncaptured counts the nodes that run the pods in question, and of which there is no capture.
 	Uncaptured int
 
-	samples  map[class]sample
 	coverage map[workload.Ref]*Watch
 	// shortestMemory is the least time that any agent covers. It is nil without agents.
 	shortestMemory *time.Duration
@@ -43,15 +44,14 @@ type Node struct {
 	Live, WatchDown, OnlyRemote bool
 	Capture                     tally.Capture
 	// TwoWay is set if its period is a window on files that hold both queries and responses, though the window may not.
-	TwoWay bool
-	// Timeline is nil if it has gone into [Set.Rest].
-	Timeline   []Slice
+	TwoWay     bool
+	Ledger     ledger.Ledger
 	Mismatches []AnswerMismatch
 }
 
 // NewSet returns the set of some snapshots.
 func NewSet(snapshots ...*Snapshot) *Set {
-	s := &Set{Total: tally.New(tally.SetLimits), Outside: tally.New(tally.SetLimits), coverage: map[workload.Ref]*Watch{}, samples: map[class]sample{}}
+	s := &Set{Total: tally.New(tally.SetLimits), Outside: tally.New(tally.SetLimits), coverage: map[workload.Ref]*Watch{}}
 	s.Recent = s.Total
 	for _, snapshot := range snapshots {
 		s.Add(snapshot)
@@ -83,13 +83,9 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End,
 		Remembers: snapshot.Remembers, Stops: snapshot.Stops, Unplaced: snapshot.Unplaced,
 		Live: snapshot.Live, WatchDown: snapshot.WatchDown, OnlyRemote: snapshot.OnlyRemote,
-		Capture: snapshot.Total.Capture, Timeline: snapshot.Timeline, Mismatches: snapshot.Mismatches,
+		Capture: snapshot.Total.Capture, Ledger: snapshot.Ledger, Mismatches: snapshot.Mismatches,
 	}
-	if s.Nodes = append(s.Nodes, node); snapshot.Rest != nil {
-		s.Rest.merge(snapshot.Rest)
-	} else {
-		s.admit(node)
-	}
+	s.Nodes, s.Scoped = append(s.Nodes, node), s.Scoped || snapshot.Scoped
 	return node
 }
 

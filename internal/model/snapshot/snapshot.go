@@ -1,10 +1,10 @@
 package snapshot
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
@@ -37,15 +37,17 @@ type Snapshot struct {
 	// Unplaced counts the packets that may or may not have been on the one interface that was to be watched.
 	Unplaced uint64 `json:",omitempty"`
 
-	Timeline []Slice `json:",omitempty"`
-	// Rest stands in for the timeline; see [Snapshot.Abridge].
-	Rest       *Rest            `json:",omitempty"`
+	// Ledger has the other workloads' entries too, without their names. Scoped is set if there can be any.
+	Ledger     ledger.Ledger    `json:",omitempty"`
+	Scoped     bool             `json:",omitempty"`
 	Mismatches []AnswerMismatch `json:",omitempty"`
 	// Detail is there only if it was asked for.
 	Detail *Detail `json:",omitempty"`
 
 	// Running lists the workloads that have pods on the node now.
 	Running []workload.Presence `json:",omitempty"`
+	// Listed is set if Running is known, even if it is empty.
+	Listed bool `json:",omitempty"`
 	// WatchDown is set if the agent cannot watch its node's pods now.
 	WatchDown bool `json:",omitempty"`
 	// OnlyRemote is set if every query seemed to come from another node, although this one has pods.
@@ -55,36 +57,26 @@ type Snapshot struct {
 // Valid reports whether a snapshot that was decoded is fit to be judged.
 func (s *Snapshot) Valid() bool {
 	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Outside == nil || s.Outside.Valid()) &&
-		(s.Detail == nil || s.Detail.valid()) && (s.Rest == nil || s.Rest.valid())
+		(s.Detail == nil || s.Detail.valid()) && s.Ledger.Valid()
 }
 
-// Compact frees the third of a timeline's memory that decoding wastes: spare room in each slice, and a copy of its client for each path.
-func (s *Snapshot) Compact() {
-	clients := map[int]*workload.Client{}
-	for i := range s.Timeline {
-		paths := slices.Clone(s.Timeline[i].Paths)
-		for j := range paths {
-			p := &paths[j]
-			if known := clients[p.Number]; known != nil && reflect.DeepEqual(known, p.Client) {
-				p.Client = known
-			} else if p.Client != nil {
-				clients[p.Number] = p.Client
-			}
+// Abridge leaves out what adds little to a hundred other nodes' snapshots, and takes most of the bytes:
+// the last digits of its times, and the finer points of a ledger that has no server in it.
+func (s *Snapshot) Abridge() {
+	for _, tallies := range []*tally.Summary{s.Total, s.Recent, s.Outside} {
+		if tallies != nil {
+			tallies.Coarsen()
 		}
-		s.Timeline[i].Paths = paths
 	}
-}
-
-// Serves reports whether the node has a DNS server that was at work.
-func (s *Snapshot) Serves() bool {
-	c, _, _ := measure(s.Timeline)
-	return c.serves
+	if !s.Ledger.Serves() {
+		s.Ledger, _ = s.Ledger.Fit(ledger.BriefLimits)
+	}
 }
 
 // IfInvolved returns the snapshot if its node has a server, or has had a pod in its scope.
 // Otherwise it returns one that only says how well the node was watched.
 func (s *Snapshot) IfInvolved() *Snapshot {
-	if s.Serves() || len(s.Total.Workloads)+len(s.Running) > 0 || s.Outside != nil && len(s.Outside.Workloads) > 0 {
+	if s.Ledger.Serves() || len(s.Total.Workloads)+len(s.Running) > 0 || s.Outside != nil && len(s.Outside.Workloads) > 0 {
 		return s
 	}
 	total := &tally.Summary{Start: s.Total.Start, End: s.Total.End, Orphans: s.Total.Orphans}

@@ -24,6 +24,8 @@ type Watch struct {
 	Dropped                   uint64
 	Unwatched                 time.Duration
 	EvictedLookups, WatchDown bool
+	// Listed is set if its nodes have said which pods they run, so that Pods can be believed.
+	Listed bool
 	// Displaced is set if some of its lookups went to (other), and Mesh if a pod has a proxy.
 	Displaced, Mesh bool
 
@@ -78,6 +80,7 @@ func (s *Set) cover(snapshot *Snapshot) {
 		if w.Nodes++; w.Nodes == 1 || total.End.Before(w.Until) {
 			w.Until = total.End
 		}
+		w.Listed = (w.Listed || w.Nodes == 1) && snapshot.Listed
 		w.Pods, w.Mesh = w.Pods+p.Pods, w.Mesh || p.Mesh
 		if p.Since.After(total.Start) {
 			w.longest = max(w.longest, total.End.Sub(p.Since))

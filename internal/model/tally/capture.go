@@ -19,7 +19,7 @@ type Capture struct {
 	// how often a workload was counted as (other).
 	EvictedNames     uint64 `json:"evicted_names"`
 	EvictedWorkloads uint64 `json:"evicted_workloads"`
-	// EvictedPaths counts the lost queries that could not be kept apart by client,
+	// EvictedPaths counts the troubled queries whose pod, zone or workload was not kept,
 	// and EvictedHistory the lookups that can no longer be replayed.
 	EvictedPaths   uint64 `json:"evicted_paths"`
 	EvictedHistory uint64 `json:"evicted_history"`

@@ -6,15 +6,12 @@ import (
 )
 
 // Coarsen drops the digits that say nothing once many summaries are merged, and that no compression can shorten.
-// It rounds the names' times down to the second, and the durations of names and legs by 1.6% at most. Counts stay exact.
+// It rounds the names' times down to the second, and their delays by 1.6% at most. Counts stay exact.
 func (s *Summary) Coarsen() {
 	for _, w := range s.Workloads {
 		for _, n := range w.Names {
 			n.First, n.Last, n.LastWasted = n.First.Truncate(time.Second), n.Last.Truncate(time.Second), n.LastWasted.Truncate(time.Second)
 			n.Delay = rough(n.Delay)
-		}
-		for i := range w.Servers {
-			w.Servers[i].Wait = rough(w.Servers[i].Wait)
 		}
 	}
 }

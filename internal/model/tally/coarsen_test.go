@@ -19,11 +19,11 @@ func TestCoarseDurationsAddUpAtAnyScale(t *testing.T) {
 		for range 1000 {
 			s, d := tally.New(tally.AgentLimits), 1+time.Duration(random.Int64N(int64(scale)))
 			w := s.Add(testkit.Lookup("api.example.com", analyze.Answer), client)
-			w.Names[0].Delay, w.Servers[0].Wait = d, d
+			w.Names[0].Delay = d
 			s.Coarsen()
 			got := w.Names[0].Delay
-			if (got-d).Abs() > d/64 || w.Servers[0].Wait != got {
-				t.Fatalf("%s became %s and %s", d, got, w.Servers[0].Wait)
+			if (got - d).Abs() > d/64 {
+				t.Fatalf("%s became %s", d, got)
 			}
 			exact, coarse = exact+d, coarse+got
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
@@ -42,7 +43,9 @@ type Name struct {
 	First, Last time.Time
 	// LastWasted is when the latest lookup that wasted queries began.
 	LastWasted time.Time `json:",omitzero"`
-	Signs      Signs
+	// LastPlain is set only once a lookup was not plain; see [Name.Plain].
+	LastPlain timespan.Instant `json:",omitempty"`
+	Signs     Signs
 
 	// The rest describes the latest lookup.
 
@@ -52,7 +55,9 @@ type Name struct {
 	Dangling string `json:",omitempty"`
 	Result   analyze.Result
 	// Types is the number of record types asked for at each step.
-	Types  uint8
+	Types uint8
+	// Type is the first of them.
+	Type   uint16
 	TTL    uint32
 	Answer netip.Addr `json:",omitzero"`
 	Asked  netip.Addr `json:",omitzero"`
@@ -82,6 +87,7 @@ const (
 
 func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *SignTimes) {
 	final := l.FinalStep()
+	plain, turns := n.Plain(), n.turns()
 	n.Add(countsOf(l))
 	if l.Missing() {
 		n.Missing += uint64(l.NXDomains())
@@ -91,6 +97,10 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *SignTimes) 
 	n.Delay += final.Offset
 	n.addAliases(l.Records.Aliases)
 	n.Signs.note(l, client, seen)
+	if n.turns() == turns {
+		plain = max(plain, timespan.InstantOf(l.Start))
+	}
+	n.setPlain(plain)
 	if client.Key == n.client && l.Start.Sub(n.Last).Abs() < time.Duration(n.TTL)*time.Second/2 {
 		n.Signs[Repeated]++
 		seen.note(Repeated, l.Start.UnixMicro(), l.Start.UnixMicro())
@@ -104,6 +114,7 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *SignTimes) 
 	} else if !l.Start.Before(n.Last) {
 		n.Last, n.client, n.Suffix, n.Dangling = l.Start, client.Key, cmp.Or(l.Suffix(), n.Suffix), l.Dangling
 		n.Result, n.TTL, n.Answer, n.Asked, n.Types = final.Result, l.Answer.TTL, l.Answer.Addr, final.Queries[0].Asked, 1
+		n.Type = final.Queries[0].Type
 		for i := range final.Queries {
 			if final.Queries[i].Type != final.Queries[0].Type {
 				n.Types = 2
@@ -111,6 +122,26 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *SignTimes) 
 		}
 	}
 }
+
+// Plain returns when the latest lookup began that neither resolved through a suffix nor was [OnlyIPv6], or zero.
+func (n *Name) Plain() timespan.Instant {
+	if n.turns() == 0 {
+		return timespan.InstantOf(n.Last)
+	}
+	return n.LastPlain
+}
+
+func (n *Name) turns() uint32 { return n.Signs[Suffixed] + n.Signs[OnlyIPv6] }
+
+// setPlain spares the wire a second time for nearly every name.
+func (n *Name) setPlain(at timespan.Instant) {
+	if n.turns() > 0 {
+		n.LastPlain = at
+	}
+}
+
+// Span returns when the name was looked up.
+func (n *Name) Span() timespan.Span { return timespan.Of(n.First, n.Last) }
 
 // MaxAliases bounds those of a name.
 const MaxAliases = 12
@@ -132,14 +163,16 @@ func (n *Name) ResolvedAs() string {
 }
 
 func (n *Name) merge(o *Name) {
+	plain := max(n.Plain(), o.Plain())
 	n.Add(o.Counts)
 	n.Missing, n.Searched = n.Missing+o.Missing, n.Searched+o.Searched
 	n.Delay, n.Folded = n.Delay+o.Delay, n.Folded || o.Folded
 	addAll(n.Signs[:], o.Signs[:])
+	n.setPlain(plain)
 	n.addAliases(o.Aliases)
 	n.First, n.LastWasted = earlier(n.First, o.First), later(n.LastWasted, o.LastWasted)
 	if n.Suffix = cmp.Or(n.Suffix, o.Suffix); !o.Last.Before(n.Last) {
 		n.Last, n.client, n.Suffix, n.Dangling = o.Last, o.client, cmp.Or(o.Suffix, n.Suffix), o.Dangling
-		n.Result, n.Types, n.TTL, n.Answer, n.Asked = o.Result, o.Types, o.TTL, o.Answer, o.Asked
+		n.Result, n.Type, n.Types, n.TTL, n.Answer, n.Asked = o.Result, o.Type, o.Types, o.TTL, o.Answer, o.Asked
 	}
 }

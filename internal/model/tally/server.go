@@ -10,14 +10,18 @@ import (
 
 // A Server is the tallies of the queries that went to one address, after Service translation.
 type Server struct {
-	Addr      netip.Addr
-	Results   Results
+	Addr    netip.Addr
+	Results Results
+	// Odd counts the responses with an error other than SERVFAIL and REFUSED, such as FORMERR.
+	Odd       uint64
 	Last      time.Time
 	Latencies Latencies
 }
 
-func (s *Server) add(result analyze.Result, latency time.Duration) {
-	s.Results[result]++
+func (s *Server) add(result analyze.Result, rcode uint8, latency time.Duration) {
+	if s.Results[result]++; rcode != 0 {
+		s.Odd++
+	}
 	if result > analyze.Timeout {
 		s.Latencies.Observe(latency)
 	}
@@ -41,7 +45,7 @@ func (all *Servers) get(addr netip.Addr, limit int) *Server {
 func (all *Servers) merge(others Servers, limit int) {
 	for _, o := range others {
 		s := all.get(o.Addr, limit)
-		s.Last = later(s.Last, o.Last)
+		s.Last, s.Odd = later(s.Last, o.Last), s.Odd+o.Odd
 		addAll(s.Results[:], o.Results[:])
 		s.Latencies.Merge(&o.Latencies)
 	}
@@ -55,39 +59,4 @@ func (all *Servers) makeRoom(limit int) {
 		*all = slices.Delete(*all, keep, len(*all))
 		all.merge(idle, 0)
 	}
-}
-
-// A ServerUse is one workload's queries to one server.
-type ServerUse struct {
-	Server netip.Addr
-	// Lost counts those that timed out or were refused, and Wait is the time that the others took.
-	Answered, Lost uint64
-	Wait           time.Duration
-}
-
-func (w *Workload) server(server netip.Addr) *ServerUse {
-	const maxLegs = 8
-	if i := slices.IndexFunc(w.Servers, func(l ServerUse) bool { return l.Server == server }); i >= 0 {
-		return &w.Servers[i]
-	}
-	if len(w.Servers) >= maxLegs && server.IsValid() {
-		return w.server(netip.Addr{})
-	}
-	w.Servers = append(w.Servers, ServerUse{Server: server})
-	return &w.Servers[len(w.Servers)-1]
-}
-
-func (l *ServerUse) add(q *analyze.Query) {
-	switch q.Result {
-	case analyze.Unseen:
-	case analyze.Timeout, analyze.Refused:
-		l.Lost++
-	default:
-		l.Answered, l.Wait = l.Answered+1, l.Wait+q.Latency
-	}
-}
-
-// Merge adds the counts of o.
-func (l *ServerUse) Merge(o ServerUse) {
-	l.Answered, l.Lost, l.Wait = l.Answered+o.Answered, l.Lost+o.Lost, l.Wait+o.Wait
 }

@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -31,8 +32,6 @@ const (
 	NoTCP
 	// AAAAMismatch: A was answered, but AAAA got NXDOMAIN, an error or nothing.
 	AAAAMismatch
-	// PairLoss: of A and AAAA from one socket, one was answered only after a timeout.
-	PairLoss
 	// Repeated: the same pod had the same result less than half its TTL before.
 	Repeated
 	// PastAnswer: the walk for one address family went on after the other's answer.
@@ -41,23 +40,27 @@ const (
 	Curable
 	// AtStart: the pod had only just started.
 	AtStart
-	// Slow: it waited on DNS for [SlowWait] or more.
-	Slow
-	// Misaddressed and Unassembled: a response met that fate of package analyze.
-	Misaddressed
-	Unassembled
+	// WasHurt: see [Hurt].
+	WasHurt
 	// Garbled: after the suffixes, it sent no valid name.
 	Garbled
 	// Direct: it searched at an address that is no Service's, and not on its node.
 	Direct
-	// DroppedOnNode: a response reached the node, and was not passed on to the pod.
-	DroppedOnNode
+	// OnlyIPv6: it was asked over IPv4, and got an IPv6 address and NODATA for A.
+	OnlyIPv6
+	// Outrun: it asked two nameservers at once, and went on after one's denial although the other answered.
+	Outrun
 
 	numSigns
 )
 
-// SlowWait is ten times what a healthy lookup of an outside name takes, and is felt by a user.
-const SlowWait = 400 * time.Millisecond
+// HurtWait is the wait that a user feels, and the shortest timeout that resolv.conf can state.
+const HurtWait = time.Second
+
+// Hurt reports whether a lookup ended in errors or timeouts, or has waited for [HurtWait] or more.
+func Hurt(l *analyze.Lookup) bool {
+	return !l.Partial && (l.Outcome == analyze.Failed || l.Duration >= HurtWait && l.Waited() >= HurtWait)
+}
 
 // Signs counts lookups by what they showed.
 type Signs [numSigns]uint32
@@ -108,29 +111,25 @@ func (s *Signs) note(l *analyze.Lookup, client *workload.Client, seen *SignTimes
 	mark(Curable, l.Outcome != analyze.Resolved && l.Forecast(1).MayResolve)
 	mark(AtStart, !client.Started.IsZero() && l.Start.Sub(client.Started) < startUp)
 
-	mark(Slow, l.Duration >= SlowWait && l.Waited() >= SlowWait)
+	mark(WasHurt, Hurt(l))
+	mark(OnlyIPv6, onlyIPv6(l))
+	mark(Outrun, outrunner(l).IsValid())
 	mark(Garbled, l.Garbled)
 	first := &l.Steps[0].Queries[0]
 	mark(Direct, !bareFirst && first.Passed && first.Asked == first.Server && first.Result == analyze.NXDomain)
 
-	var misaddressed, unassembled, stranded, timedOut, noTCP, pairLoss bool
+	var timedOut, noTCP bool
 	for i := range l.Steps {
 		step := &l.Steps[i]
 		timedOut = timedOut || step.Result == analyze.Timeout
 		for j := range step.Queries {
 			q := &step.Queries[j]
-			misaddressed, unassembled = misaddressed || q.Fate == analyze.Misaddressed, unassembled || q.Fate == analyze.Unassembled
-			stranded, timedOut = stranded || q.Fate == analyze.DroppedOnNode, timedOut || q.Fate.ICMPError()
+			timedOut = timedOut || q.Fate.ICMPError()
 			noTCP = noTCP || q.Truncated && l.Outcome != analyze.Unknown && !answeredOverTCP(step)
-			pairLoss = pairLoss || q.Result == analyze.Timeout && j < 2 && lostFromPair(step, j)
 		}
 	}
-	mark(Misaddressed, misaddressed)
-	mark(Unassembled, unassembled)
-	mark(DroppedOnNode, stranded)
 	mark(TimedOut, timedOut)
 	mark(NoTCP, noTCP)
-	mark(PairLoss, pairLoss)
 	mark(AAAAMismatch, final.Result == analyze.Answer && aaaaDisagrees(final))
 }
 
@@ -173,12 +172,23 @@ func aaaaDisagrees(step *analyze.Step) bool {
 	return false
 }
 
-// lostFromPair reports whether the step's first or second query, which timed
-// out, had a twin that was answered, and was itself answered on a retry.
-func lostFromPair(step *analyze.Step, i int) bool {
-	if len(step.Queries) < 3 {
-		return false
+func onlyIPv6(l *analyze.Lookup) bool {
+	return l.Answer.Addr.Is6() && l.Client.Is4() && has(l.FinalStep(), dns.TypeA, analyze.NoData)
+}
+
+// outrunner returns the nameserver that denied a step which another answered, or the zero address.
+func outrunner(l *analyze.Lookup) (denier netip.Addr) {
+	for i := range l.Steps {
+		step := &l.Steps[i]
+		if step.Result != analyze.NXDomain || len(step.Queries) <= 1 {
+			continue
+		}
+		answer := slices.IndexFunc(step.Queries, func(q analyze.Query) bool { return q.Result == analyze.Answer })
+		for j := 0; answer >= 0 && j < len(step.Queries); j++ {
+			if q := &step.Queries[j]; q.Result == analyze.NXDomain && q.Asked != step.Queries[answer].Asked {
+				return q.Asked
+			}
+		}
 	}
-	lost, twin := &step.Queries[i], &step.Queries[1-i]
-	return twin.Type != lost.Type && twin.Port == lost.Port && twin.Result.Conclusive() && best(step, lost.Type).Conclusive()
+	return denier
 }

@@ -84,16 +84,14 @@ func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) *Workload {
 	s.names, s.Capture.EvictedNames = s.names+len(w.Names)-names, s.Capture.EvictedNames+w.Evicted-evicted
 
 	var server *Server
-	var leg *ServerUse
 	for i := range l.Steps {
 		for j := range l.Steps[i].Queries {
 			q := &l.Steps[i].Queries[j]
 			if server == nil || server.Addr != q.Server {
-				server, leg = s.Servers.get(q.Server, s.limits.Servers), w.server(q.Server)
+				server = s.Servers.get(q.Server, s.limits.Servers)
 				server.Last = l.Start
 			}
-			server.add(q.Result, q.Latency)
-			leg.add(q)
+			server.add(q.Result, q.Rcode, q.Latency)
 		}
 	}
 	s.prune()
@@ -160,7 +158,7 @@ func (s *Summary) NeedingSearch() *Summary {
 func (s *Summary) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client) {
 	s.Forwarded[q.Result]++
 	upstream := s.Upstreams.get(q.Server, s.limits.Servers)
-	upstream.add(q.Result, q.Latency)
+	upstream.add(q.Result, q.Rcode, q.Latency)
 	upstream.Last = q.Sent
 	if server.Pod != "" {
 		w := s.workload(server.Workload)

@@ -1,6 +1,8 @@
 package tally
 
 import (
+	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +40,8 @@ type Workload struct {
 	Ref workload.Ref
 	Counts
 	Outcomes [analyze.Unknown + 1]uint64
+	// Failed and Delayed count the lookups that were [Hurt]: those that ended in errors or timeouts, and the others.
+	Failed, Delayed uint64
 	// Partial counts the lookups of clients on other nodes.
 	Partial uint64
 	// Mesh is set if a pod has a proxy that may answer inside it.
@@ -46,11 +50,11 @@ type Workload struct {
 	Evicted uint64
 	// Forwarded counts the queries that its pods sent as servers.
 	Forwarded uint64 `json:",omitempty"`
-	// Latencies holds the durations of the lookups whose outcome is known.
+	// Latencies holds the durations of the lookups whose outcome is known, and how long those have waited that hang.
 	Latencies Latencies
 	Waits     Waits `json:",omitzero"`
-	// Servers are its queries by server. The zero address stands for those beyond the limit.
-	Servers []ServerUse `json:",omitempty"`
+	// Outrunner is a nameserver whose denial has come before another's answer; see [Outrun].
+	Outrunner netip.Addr
 	// WasteRate is set by [Summary.Rate].
 	WasteRate float64
 
@@ -75,9 +79,16 @@ type Workload struct {
 func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
 	w.Add(countsOf(l))
 	w.Outcomes[l.Outcome]++
-	if l.Outcome != analyze.Unknown && !l.Partial {
+	hurt := Hurt(l)
+	if l.Outcome != analyze.Unknown && !l.Partial || hurt {
 		w.Latencies.Observe(l.Duration)
 	}
+	if hurt && l.Outcome == analyze.Failed {
+		w.Failed++
+	} else if hurt {
+		w.Delayed++
+	}
+	w.Outrunner = cmp.Or(outrunner(l), w.Outrunner)
 	w.Mesh, w.Since = w.Mesh || client.Mesh, earlier(w.Since, client.Started)
 	if l.Partial {
 		w.Partial++
@@ -109,9 +120,7 @@ func (w *Workload) merge(o *Workload) int {
 	w.Walks.merge(&o.Walks)
 	w.Remedies.merge(&o.Remedies)
 	w.Waits.merge(&o.Waits)
-	for _, leg := range o.Servers {
-		w.server(leg.Server).Merge(leg)
-	}
+	w.Failed, w.Delayed, w.Outrunner = w.Failed+o.Failed, w.Delayed+o.Delayed, cmp.Or(o.Outrunner, w.Outrunner)
 	w.Seen.merge(&o.Seen)
 	w.Latencies.Merge(&o.Latencies)
 	w.Forwarded += o.Forwarded

@@ -25,7 +25,19 @@ type Service struct {
 	ExternalName    string
 	Created         time.Time
 	Selector        map[string]string
+	Ports           []Port
+	// DNS is set if one of those is 53.
+	DNS bool
 }
+
+// A Port is one of a Service's, as its SRV record has it: in lower case.
+type Port struct{ Name, Protocol string }
+
+// SRV returns the first two labels of that record's name.
+func (p Port) SRV() string { return "_" + p.Name + "._" + p.Protocol }
+
+// String returns the Service as a target.
+func (s *Service) String() string { return s.Namespace + "/svc/" + s.Name }
 
 // Pods returns the target that is the Service's pods.
 func (s *Service) Pods() (Target, error) {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"fmt"
 	"net/netip"
 	"time"
 )
@@ -22,7 +23,45 @@ type Pod struct {
 	Terminating       bool
 	// ContainerStarted is when the latest of its running containers did.
 	ContainerStarted time.Time
+
+	// The rest is evidence for findings, which only the commands read.
+
+	// UnreadySince is zero while it is ready.
+	UnreadySince time.Time
+	Restarts     int
+	// Exit is the latest failure of a container.
+	Exit     Exit
+	Settings []Setting
 }
+
+// Crashes reports whether a container has failed, and the pod has not been ready since.
+func (p *Pod) Crashes() bool { return !p.Exit.At.IsZero() && !p.UnreadySince.IsZero() }
+
+// An Exit is how a container ended.
+type Exit struct {
+	At     time.Time
+	Code   int
+	Reason string
+}
+
+func (e Exit) String() string {
+	if e.Reason == "" || e.Reason == "Error" {
+		return fmt.Sprint("exit code ", e.Code)
+	}
+	return e.Reason
+}
+
+// A Setting is a text in a container's spec that may hold a name. Its value may be a secret, and is never shown.
+type Setting struct {
+	Container string
+	// Field is command, args or env. Variable is set for the last.
+	Field    Field
+	Variable string
+	Value    string
+}
+
+// A Field is one of a container's spec.
+type Field string
 
 // A DNSPolicy is a pod's dnsPolicy. The empty one means ClusterFirst.
 type DNSPolicy string

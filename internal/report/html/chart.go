@@ -10,6 +10,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -53,7 +54,7 @@ func newCharts(points []snapshot.Point, period report.Period, marked []entry) *c
 		return nil
 	}
 	// An agent's counts can be older than its points.
-	whole := snapshot.SpanOf(time.Time(period.Start), time.Time(period.End))
+	whole := timespan.Of(time.Time(period.Start), time.Time(period.End))
 	if earliest := slices.MinFunc(points, func(a, b snapshot.Point) int { return int(a.First - b.First) }); earliest.First > whole.First {
 		whole.First = earliest.First
 	}
@@ -94,7 +95,7 @@ func newCharts(points []snapshot.Point, period report.Period, marked []entry) *c
 		c.Times[i] = period.Clock(report.Time(whole.First.Add(whole.Duration() * time.Duration(i) / 2).Time()))
 	}
 	position := func(t report.Time) float64 {
-		return math.Round(min(max(1000*float64(snapshot.InstantOf(time.Time(t))-whole.First)/float64(whole.Last-whole.First), 0), 995)) / 10
+		return math.Round(min(max(1000*float64(timespan.InstantOf(time.Time(t))-whole.First)/float64(whole.Last-whole.First), 0), 995)) / 10
 	}
 	for _, e := range marked {
 		c.Marks = append(c.Marks, mark{e, position(e.FirstSeen), max(0.5, math.Round(10*(position(e.LastSeen)-position(e.FirstSeen)))/10)})
@@ -103,7 +104,7 @@ func newCharts(points []snapshot.Point, period report.Period, marked []entry) *c
 }
 
 // spread shares each point's lookups among the columns that it touches.
-func spread(points []snapshot.Point, whole snapshot.Span) (all []column, step time.Duration) {
+func spread(points []snapshot.Point, whole timespan.Span) (all []column, step time.Duration) {
 	// A column needs a few lookups, or the chart shows only when each happened to be made.
 	const fewest, perColumn = 10, 8
 	var lookups uint64
@@ -115,10 +116,10 @@ func spread(points []snapshot.Point, whole snapshot.Span) (all []column, step ti
 	all = make([]column, min(max(lookups/perColumn, fewest), columns))
 	step = max(time.Microsecond, whole.Duration()/time.Duration(len(all)))
 	for _, p := range points {
-		within := snapshot.Span{First: max(p.First, whole.First), Last: min(p.Last, whole.Last)}
+		within := timespan.Span{First: max(p.First, whole.First), Last: min(p.Last, whole.Last)}
 		for i := max(0, int(within.First.Sub(whole.First)/step)); i < len(all); i++ {
 			start := whole.First.Add(time.Duration(i) * step)
-			share := within.ShareIn(snapshot.Span{First: start, Last: start.Add(step)})
+			share := within.ShareIn(timespan.Span{First: start, Last: start.Add(step)})
 			if start > within.Last {
 				break
 			}

@@ -12,6 +12,7 @@ import (
 	"io"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/report/text"
@@ -67,7 +68,7 @@ type table struct {
 func Write(w io.Writer, r *report.Report, set *snapshot.Set, d diagnose.Diagnosis) error {
 	hash := sha256.Sum256([]byte(script))
 	c := content{
-		Report: r, Routes: routes(set, d.Holder),
+		Report: r, Routes: routes(d),
 		Style: template.CSS(style), Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
 	var marked []entry
@@ -81,11 +82,11 @@ func Write(w io.Writer, r *report.Report, set *snapshot.Set, d diagnose.Diagnosi
 	}
 	for _, from := range r.Causes(true, maxCases) {
 		list, next := &c.Active, cause{Cause: from}
-		if from.Severity == diagnose.Info {
+		if from.Severity == finding.Info {
 			list = &c.Minor
 		}
 		for _, each := range from.Cases {
-			next.Entries = append(next.Entries, newEntry(each, from.Severity != diagnose.Info))
+			next.Entries = append(next.Entries, newEntry(each, from.Severity != finding.Info))
 		}
 		*list = append(*list, next)
 	}

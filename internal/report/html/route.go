@@ -3,24 +3,24 @@ package html
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
-	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/hops"
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // The picture has so many servers, and legs on each side of one. Those that lose most come first.
 const maxRoutes, maxLegs = 8, 4
 
-// A route is a server, with the workloads that ask it and the upstreams that it asks.
+// A route is a server, with the nodes that ask it and the upstreams that it asks.
 type route struct {
 	Address, Holder string
 	In, Out         side
-	total           tally.ServerUse
+	total           hops.Link
 }
 
 type side struct {
@@ -28,13 +28,21 @@ type side struct {
 	More int
 }
 
-type leg struct {
-	Name string
-	tally.ServerUse
+type leg struct{ hops.Link }
+
+func (l leg) Name() string {
+	if l.Node == "" {
+		return l.Upstream.String()
+	}
+	return l.Node
 }
 
 func (l leg) Figures() string {
-	text := fmt.Sprintf("%s, %s lost", phrase.Count(l.Answered+l.Lost, "query"), phrase.Percent(l.Lost, l.Answered+l.Lost))
+	unit := "step"
+	if l.Node == "" {
+		unit = "query"
+	}
+	text := fmt.Sprintf("%s, %s lost", phrase.Count(l.Answered+l.Lost, unit), phrase.Percent(l.Lost, l.Answered+l.Lost))
 	if l.Answered > 0 {
 		text += ", " + phrase.Seconds(l.mean().Seconds())
 	}
@@ -48,65 +56,40 @@ func (l leg) Class() string {
 	switch {
 	case l.Lost*50 > l.Answered:
 		return "critical"
-	case l.mean() >= snapshot.SlowOutside:
+	case l.mean() >= ledger.LateOutside:
 		return "warning"
 	}
 	return ""
 }
 
-func worstFirst(a, b tally.ServerUse) int {
+func worstFirst(a, b hops.Link) int {
 	return cmp.Or(cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Answered, a.Answered))
 }
 
-func newSide(byName map[string]tally.ServerUse) side {
-	var legs []leg
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		legs = append(legs, leg{name, byName[name]})
+func (s *side) add(l hops.Link) {
+	if len(s.Legs) == maxLegs {
+		s.More++
+	} else {
+		s.Legs = append(s.Legs, leg{l})
 	}
-	slices.SortStableFunc(legs, func(a, b leg) int { return worstFirst(a.ServerUse, b.ServerUse) })
-	return side{legs[:min(len(legs), maxLegs)], max(0, len(legs)-maxLegs)}
 }
 
-type legTable map[netip.Addr]map[string]tally.ServerUse
-
-func (t legTable) add(server netip.Addr, name string, l tally.ServerUse) {
-	if !server.IsValid() || l.Answered+l.Lost == 0 {
-		return
-	}
-	if t[server] == nil {
-		t[server] = map[string]tally.ServerUse{}
-	}
-	sum := t[server][name]
-	sum.Merge(l)
-	t[server][name] = sum
-}
-
-func routes(set *snapshot.Set, holder func(netip.Addr) string) (all []route) {
-	in, out := legTable{}, legTable{}
-	for _, w := range set.Total.Workloads {
-		for _, l := range w.Servers {
-			in.add(l.Server, w.Ref.String(), l)
+func routes(d diagnose.Diagnosis) (all []route) {
+	links, index := d.Account.Links(), map[netip.Addr]int{}
+	slices.SortStableFunc(links, worstFirst)
+	for _, l := range links {
+		if !l.Server.IsValid() {
+			continue
 		}
-	}
-	for _, node := range set.Nodes {
-		for _, slice := range node.Timeline {
-			for _, p := range slice.Paths {
-				if p.Leg == snapshot.UpstreamLeg {
-					out.add(p.Forwarder, p.Server.String(), tally.ServerUse{Answered: p.Answered, Lost: p.Lost, Wait: p.Wait})
-				}
-			}
+		if _, known := index[l.Server]; !known {
+			index[l.Server], all = len(all), append(all, route{Address: l.Server.String(), Holder: d.Cluster.Holder(l.Server)})
 		}
-	}
-
-	// Behind a node cache, no workload asks the replicas itself.
-	servers := slices.AppendSeq(slices.Collect(maps.Keys(in)), maps.Keys(out))
-	slices.SortFunc(servers, netip.Addr.Compare)
-	for _, server := range slices.Compact(servers) {
-		r := route{Address: server.String(), Holder: holder(server), In: newSide(in[server]), Out: newSide(out[server])}
-		for _, l := range slices.Concat(r.In.Legs, r.Out.Legs) {
-			r.total.Merge(l.ServerUse)
+		r := &all[index[l.Server]]
+		if r.total.Answered, r.total.Lost = r.total.Answered+l.Answered, r.total.Lost+l.Lost; l.Node == "" {
+			r.Out.add(l)
+		} else {
+			r.In.add(l)
 		}
-		all = append(all, r)
 	}
 	slices.SortStableFunc(all, func(a, b route) int { return worstFirst(a.total, b.total) })
 	return all[:min(len(all), maxRoutes)]

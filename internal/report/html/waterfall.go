@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
@@ -26,7 +27,7 @@ type bar struct {
 }
 
 // waterfallFor returns nil if none of the samples is typical of the finding.
-func waterfallFor(f diagnose.Finding, samples []snapshot.Lookup, period report.Period) *waterfall {
+func waterfallFor(f finding.Finding, samples []snapshot.Lookup, period report.Period) *waterfall {
 	var best *snapshot.Lookup
 	var most int
 	for i := range samples {
@@ -65,16 +66,16 @@ func waterfallFor(f diagnose.Finding, samples []snapshot.Lookup, period report.P
 }
 
 // typical scores how well a lookup shows a finding. Zero is not at all.
-func typical(f diagnose.Finding, sample *snapshot.Lookup) int {
+func typical(f finding.Finding, sample *snapshot.Lookup) int {
 	l := sample.Lookup
 	named := f.Name != "" && (l.Name == f.Name || l.Steps[0].Name == f.Name)
-	during := snapshot.SpanOf(time.Time(f.FirstSeen), time.Time(f.LastSeen)).Widen(10 * time.Second).Overlaps(snapshot.SpanOf(l.Start, l.Start))
-	shows := f.Hop == diagnose.InWorkload && f.Name == "" || named || f.Hop != diagnose.InWorkload && snapshot.Troubled(l) && during
+	during := timespan.Of(time.Time(f.FirstSeen), time.Time(f.LastSeen)).Widen(10 * time.Second).Overlaps(timespan.Of(l.Start, l.Start))
+	shows := f.Hop == finding.InWorkload && f.Name == "" || named || f.Hop != finding.InWorkload && snapshot.Troubled(l) && during
 	if !shows || !slices.Contains(f.Affected, sample.Client.Workload) {
 		return 0
 	}
 	score := 1
-	for _, merit := range []bool{named, during, snapshot.Failed(l), snapshot.Troubled(l) == (f.Hop != diagnose.InWorkload), l.Wasted > 0} {
+	for _, merit := range []bool{named, during, snapshot.Failed(l), snapshot.Troubled(l) == (f.Hop != finding.InWorkload), l.Wasted > 0} {
 		score *= 2
 		if merit {
 			score++

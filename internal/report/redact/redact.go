@@ -98,7 +98,7 @@ func (w *walker) special(pointer any) bool {
 		p.Subject = "" // it mixes names with other words, so findings are matched without it
 		w.visit(&p.Workload)
 		w.visit(&p.Server)
-	case *workload.DNSPolicy, *[]workload.DNSOption, *workload.ClientKey:
+	case *workload.DNSPolicy, *workload.Field, *workload.Exit, *[]workload.DNSOption, *workload.ClientKey:
 	default:
 		return false
 	}

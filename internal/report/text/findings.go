@@ -3,7 +3,7 @@ package text
 import (
 	"strconv"
 
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 )
 
@@ -16,7 +16,7 @@ func (p *Printer) causes(r *report.Report, verbose bool) {
 		maxCauses, maxCases = verboseRows, verboseRows
 	}
 	causes := r.Causes(verbose, maxCases)
-	severities := map[diagnose.Severity]style{diagnose.Critical: p.bad, diagnose.Warning: p.warn, diagnose.Info: p.dim}
+	severities := map[finding.Severity]style{finding.Critical: p.bad, finding.Warning: p.warn, finding.Info: p.dim}
 	for _, cause := range causes[:min(len(causes), maxCauses)] {
 		p.line()
 		lead := severities[cause.Severity](string(cause.Severity)) + "  " + p.bold(string(cause.ID))
@@ -56,7 +56,7 @@ func (p *Printer) over(all []report.Case, verbose bool) {
 	if verbose {
 		limit = verboseRows
 	}
-	p.heading("Over, latest first")
+	p.heading("Over, worst first")
 	for _, c := range all[:min(len(all), limit)] {
 		p.paragraph("  "+p.bold(string(c.ID))+"  ", c.Whom, p.plain)
 		p.paragraph("    ", c.Evidence, p.dim)
@@ -64,7 +64,7 @@ func (p *Printer) over(all []report.Case, verbose bool) {
 	p.more(len(all)-limit, verbose)
 }
 
-func (p *Printer) spellings(all []diagnose.Spelling) {
+func (p *Printer) spellings(all []finding.Spelling) {
 	if len(all) == 0 {
 		return
 	}

@@ -32,7 +32,7 @@ func (t *table) add(s style, texts ...string) []cell {
 }
 
 func (p *Printer) table(t *table) {
-	const gap, narrowest = 2, 12
+	const gap, narrowest = 2, 10
 	widths, total := make([]int, len(t.layout)), t.indent+gap*(len(t.layout)-1)
 	for i := range widths {
 		for _, row := range t.rows {

@@ -238,7 +238,7 @@ func (g *gathering) ask(ctx context.Context, what string, op wire.Op, take func(
 		group.Go(func() error {
 			mu.Lock()
 			err := cmp.Or(g.errs[i], hopeless, ctx.Err())
-			g.requests[i].Abridge = g.set.Bar()
+			g.requests[i].Abridge = len(g.set.Nodes) >= unabridged
 			mu.Unlock()
 			var answer *wire.Event
 			if g.requests[i].Op = op; err == nil {
@@ -282,3 +282,6 @@ func (g *gathering) wait(ctx context.Context) {
 		}
 	}
 }
+
+// unabridged is how many nodes are asked for their whole snapshots.
+const unabridged = 100

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"math/rand/v2"
 	"net/netip"
 	"runtime"
@@ -30,9 +29,15 @@ const workloads, namesEach, podsEach = 1000, 20, 30
 // replica returns the address of one of ten.
 func replica(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 245, 0, byte(n)}) }
 
-// snapshotOfNode returns what an agent knows after a time in which each of its pods made a
-// lookup every four seconds. For the last part of that time, if any, the first replica was silent.
-func snapshotOfNode(seed int, watched, outage time.Duration) *snapshot.Snapshot {
+// A plight is what goes wrong on a node for the last part of its time: the first replica is silent, or some of all queries are lost.
+type plight struct {
+	lasting time.Duration
+	silent  bool
+	loss    float64
+}
+
+// snapshotOfNode returns what an agent knows after a time in which each of its pods made a lookup every four seconds.
+func snapshotOfNode(seed int, watched time.Duration, p plight) *snapshot.Snapshot {
 	random, s := rand.New(rand.NewPCG(uint64(seed), 0)), store.New("", kit.Epoch)
 	var running []workload.Presence
 	var pods []*workload.Client
@@ -43,7 +48,9 @@ func snapshotOfNode(seed int, watched, outage time.Duration) *snapshot.Snapshot 
 	now := kit.Epoch
 	for ; now.Sub(kit.Epoch) < watched; now = now.Add(4 * time.Second) {
 		for i, pod := range pods {
-			l := walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, now.Sub(kit.Epoch) >= watched-outage)
+			l := walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, func(server netip.Addr) bool {
+				return now.Sub(kit.Epoch) >= watched-p.lasting && (p.silent && server == replica(0) || random.Float64() < p.loss)
+			})
 			l.Start, l.Client = now.Add(time.Duration(random.Int64N(int64(time.Second)))), netip.AddrFrom4([4]byte{10, 244, 0, byte(i)})
 			s.AddLookups(snapshot.Lookup{Lookup: l, Client: pod})
 		}
@@ -56,81 +63,70 @@ func snapshotOfNode(seed int, watched, outage time.Duration) *snapshot.Snapshot 
 	return snap
 }
 
-// largeFleet returns agents that have, between them, pods of every workload. It counts the bytes that they send.
-func largeFleet(moved *atomic.Int64, watched time.Duration, outage func(kind int) time.Duration) *fleet {
+// largeFleet returns agents that have, between them, pods of every workload. The first has a plight of its own. It counts the bytes that they send.
+func largeFleet(moved *atomic.Int64, watched time.Duration, first, others plight) *fleet {
 	const kinds = workloads/podsEach + 1
-	encode := func(snap *snapshot.Snapshot) []byte {
-		var answer bytes.Buffer
-		kit.Must(0, wire.Write(&answer, wire.Event{Snapshot: snap}))
-		return answer.Bytes()
-	}
-	// The agents' own work is done beforehand: each kind's answer whole, and abridged with and without its timeline.
-	var whole, coarse, short [kinds][]byte
-	var lost [kinds]uint64
-	for i := range kinds {
-		snap := snapshotOfNode(i, watched, outage(i))
-		for _, slice := range snap.Timeline {
-			for _, p := range slice.Paths {
-				lost[i] += p.Lost
+	// The agents' own work is done beforehand: each kind's answer, whole and abridged.
+	var answers [kinds + 1]map[bool][]byte
+	for i := range answers {
+		snap := snapshotOfNode(i, watched, map[bool]plight{true: first, false: others}[i == 0])
+		answers[i] = map[bool][]byte{}
+		for _, abridged := range []bool{false, true} {
+			if abridged {
+				snap.Abridge()
 			}
+			var answer bytes.Buffer
+			kit.Must(0, wire.Write(&answer, wire.Event{Snapshot: snap}))
+			answers[i][abridged] = answer.Bytes()
 		}
-		whole[i] = encode(snap)
-		snap.Abridge(0)
-		coarse[i] = encode(snap)
-		snap.Abridge(math.MaxUint64)
-		short[i] = encode(snap)
 	}
 	return &fleet{
 		behave: func(int) ([]byte, time.Duration, error) { return nil, 0, nil },
 		answer: func(node int, request *wire.Request) []byte {
-			answer := short[node%kinds]
-			if request.Abridge == 0 {
-				answer = whole[node%kinds]
-			} else if lost[node%kinds] >= request.Abridge {
-				answer = coarse[node%kinds]
-			}
+			// The first is abridged whenever it is asked, as it nearly always would be among thousands.
+			answer := answers[min(node, 1+node%kinds)][request.Abridge || node == 0]
 			moved.Add(int64(len(answer)))
 			return answer
 		},
 	}
 }
 
-// faults returns the findings about hops, with how many workloads each has harmed.
+// faults returns the findings about hops, with where they are and how many workloads each has harmed.
 func faults(d diagnose.Diagnosis) (found []string) {
 	for _, f := range kit.Serious(d.Servers) {
-		found = append(found, fmt.Sprint(f.ID, " ", f.Server, " ", len(f.Affected)))
+		found = append(found, fmt.Sprint(f.ID, " ", f.Where, " ", len(f.Affected)))
 	}
 	return found
 }
 
-func TestASampleOfTimelinesFindsTheFault(t *testing.T) {
-	const nodes = 140
-	for name, c := range map[string]struct {
-		outage func(kind int) time.Duration
-		faults []string
-		// loss is the share of the first replica's latest queries.
-		loss float64
-	}{
-		"none":          {outage: func(int) time.Duration { return 0 }},
-		"on every node": {func(int) time.Duration { return time.Minute }, []string{"server-silent 10.245.0.0 1000"}, 1},
-		"on a few": {func(kind int) time.Duration {
-			if kind == 33 {
-				return time.Minute
-			}
-			return 0
-		}, []string{"path-loss  30"}, 4.0 / nodes},
-	} {
-		set := kit.Must(largeFleet(new(atomic.Int64), time.Minute+30*time.Second, c.outage).gather(t, nodes))
-		d := diagnose.Diagnose(set, nil, 0)
-		kit.Equal(t, name, c.faults, faults(d))
-		if loss := d.Loss[replica(0)]; set.Rest.Nodes == 0 || math.Abs(loss-c.loss) > c.loss/5 {
-			t.Errorf("%s: a loss of %.3f, with %d nodes outside the sample", name, loss, set.Rest.Nodes)
-		}
+// troubles are those of a large cluster, with what has to be found.
+func troubles(lasting time.Duration) map[string]trouble {
+	silent := plight{lasting: lasting, silent: true}
+	return map[string]trouble{
+		"healthy":        {},
+		"silent-replica": {silent, silent, []string{"server-silent map[server:10.245.0.0] 1000"}},
+		"and-a-lossy-node": {
+			plight{lasting, true, 0.05}, silent, []string{"server-silent map[server:10.245.0.0] 1000", "path-loss map[node:0] 30"},
+		},
+	}
+}
+
+type trouble struct {
+	first, others plight
+	want          []string
+}
+
+func TestFaultsAreFoundAmongAbridgedNodes(t *testing.T) {
+	for name, c := range troubles(2 * time.Minute) {
+		d := diagnose.Diagnose(kit.Must(largeFleet(new(atomic.Int64), 130*time.Second, c.first, c.others).gather(t, unabridged+20)), nil, 0)
+		kit.Equal(t, name, c.want, faults(d))
+		loss, _ := d.Account.Loss()
+		kit.Equal(t, name+": the replica loses all", c.others.silent, loss[replica(0)] == 1)
 	}
 }
 
 // walk returns a lookup of an outside name under kubelet's settings.
-func walk(name string, random *rand.Rand, outage bool) *analyze.Lookup {
+func walk(name string, random *rand.Rand, loses func(server netip.Addr) bool) *analyze.Lookup {
 	l := &analyze.Lookup{Name: name, ResolvedAs: name, Spellings: []string{name}, Queries: 8, Wasted: 6}
 	l.Settings = analyze.Settings{Search: analyze.ClusterSearch("shop", "cluster.local"), Ndots: 5, Source: "pod spec"}
 	l.Answer.Addr, l.Answer.TTL = netip.AddrFrom4([4]byte{192, 0, 2, byte(random.IntN(256))}), uint32(random.IntN(30))
@@ -139,13 +135,15 @@ func walk(name string, random *rand.Rand, outage bool) *analyze.Lookup {
 		if i < 3 {
 			step.Name, step.Result = name+"."+l.Settings.Search[i], analyze.NXDomain
 		}
+		server := replica(random.IntN(10))
 		for _, typ := range []uint16{1, 28} {
-			q := analyze.Query{Type: typ, Asked: kit.Service, Server: replica(random.IntN(10)), Result: step.Result, Offset: step.Offset, Latency: step.Duration, Passed: true}
-			if outage && q.Server == replica(0) {
+			q := analyze.Query{Type: typ, Asked: kit.Service, Server: server, Result: step.Result, Offset: step.Offset, Latency: step.Duration % time.Second, Passed: true}
+			if loses(server) {
 				lost := q
 				lost.Result, lost.Latency = analyze.Timeout, 0
 				step.Queries, l.Queries = append(step.Queries, lost), l.Queries+1
 				q.Server, q.Offset = replica(1), q.Offset+time.Second
+				step.Duration = time.Second + q.Latency
 			}
 			step.Queries = append(step.Queries, q)
 		}
@@ -154,16 +152,17 @@ func walk(name string, random *rand.Rand, outage bool) *analyze.Lookup {
 	return l
 }
 
-// BenchmarkLargeCluster is report -A -o json without the network. Run it with -cpu 1, so that its time is CPU time.
+// BenchmarkLargeCluster is report -A -o json without the network. Run it with -cpu 1, so that its time is CPU time, and one case at a time for the memory.
 func BenchmarkLargeCluster(b *testing.B) {
-	b.Run("healthy", func(b *testing.B) { largeCluster(b, 0, nil) })
-	b.Run("silent-replica", func(b *testing.B) { largeCluster(b, 5*time.Minute, []string{"server-silent 10.245.0.0 1000"}) })
+	for name, c := range troubles(5 * time.Minute) {
+		b.Run(name, func(b *testing.B) { largeCluster(b, c) })
+	}
 }
 
-func largeCluster(b *testing.B, outage time.Duration, want []string) {
+func largeCluster(b *testing.B, c trouble) {
 	const nodes = 5000
 	var moved atomic.Int64
-	f := largeFleet(&moved, time.Hour, func(int) time.Duration { return outage })
+	f := largeFleet(&moved, time.Hour, c.first, c.others)
 	for b.Loop() {
 		moved.Store(0)
 		set := kit.Must(f.gather(b, nodes))
@@ -171,7 +170,7 @@ func largeCluster(b *testing.B, outage time.Duration, want []string) {
 		r := report.New(set, d)
 		kit.Equal(b, "error", nil, json.NewEncoder(io.Discard).Encode(r))
 		kit.Equal(b, "lookups", nodes*podsEach*900, r.Totals.Lookups)
-		kit.Equal(b, "faults", want, faults(d))
+		kit.Equal(b, "faults", c.want, faults(d))
 		kit.Equal(b, "workloads without a safe forecast", false, slices.ContainsFunc(r.Workloads, func(w report.Workload) bool { return !w.Forecast.Safe }))
 	}
 	var memory runtime.MemStats

@@ -255,7 +255,8 @@ func (t *tracing) snapshot(ctx context.Context, s *stream) *snapshot.Snapshot {
 			if known := event.Snapshot; known != nil && filtered {
 				known.Node, snap = s.node, known // the stream had only some of the lookups
 			} else if known != nil {
-				snap.Timeline, snap.Mismatches, snap.Outside, snap.Running = known.Timeline, known.Mismatches, known.Outside, known.Running
+				snap.Ledger, snap.Scoped, snap.Mismatches = known.Ledger, known.Scoped, known.Mismatches
+				snap.Outside, snap.Running = known.Outside, known.Running
 				s.tallies.Orphans, s.tallies.Unwatched = known.Total.Orphans, known.Total.Unwatched
 			}
 			return false

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 )
@@ -17,6 +18,7 @@ import (
 // A parcel is a snapshot as gob has it. Compressed, that has a tenth of the bytes of JSON, and is read in a fifth of the time.
 type parcel struct {
 	Total, Recent, Outside *tally.Summary
+	Ledger                 ledger.Ledger
 	// Others is the JSON of its other fields, whose types keep some of theirs off the wire by tags that gob does not read.
 	Others []byte
 }
@@ -45,8 +47,8 @@ func Write(w io.Writer, event Event) error {
 }
 
 func pack(w io.Writer, s snapshot.Snapshot) (err error) {
-	p := parcel{Total: s.Total, Recent: s.Recent, Outside: s.Outside}
-	s.Total, s.Recent, s.Outside = nil, nil, nil
+	p := parcel{Total: s.Total, Recent: s.Recent, Outside: s.Outside, Ledger: s.Ledger}
+	s.Total, s.Recent, s.Outside, s.Ledger = nil, nil, nil, nil
 	if p.Others, err = json.Marshal(s); err != nil {
 		return err
 	}
@@ -80,6 +82,6 @@ func (r *Reader) unpack(size int) (*snapshot.Snapshot, error) {
 		return nil, errForeign
 	}
 	s.Total, s.Recent, s.Outside = p.Total, p.Recent, p.Outside
-	s.Compact()
+	s.Ledger = p.Ledger.Rekey(func(*ledger.Entry) {}) // gob has given each entry a sender of its own
 	return &s, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/collect/store"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
@@ -43,11 +44,11 @@ func blockedPod(t testing.TB) *snapshot.Snapshot {
 func TestASnapshotIsJudgedAfterItsJourney(t *testing.T) {
 	var sent bytes.Buffer
 	kit.Equal(t, "error", nil, wire.Write(&sent, wire.Event{Snapshot: blockedPod(t)}))
-	var ids []diagnose.ID
+	var ids []finding.ID
 	for _, f := range kit.Serious(diagnose.Diagnose(snapshot.NewSet(kit.Must(wire.NewReader(&sent).Next()).Snapshot), nil, 0).Findings()) {
 		ids = append(ids, f.ID)
 	}
-	kit.Equal(t, "findings", []diagnose.ID{"dns-blocked", "search-amplification"}, ids)
+	kit.Equal(t, "findings", []finding.ID{"dns-blocked", "search-amplification"}, ids)
 }
 
 func TestAnotherVersionIsRefusedAtBothEnds(t *testing.T) {
@@ -83,5 +84,5 @@ func shape(typ reflect.Type) string {
 
 func TestTheVersionGoesWithTheTypes(t *testing.T) {
 	sum := sha256.Sum256([]byte(shape(reflect.TypeFor[wire.Request]()) + shape(reflect.TypeFor[wire.Event]())))
-	kit.Equal(t, "the protocol; if this version has been released, raise it", "3 0e77e2b6", fmt.Sprintf("%d %x", wire.Version, sum[:4]))
+	kit.Equal(t, "the protocol; if this version has been released, raise it", "3 4cc14b34", fmt.Sprintf("%d %x", wire.Version, sum[:4]))
 }

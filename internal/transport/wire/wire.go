@@ -65,8 +65,8 @@ type Request struct {
 	Filter snapshot.Filter `json:",omitzero"`
 	Detail bool            `json:",omitempty"`
 
-	// Abridge asks for [snapshot.Snapshot.Abridge] with that argument.
-	Abridge uint64 `json:",omitempty"`
+	// Abridge asks for [snapshot.Snapshot.Abridge].
+	Abridge bool `json:",omitempty"`
 
 	// Window selects both by time. If Now is set, it is what the client's clock
 	// says, and the window is meant relative to that.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -54,7 +53,7 @@ func FuzzPackedSnapshot(f *testing.F) {
 	for range 8 {
 		hostile.Add(kit.Lookup("a.test", analyze.NXDomain), kit.Client("web\x1b[2J"))
 	}
-	abridged.Abridge(math.MaxUint64)
+	abridged.Abridge()
 	for _, snap := range []*snapshot.Snapshot{{Total: hostile}, blockedPod(f), abridged} {
 		var sent bytes.Buffer
 		kit.Equal(f, "error", nil, wire.Write(&sent, wire.Event{Snapshot: snap}))
@@ -91,15 +90,13 @@ func show(t *testing.T, sent io.Reader) {
 	}
 }
 
-func TestPackingKeepsAllButLabels(t *testing.T) {
+func TestPackingKeepsAll(t *testing.T) {
 	snap := blockedPod(t)
-	snap.Timeline[0].Paths[0].Client = &workload.Client{Pod: "web", Labels: map[string]string{"secret": "yes"}}
 	var sent bytes.Buffer
 	kit.Equal(t, "error", nil, errors.Join(wire.Write(&sent, wire.Event{Snapshot: snap}), wire.Write(&sent, wire.Event{Error: "next"})))
 	events := wire.NewReader(&sent)
 	got := kit.Must(events.Next()).Snapshot
 	kit.Equal(t, "the snapshot", string(kit.Must(json.Marshal(snap))), string(kit.Must(json.Marshal(got))))
-	kit.Equal(t, "labels", 0, len(got.Timeline[0].Paths[0].Client.Labels))
 	_, err := events.Next()
 	kit.Equal(t, "the line after", "next", err.Error())
 }

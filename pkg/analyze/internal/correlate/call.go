@@ -69,6 +69,9 @@ type call struct {
 	// guessedWrong is set once it has come.
 	guessedWrong bool
 
+	// askedAgain is when its client began another call with a question for which this one still waited, or zero.
+	askedAgain instant
+
 	// resolved is set once any query has been answered.
 	resolved bool
 	// atOnce is set if steps were sent without waiting for each other.
@@ -184,6 +187,18 @@ func (w *walk) waiting() bool {
 func (w *walk) beganBare() bool { return w.call.first.Name == w.call.stem }
 
 func (c *call) waiting() bool { return slices.ContainsFunc(c.walks, (*walk).waiting) }
+
+// outrun is [step.outrun] for the queries of all walks for q's name.
+func (c *call) outrun(q *exchange.Exchange) bool {
+	if !c.any(func(p *exchange.Exchange) bool { return p.Asked != q.Asked }) {
+		return false
+	}
+	var same step
+	for _, w := range c.walks {
+		same = append(same, slices.DeleteFunc(slices.Clone(w.queries), func(p *exchange.Exchange) bool { return p.Name != q.Name })...)
+	}
+	return same.outrun(q)
+}
 
 // any reports whether one of the call's queries satisfies match.
 func (c *call) any(match func(*exchange.Exchange) bool) bool {

@@ -31,6 +31,8 @@ type client struct {
 
 	inference
 	habits
+	// patience is the longest that it has waited for a response to a query without EDNS, and not asked again.
+	patience time.Duration
 }
 
 // shared is what all clients of an analyzer have in common.

@@ -111,7 +111,7 @@ func (e *explainer) buildStep(out *lookup.Step, c *call, s *mergedStep, start in
 		query := &out.Queries[i]
 		query.Type, query.Asked, query.Server, query.Port = q.Type, q.Asked, q.Server, q.Client.Port()
 		query.TCP, query.Truncated, query.Result, query.Offset, query.Latency = q.TCP, q.Truncated, q.Result, q.Query.At-start, 0
-		query.Fate, query.Passed = q.Fate, !q.Ended
+		query.Fate, query.Rcode, query.Passed = q.Fate, q.Rcode, !q.Ended
 		ended = max(ended, c.awaitedUntil(s.step, q))
 		switch {
 		case q.Answered():
@@ -127,7 +127,7 @@ func (e *explainer) buildStep(out *lookup.Step, c *call, s *mergedStep, start in
 			ended = max(ended, e.gaveUp(c, s, q, unproven))
 		}
 	}
-	if out.Result == resolver.Timeout && unproven {
+	if out.Result == resolver.Timeout && (unproven || c.abandoned(s.step) && c.askedAgain-s.sent() < waitingAfter) {
 		out.Result = resolver.Unseen
 	}
 	out.Offset, out.Duration = began-start, max(0, ended-began)
@@ -162,6 +162,8 @@ func (e *explainer) gaveUp(c *call, s *mergedStep, q *exchange.Exchange, unprove
 	switch {
 	case end < len(walkOf(q).queries) && !c.atOnce:
 		return walkOf(q).queries[end].Query.At
+	case !unproven && c.abandoned(s.step):
+		return c.askedAgain
 	case !unproven:
 		return q.Query.At + c.lastWait(s.step)
 	case q.Query.At > e.BlindUntil:

@@ -103,14 +103,16 @@ func (a *Linker) attach(q *exchange.Exchange) {
 	label := a.labelOf(q)
 	best := a.search(q, label)
 	c := best.call
-	if best.kind == retriesAnswered && c.retriedTwinJustBefore(q) {
-		// Both responses being lost is less likely than a client that polls.
-		a.takeBack(c)
+	if wrong := a.twinsTheGuess(q, best); wrong != nil {
+		a.takeBack(wrong)
 		a.attach(q)
 		return
 	}
 	if best.kind == unrelated {
 		c = a.beginCall(q, label)
+		if label.calls > 1 && !c.client.floods(q.Query.At) {
+			a.noteAskedAgain(q, c.senderHash)
+		}
 	} else {
 		c.client.floodedAt, c.client.lone = never, 0
 	}
@@ -130,7 +132,7 @@ func (a *Linker) attach(q *exchange.Exchange) {
 	case best.kind == chases:
 		w.chased = true
 	case best.kind == retriesAnswered:
-		c.guess, q.RetriesAnswered = q, true
+		c.guess, q.RetriesAnswered, a.guessed = q, true, c
 	default:
 		previous := w.step().newest()
 		if previous.Doubt == exchange.DroppedOnNode && previous.Result.Conclusive() && !previous.Truncated {
@@ -138,7 +140,7 @@ func (a *Linker) attach(q *exchange.Exchange) {
 		}
 		a.noteRetry(q, previous)
 		if best.guess && (c.guess == nil || c.guess.RetriesAnswered) {
-			c.guess, c.guessUntil = q, w.step().sent()+c.client.timeout()+stepGap
+			c.guess, c.guessUntil, a.guessed = q, w.step().sent()+c.client.timeout()+stepGap, c
 		}
 	}
 	c.interleaved = c.interleaved || q != c.first && c.client.latest != c.first.Query.At
@@ -151,11 +153,15 @@ func (a *Linker) attach(q *exchange.Exchange) {
 func (a *Linker) NoteResponse(q *exchange.Exchange) {
 	c := walkOf(q).call
 	c.touched = max(c.touched, q.Response.At)
-	if q.Result == resolver.Answer {
+	switch {
+	case q.Result == resolver.Answer && !c.outrun(q):
 		c.resolved = true
 		a.answers.put(q)
+	case q.Result == resolver.NXDomain && c.resolved && c.stem == "":
+		c.resolved = c.any(func(p *exchange.Exchange) bool { return p.Result == resolver.Answer && !c.outrun(p) })
 	}
 	a.fileResponse(walkOf(q))
+	a.notePatience(q)
 }
 
 // noteRetry remembers that queries are being lost.

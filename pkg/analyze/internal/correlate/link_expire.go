@@ -116,6 +116,9 @@ func (a *Linker) finish(c *call, cut bool) {
 	if c.size() == 1 {
 		c.client.noteEnd(a.Now)
 	}
+	if a.guessed == c {
+		a.guessed = nil
+	}
 	a.unfile(c)
 	c.label.leave()
 	for _, w := range c.walks {

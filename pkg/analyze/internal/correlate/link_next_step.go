@@ -83,6 +83,9 @@ func (w *walk) mayBeAtOnce() bool {
 func (w *walk) considerNextStep(q *exchange.Exchange) candidate {
 	c, s := w.call, w.step()
 	last, result := s.newest(), s.result()
+	if len(s) > 1 && result > resolver.NXDomain && s.any(c.outrun) {
+		result = resolver.NXDomain
+	}
 	// The client may have waited for another walk's response as well.
 	gap := q.Query.At - c.touched
 	if w.mayChase() && q.Name == last.Answer.Canonical && q.Client == last.Client && gap <= stepGap {
@@ -109,6 +112,8 @@ func (w *walk) considerNextStep(q *exchange.Exchange) candidate {
 		if predicted && (w.steps > 1 || stem != last.Name && stem != q.Name) {
 			next.kind = followsUnseen
 		}
+	case result == resolver.Timeout && !predicted && s.timeout() == 0 && c.stem == "" && (c.client.attempts() > 1 || !c.client.isTimeout(silence)):
+		// A resolver asks again before it turns to a suffix. This is another call, beside one that is slow.
 	case !predicted, q.EDNS != last.EDNS && last.Result != resolver.Other:
 		next.kind = followsLoosely
 	case result != resolver.Timeout && c.waitsBeside(w, q.Query.At):

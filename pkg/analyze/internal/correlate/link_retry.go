@@ -6,6 +6,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
+	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/index"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/resolver"
 )
 
@@ -80,6 +81,9 @@ func (w *walk) considerRetry(q *exchange.Exchange) candidate {
 	previous := w.step().newest()
 	if len(w.step()) >= maxStepQueries || q.EDNS != previous.EDNS && previous.Result != resolver.Other {
 		return candidate{}
+	}
+	if !previous.Answered() && w.step().servedInstead(previous) {
+		return candidate{} // it waits for no spare server
 	}
 	// Of all the rules, only Go's follow a denial or an answer, and only after a timeout. This spares a client that polls the rest.
 	if previous.Result.Conclusive() && !previous.Truncated && (!q.EDNS || q.Query.At-previous.Query.At < resolver.MinRetry) {
@@ -181,9 +185,27 @@ func (r repeat) timedOut() bool {
 // retriesOnItsOwnSchedule: Bun and hickory wait for whole seconds, and Erlang for
 // thirds of them, whatever resolv.conf says.
 func (r repeat) retriesOnItsOwnSchedule() bool {
-	erlang := onTime(r.gap, resolver.ErlangTimeout) || onTime(r.gap, 2*resolver.ErlangTimeout) || onTime(r.gap, 4*resolver.ErlangTimeout)
+	// Each of Erlang's waits is twice the one before. They are short, so with the usual slack too many gaps would fit by chance.
+	wait := resolver.ErlangTimeout << max(0, r.tries()-1)
+	erlang := onTime(r.gap, wait) && (r.gap < wait+pairWindow/2 || r.walk.call.client.paused(r.Query.At))
 	scheduled := wholeSeconds(r.gap) || erlang && len(r.walk.call.walks) == 1
-	return !r.previous.Answered() && !r.EDNS && r.newSocket() && scheduled && r.tries() < resolver.MaxTries && !r.keepsItsIDs()
+	return !r.previous.Answered() && !r.EDNS && r.newSocket() && scheduled && r.tries() < resolver.MaxTries && !r.keepsItsIDs() &&
+		!r.walk.call.client.outwaits(r.gap)
+}
+
+// outwaits reports whether the client has waited for longer than gap without asking again. Then that is no timer of its.
+func (cl *client) outwaits(gap time.Duration) bool { return gap < cl.patience }
+
+// notePatience takes a response. If the call has asked again sooner than its client is now known to, that was another call.
+func (a *Linker) notePatience(q *exchange.Exchange) {
+	w, wait := walkOf(q), q.Response.At-q.Query.At
+	switch c := w.call; {
+	case wait < resolver.MinTimeout || q.EDNS || w.name() != q.Name:
+	case len(w.step()) == 1:
+		c.client.patience = max(c.client.patience, wait-pairWindow/2)
+	case c.guess != nil && !c.guess.RetriesAnswered && c.guess.Type == q.Type && c.guess != q && c.client.outwaits(c.guess.Query.At-q.Query.At):
+		a.takeBack(c)
+	}
 }
 
 // missedItsDeadline: Go, paused for longer than its timeout, does not read the
@@ -201,9 +223,42 @@ func (r repeat) lostItsAnswer() bool {
 	return likeGo && c.client.isTimeout(r.gap) && r.hasAttemptsLeft()
 }
 
-// retriedTwinJustBefore reports whether the call took a query of another type for such a retry a moment before q.
-func (c *call) retriedTwinJustBefore(q *exchange.Exchange) bool {
-	return c.guess != nil && c.guess.RetriesAnswered && c.guess.Type != q.Type && q.Query.At-c.guess.Query.At < pairWindow
+// twinsTheGuess returns the call that has just taken a query for a retry, if q is the other half of that query's pair.
+// Both responses being lost is less likely than a client that polls, and makes another call at about the time of its timeout.
+func (a *Linker) twinsTheGuess(q *exchange.Exchange, best candidate) *call {
+	// Go's two goroutines start within a millisecond or so. A poll's next call comes later than this.
+	const together = pairWindow / 10
+	c := a.guessed
+	if c == nil || c.guess == nil || c.sender != q.Sender() || c.guess.Type == q.Type || c.guess.Name != q.Name || !asksForHost(q.Type) {
+		return nil
+	}
+	switch gap := q.Query.At - c.guess.Query.At; {
+	case best.kind == retriesAnswered && c.guess.RetriesAnswered && (best.call == c && gap < pairWindow || gap < together):
+		return c
+	case (best.kind == unrelated || best.kind == retriesAnswered) && gap < together && c.walkFor(q.Type) != nil && !c.walkFor(q.Type).waiting():
+		return c
+	}
+	return nil
+}
+
+// noteAskedAgain tells the calls that still wait for a question that another call has begun with it.
+func (a *Linker) noteAskedAgain(q *exchange.Exchange, sender uint64) {
+	n := 0
+	for c := range a.expected.Scan(questionKey(sender, q.NameHash, q.Type, pending), index.NewestFirst) {
+		if w := c.walkFor(q.Type); w != nil && c.askedAgain == 0 && c.sender == q.Sender() && w.name() == q.Name && q.Query.At-w.step().sent() >= resolver.MinRetry {
+			c.askedAgain = q.Query.At
+		}
+		if n++; n == maxCandidates {
+			return
+		}
+	}
+}
+
+// abandoned reports whether the application left a call at a step, and made another for the name.
+// Its resolver would have tried once more, had it still been waiting when its time was up.
+func (c *call) abandoned(s step) bool {
+	return c.askedAgain > s.sent() && c.askedAgain-s.sent() < c.client.timeout() && s.timeout() == 0 && c.client.attempts() > 1 &&
+		!s.any(func(q *exchange.Exchange) bool { return walkOf(q).name() != q.Name && !q.Answered() })
 }
 
 // doubtAfterSilence says how far gap is from the time at which the walk's timer fires.

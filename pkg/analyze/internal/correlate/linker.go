@@ -48,6 +48,8 @@ type Linker struct {
 	nextForget instant
 	// lastLoss is when a client last asked again after a timeout.
 	lastLoss instant
+	// guessed is the open call whose guess is the latest, or nil.
+	guessed *call
 	// load counts queries in the period that lasts until some time, and in the one before.
 	load struct {
 		queries, before int

@@ -59,6 +59,9 @@ func (s step) result() resolver.Result {
 func (s step) combinedResult() resolver.Result {
 	var results [walksPerCall]resolver.Result // Unseen if the type was not asked
 	for _, q := range s {
+		if q.Result == resolver.Answer && s.outrun(q) {
+			return resolver.NXDomain
+		}
 		results[slotOf(q.Type)] = max(results[slotOf(q.Type)], q.Result)
 	}
 	worse, better := min(results[slotA], results[slotAAAA]), max(results[slotA], results[slotAAAA])
@@ -69,6 +72,16 @@ func (s step) combinedResult() resolver.Result {
 		return better
 	}
 	return worse
+}
+
+// outrun reports whether another nameserver's denial came before q's response. musl asks all of its own at once, from
+// one socket. It takes the first reply to each query, and goes on to the next suffix if either of those is NXDOMAIN.
+func (s step) outrun(q *exchange.Exchange) bool {
+	return s.any(func(denial *exchange.Exchange) bool {
+		return denial.Result == resolver.NXDomain && denial.Client == q.Client && denial.Asked != q.Asked && !s.any(func(p *exchange.Exchange) bool {
+			return p.ID == denial.ID && p.Type == denial.Type && p.Result.Conclusive() && p.Response.At < denial.Response.At
+		})
+	})
 }
 
 // waiting reports whether the client is still owed a response: the latest query

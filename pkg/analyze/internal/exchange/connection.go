@@ -69,10 +69,11 @@ func (x *Matcher) newHandshake(m *capture.Message, at Instant) *handshake {
 	if origin == capture.FromOutside {
 		return h
 	}
-	if cause := x.roles.beingServedBy(h.from, h.host, at); cause != nil {
+	from := x.askedAt(h.from)
+	if cause := x.roles.beingServedBy(from, h.host, at); cause != nil {
 		h.Forwarder = cause.Server
-	} else if s := x.roles.servers[h.from]; s != nil && slices.Contains(s.upstreams, to) {
-		h.Forwarder = h.from // a server checks its upstreams, and tries on after its clients have given up
+	} else if s := x.roles.servers[from]; s != nil && slices.Contains(s.upstreams, to) {
+		h.Forwarder = from // a server checks its upstreams, and tries on after its clients have given up
 	}
 	// The node's own are mostly kubelet's probes, and one to an address that nobody has asked may be a scan.
 	h.wanted = h.Forwarder.IsValid() || !h.host && x.roles.servers[to] != nil

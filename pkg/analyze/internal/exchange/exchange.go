@@ -53,6 +53,8 @@ type Exchange struct {
 	// RetriesAnswered is for the holder: it has taken the query for a retry although the one before was answered.
 	RetriesAnswered bool
 	Result          resolver.Result // Timeout until a response comes
+	// Rcode is the code of a response whose result is [resolver.Other].
+	Rcode uint8
 	// Doubt is the fate that its response may have had, going by the latest copy.
 	Fate, Doubt Fate
 
@@ -98,6 +100,9 @@ func (q *Exchange) wentTo(addr netip.Addr) bool { return addr == q.Server || add
 
 func (q *Exchange) receive(m *capture.Message, seen Observation) {
 	q.Response, q.Truncated, q.Result = seen, m.Truncated, resultOf(m)
+	if q.Result == resolver.Other {
+		q.Rcode = uint8(m.Rcode)
+	}
 	q.Answer = m.Answer // apart, or Go copies it twice
 	q.noteServer(m.Src.Addr())
 	if p := q.trigger; p != nil && p.Live() && p.Query.At == q.triggerSent {

@@ -20,6 +20,9 @@ type ForwardedQuery struct {
 	Type   uint16
 	Result resolver.Result
 	Fate   Fate
+	// Rcode and Passed are as in [Query].
+	Rcode  uint8
+	Passed bool
 	// Probe is set for a server's own checks of its upstreams, which no client waits for.
 	Probe bool
 	// Latency is zero without a response.
@@ -38,7 +41,7 @@ func (x *Matcher) reportForwarded(q *Exchange, cut bool) {
 	f := &x.forwarded
 	*f = ForwardedQuery{
 		Sent: TimeOf(q.Query.At), Forwarder: q.forwarder, Upstream: q.Asked, Server: q.Server,
-		Name: q.Name, Type: q.Type, Result: result, Fate: q.Fate, Probe: isHealthProbe(q) || isLoopProbe(q),
+		Name: q.Name, Type: q.Type, Result: result, Fate: q.Fate, Rcode: q.Rcode, Passed: !q.Ended, Probe: isHealthProbe(q) || isLoopProbe(q),
 	}
 	if q.Answered() {
 		f.Latency = max(0, q.Response.At-q.Query.At)

@@ -26,7 +26,7 @@ func (x *Matcher) addQuery(m *capture.Message, at Instant) {
 	q.Ended, q.Result, q.Query = isArrival(m.Point), resolver.Timeout, seen
 	q.Client, q.Asked, q.Server = m.Src, m.Dst.Addr(), m.Dst.Addr()
 	x.exchanges.Insert(&q.entry, q, key)
-	x.roles.classify(q, x.originOf(m), x.isLocalPod)
+	x.roles.classify(q, x.originOf(m), x)
 
 	switch {
 	case x.cfg.Observe != nil:

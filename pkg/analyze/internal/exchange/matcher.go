@@ -43,6 +43,8 @@ type Identity struct {
 	Pending bool
 	// LocalPod reports that the address is a pod's. Unless the input is recorded, that pod has to be on this node.
 	LocalPod bool
+	// Twin is that pod's address in the other family, if it has one.
+	Twin netip.Addr
 }
 
 // A Consumer takes the queries of the node's own clients, and has to [Matcher.Release] each.

@@ -37,6 +37,8 @@ type roles struct {
 	// relayed holds, by name, queries that a cache on the node has forwarded, and may again.
 	relayed map[string]*Exchange
 	evicted uint64
+	// hasIPv4 and hasIPv6 are set once a server of that family has been asked.
+	hasIPv4, hasIPv6 bool
 }
 
 // A server is an address to which queries were sent.
@@ -84,19 +86,36 @@ func (x *Matcher) isLocalPod(addr netip.Addr) bool {
 	return local
 }
 
+// askedAt returns the address at which a pod is a server, if that is of the other family. Otherwise it returns addr.
+func (x *Matcher) askedAt(addr netip.Addr) netip.Addr {
+	r := &x.roles
+	otherFamily := addr.Is4() && r.hasIPv6 || addr.Is6() && r.hasIPv4
+	if !otherFamily || x.cfg.Identify == nil {
+		return addr
+	}
+	// If it is asked in both, it is most likely at work for the later query.
+	twin := r.servers[x.cfg.Identify(addr, false, TimeOf(x.Now)).Twin]
+	if own := r.servers[addr]; twin != nil && twin.addr.IsValid() && (own == nil || twin.asked > own.asked) {
+		return twin.addr
+	}
+	return addr
+}
+
 // classify sets the role of a new query.
-func (r *roles) classify(q *Exchange, origin capture.Origin, isLocalPod func(netip.Addr) bool) {
+func (r *roles) classify(q *Exchange, origin capture.Origin, x *Matcher) {
 	q.Host, q.Remote = origin == capture.FromHost, origin == capture.FromOutside
 	if q.Host {
 		// A query that leaves from a pod's address is a transparent proxy's, or else that pod's, redirected past its interface.
 		q.forwarded = r.hostForwards(q)
-		q.Host = q.forwarded || !isLocalPod(q.Client.Addr())
+		q.Host = q.forwarded || !x.isLocalPod(q.Client.Addr())
 	}
+	from := q.Client.Addr()
 	if !q.Host {
-		q.forwarded = r.serverForwards(q)
+		from = x.askedAt(from)
+		q.forwarded = r.serverForwards(q, from)
 	}
 	if q.forwarded && !q.forwarder.IsValid() {
-		q.forwarder = q.Client.Addr()
+		q.forwarder = from
 	}
 	r.recent.add(q)
 	r.asked(q)
@@ -133,8 +152,7 @@ func Hops(hopLimit uint8) int {
 // serverForwards reports whether the query's sender is a server at work, and not a
 // pod that happens to answer DNS. Rewrites, CNAME chains, autopath and retries break the tie
 // to a client's question, so a known upstream or an unanswered client is enough.
-func (r *roles) serverForwards(q *Exchange) bool {
-	from := q.Client.Addr()
+func (r *roles) serverForwards(q *Exchange, from netip.Addr) bool {
 	if isLoopProbe(q) || isHealthProbe(q) && !q.EDNS { // dig's has EDNS
 		return true
 	}
@@ -250,6 +268,7 @@ func (r *roles) server(addr netip.Addr) *server {
 		}
 		s = &server{addr: addr}
 		r.servers[addr], r.client = s, netip.Addr{}
+		r.hasIPv4, r.hasIPv6 = r.hasIPv4 || addr.Is4(), r.hasIPv6 || addr.Is6()
 	}
 	r.latest = s
 	return s

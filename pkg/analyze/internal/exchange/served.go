@@ -14,8 +14,12 @@ type ServedQuery struct {
 	Server  netip.Addr
 	Name    string
 	Result  resolver.Result
-	// Passed is as in [Query].
+	// Fate, Rcode and Passed are as in [Query].
+	Fate   Fate
+	Rcode  uint8
 	Passed bool
+	// Remote is set if it came from another node.
+	Remote bool
 	// Latency is from its arrival on the node to the response, and Upstream the part
 	// of that in which the server waited for what it had forwarded. Both are zero without a response.
 	Latency, Upstream time.Duration
@@ -47,7 +51,8 @@ func (x *Matcher) resultAtEnd(q *Exchange) resolver.Result {
 
 func (x *Matcher) reportServed(q *Exchange) {
 	s := &x.served
-	*s = ServedQuery{Arrived: TimeOf(q.Query.At), Server: q.Server, Name: q.Name, Result: x.resultAtEnd(q), Passed: !q.Ended, Forwarded: q.upstream.began != 0}
+	*s = ServedQuery{Arrived: TimeOf(q.Query.At), Server: q.Server, Name: q.Name, Result: x.resultAtEnd(q), Forwarded: q.upstream.began != 0}
+	s.Fate, s.Rcode, s.Passed, s.Remote = q.Fate, q.Rcode, !q.Ended, q.Remote
 	if q.Fate.Undelivered() {
 		return // the server has done its part, but its result is gone
 	}

@@ -80,6 +80,8 @@ type Query struct {
 	TCP, Truncated bool
 	Result         resolver.Result
 	Fate           exchange.Fate
+	// Rcode is the code of a response whose result is [resolver.Other], such as FORMERR. It is zero for one that was only truncated.
+	Rcode uint8
 	// Passed reports that its last copy was not seen coming into the node, but going on. Where BPF redirects packets, few are.
 	Passed bool
 	// Offset is from the start of the lookup. Latency is zero without a response.

@@ -1,0 +1,149 @@
+package hops
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/locate"
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
+)
+
+// This file has the figures that a report's tables take from the ledgers.
+
+// Loss returns the share of their queries that the servers and the upstreams have lost or refused in the last minute.
+// One that was not asked in that time, or has left its Service, is not listed.
+func (a *Account) Loss() (servers, upstreams map[netip.Addr]float64) {
+	return a.loss(a.clients), a.loss(a.forwarded)
+}
+
+func (a *Account) loss(on *leg) map[netip.Addr]float64 {
+	samples, answered := map[netip.Addr]locate.Sample{}, map[netip.Addr]timespan.Instant{}
+	count := func(addr netip.Addr, trials float64, bad bool) {
+		s := samples[addr]
+		if s.Trials += trials; bad {
+			s.Bad += trials
+		}
+		samples[addr] = s
+	}
+	lastMinute := func(r row) timespan.Span { return since(timespan.InstantOf(r.node.End.Add(-time.Minute))) }
+	for _, r := range slices.Concat(on.good, on.bad) {
+		lost := r.lost() || refused(r)
+		if n := r.In(lastMinute(r)); n > 0 && !r.node.standsIn {
+			// A Service's own address has only the queries that stayed untranslated, and is judged by all that were sent to it.
+			if count(r.Server, n, lost); r.Server != r.Asked {
+				count(r.Asked, n, false)
+			}
+		}
+		if !lost {
+			answered[r.Server] = max(answered[r.Server], r.Last)
+		}
+	}
+	// A server that has stopped answering loses all, however well it did before.
+	unanswered := map[netip.Addr]uint64{}
+	for _, r := range on.bad {
+		if r.lost() && r.First > answered[r.Server] && !a.untranslated(r) {
+			unanswered[r.Server] += r.Count
+		}
+	}
+	loss := map[netip.Addr]float64{}
+	for addr, s := range samples {
+		if loss[addr] = s.Rate(); unanswered[addr] >= minHurt {
+			loss[addr] = 1
+		}
+	}
+	return loss
+}
+
+// A Link is the traffic from one node to a server, or from a server to an upstream.
+type Link struct {
+	Server netip.Addr
+	// Node is set on the way in, where the steps of lookups are counted, and Upstream on the way out.
+	Node     string
+	Upstream netip.Addr
+	// Lost counts what timed out or was refused, and Wait is the time that the others took.
+	Answered, Lost uint64
+	Wait           time.Duration
+}
+
+// Links returns them all.
+func (a *Account) Links() (links []Link) {
+	index := map[Link]int{}
+	for _, r := range slices.Concat(a.clients.good, a.clients.bad, a.forwarded.good, a.forwarded.bad) {
+		key := Link{Server: r.Server, Node: r.node.name}
+		if r.Sender != nil && r.forwarder().IsValid() {
+			key = Link{Server: r.forwarder(), Upstream: r.Server}
+		}
+		if _, known := index[key]; !known {
+			index[key], links = len(links), append(links, key)
+		}
+		if l := &links[index[key]]; r.Symptom == ledger.None || r.late() || r.errs() && !refused(r) && r.Leg == ledger.ClientLeg {
+			l.Answered, l.Wait = l.Answered+r.Count, l.Wait+r.Wait
+		} else {
+			l.Lost += r.Count
+		}
+	}
+	return links
+}
+
+// A WaitBreakdown is the time that a workload waited on DNS, by where it went.
+type WaitBreakdown struct {
+	// Path is the way to the server's node and back. Lost is timeouts.
+	Path, Server, Upstream, Lost time.Duration
+	// Undivided is what cannot be placed, because no server's node was seen.
+	Undivided time.Duration
+}
+
+// Total returns the whole time.
+func (d WaitBreakdown) Total() time.Duration {
+	return d.Path + d.Server + d.Upstream + d.Lost + d.Undivided
+}
+
+func (d WaitBreakdown) String() string {
+	var parts []string
+	for _, part := range []struct {
+		time  time.Duration
+		where string
+	}{{d.Path, "on the path"}, {d.Server, "in the servers"}, {d.Upstream, "upstream"}, {d.Lost, "in timeouts"}, {d.Undivided, "at servers that are not in view"}} {
+		if part.time*100 >= d.Total() && part.time > 0 {
+			parts = append(parts, fmt.Sprint(phrase.Percent(part.time, d.Total()), " ", part.where))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Divider returns what places a workload's waits. A server's node does not know whose queries it sees, so it goes by the servers' means.
+func (a *Account) Divider() func(*tally.Waits) WaitBreakdown {
+	outside, inside := slices.Concat(a.served.good, a.served.bad.where(row.late)).split(row.outside)
+	insideMean, outsideMean := inside.meanWait(), outside.meanWait()
+	forwarded := slices.Concat(a.forwarded.good, a.forwarded.bad.where(row.late))
+	upstreamMean := forwarded.meanWait() * time.Duration(forwarded.count()) / time.Duration(max(1, outside.count()))
+
+	return func(w *tally.Waits) WaitBreakdown {
+		d := WaitBreakdown{Lost: w.Lost}
+		if inside == nil {
+			d.Undivided += w.Inside.Time
+		} else {
+			d.Server = min(w.Inside.Time, insideMean*time.Duration(w.Inside.Steps))
+			d.Path = w.Inside.Time - d.Server
+		}
+		if outside == nil {
+			d.Undivided += w.Outside.Time
+			return d
+		}
+		steps := time.Duration(w.Outside.Steps)
+		server := min(w.Outside.Time, outsideMean*steps)
+		// The path is the same for every name, and those that need no upstream show it best.
+		path := max(0, w.Outside.Time-server-upstreamMean*steps)
+		if inside != nil && w.Inside.Steps > 0 && forwarded != nil {
+			path = min(w.Outside.Time-server, d.Path/time.Duration(w.Inside.Steps)*steps)
+		}
+		d.Path, d.Server, d.Upstream = d.Path+path, d.Server+server, w.Outside.Time-path-server
+		return d
+	}
+}
