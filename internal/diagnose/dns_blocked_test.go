@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -41,4 +42,17 @@ func TestAnOutageThatEndsBlocksNoPod(t *testing.T) {
 		}
 		kit.Equal(t, name, map[finding.ID]bool{c.want: true}, found)
 	}
+}
+
+func TestAPodThatGetsErrorsIsAWitness(t *testing.T) {
+	s, reply := newScene(), kit.ServFail
+	s.Answer = func(kit.Question) kit.Reply { return reply }
+	for at := time.Duration(0); at < 90*time.Second; at += 11 * time.Second {
+		reply, s.web.Now = kit.Silent, at
+		s.web.Repeat(1, "api.example.com.")
+		reply, s.neighbour.Now = kit.ServFail, at+time.Second
+		s.neighbour.Repeat(3, "api.example.com.")
+	}
+	blocked := slices.ContainsFunc(s.diagnose(t).Findings(), func(f finding.Finding) bool { return f.ID == "dns-blocked" })
+	kit.Equal(t, "a pod is blocked", true, blocked)
 }

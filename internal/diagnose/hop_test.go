@@ -423,3 +423,24 @@ func TestANodeWithoutAReplicaDoesNotBlameOne(t *testing.T) {
 		t.Errorf("got %+v", serious)
 	}
 }
+
+// The replica's own node drops a query before it shows where that was going.
+func TestABurstAtASilentReplicaIsOneFinding(t *testing.T) {
+	w := newWorld(1)
+	w.fault = func(t *trip) {
+		if t.replica == east {
+			t.stop = map[int]stop{east: droppedOnNode, west: droppedBetweenNodes}[t.from]
+		}
+	}
+	for i := range 60 {
+		w.lookUp(i%2, time.Duration(i%2)*3*time.Second+time.Duration(i)*time.Millisecond, cart)
+	}
+	w.fault = func(*trip) {}
+	w.lookUp(east, 20*time.Second, cart)
+	w.lookUp(west, 20*time.Second, cart)
+	var found []string
+	for _, f := range kit.Serious(w.diagnose(t).Findings()) {
+		found = append(found, string(f.ID)+" "+f.Subject)
+	}
+	kit.Equal(t, "findings", []string{"server-silent 10.244.0.2"}, found)
+}

@@ -30,6 +30,9 @@ func TestALookupLastsWhileItsClientWaits(t *testing.T) {
 		"a slow server answers the retry too": {`
 			0 1 1 A a~1 ok +5500ms
 			5000 1 1 A a~1 ok +5500ms`, 5500 * time.Millisecond},
+		"musl takes an error for silence, and waits out its timeout": {`
+			0 1 1 A a~1 servfail
+			2500 1 1 A a~1 servfail`, 5 * time.Second},
 		"an error comes after the next step": {`
 			0 1 1 A a.test~1 nx
 			1 2 2 A a.test~2 servfail +6s

@@ -126,6 +126,12 @@ func TestCopiesAndRoles(t *testing.T) {
 			R 6 out 1 3 up fwd
 			R 6 in 0 4 dns pod
 			R 2 out 1 4 dns pod`, nil, 1},
+		"a replica forwards a query that was redirected to it": {`
+			Q 5 in 0 1 pod svc
+			Q 6 in 0 2 fwd up
+			Q 2 out 1 2 nat up
+			R 2 in 0 3 up nat
+			R 6 in 0 4 dns pod`, []string{"1>4 answer"}, 1},
 		"a cache on the node": {`
 			Q 5 in 0 1 pod cache
 			Q 2 out 0 2 node dns

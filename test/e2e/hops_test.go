@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -161,4 +163,28 @@ func TestWhichHop(t *testing.T) {
 			onlyFinding(t, allFindings(getReport(t, "-n", ns.name, "deploy/east")), c.id, c.words...)
 		})
 	}
+}
+
+func TestDualStack(t *testing.T) {
+	if os.Getenv("MINICLUSTER_DUAL_STACK") == "" {
+		t.Skip("the lab has only IPv4")
+	}
+	install(t)
+	ns := newNamespace(t, "dual")
+	ns.apply(deployment("web", "node1", impatient))
+	ns.await("deploy/web")
+	run(t, "table ip6 fault { chain c { type filter hook input priority 0; th dport 53 drop; }; }", "nft", "-f", "-")
+	t.Cleanup(func() { run(t, "", "nft", "delete table ip6 fault") })
+	ns.lookUpAtOnce("deploy/web", 12, "dual.cdn.example.com.")
+	ns.workload("deploy/web", 12)
+
+	testkit.Eventually(t, 30*time.Second, func() error {
+		if line := getReport(t, "-A").Verdict.Lines[0]; !strings.Contains(line, "the upstream fd00:77::1 fails") {
+			return errors.New(line)
+		}
+		return nil
+	})
+	r := getReport(t, "-A")
+	onlyFinding(t, allFindings(r), "upstream-failing", "kube-system/pod/coredns-")
+	testkit.Equal(t, "lookups, of which cluster DNS makes none", 12, r.Totals.Lookups)
 }

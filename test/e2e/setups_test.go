@@ -4,9 +4,12 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
@@ -46,6 +49,34 @@ func TestNodeLocalCache(t *testing.T) {
 	testkit.Equal(t, "all queries, so none of the caches'", 160, samples.Sum("dnsprobe_queries_total"))
 	testkit.Equal(t, "queries to the caches", 160, samples.Sum("dnsprobe_server_queries_total", "server", address))
 	awaitForwarded(t, func(n float64) bool { return n >= 16 }) // each cache's first eight
+}
+
+// NodeLocal DNSCache's own manifest binds the address of kube-dns on each node, and keeps that from being translated.
+func TestNodeLocalCacheAtTheServicesAddress(t *testing.T) {
+	const address, behind = "10.96.0.10", "10.96.0.11"
+	install(t)
+	run(t, `{apiVersion: v1, kind: Service, metadata: {name: kube-dns-upstream, namespace: kube-system},
+  spec: {clusterIP: `+behind+`, selector: {k8s-app: kube-dns}, ports: [{port: 53, protocol: TCP}]}}`, "kubectl", "apply", "-f", "-")
+	t.Cleanup(func() { kubectl(t, "delete", "-n", "kube-system", "service/kube-dns-upstream") })
+	ns := newNamespace(t, "bound")
+	onNode(t, "node2", "ip", "address", "add", address+"/32", "dev", "lo")
+	onNode(t, "node2", "nft", "table ip cache { chain in { type filter hook prerouting priority raw; ip daddr "+address+" notrack; }; "+
+		"chain out { type filter hook output priority raw; ip saddr "+address+" notrack; }; }")
+	t.Cleanup(func() {
+		onNode(t, "node2", "nft", "delete table ip cache")
+		onNode(t, "node2", "ip", "address", "delete", address+"/32", "dev", "lo")
+	})
+	corefile := strings.NewReplacer("10.96.0.10", behind, "169.254.20.10", address).Replace(stockNodeCache)
+	ns.apply(append(coreDNS("cache", "node2", corefile, "hostNetwork: true,"), deployment("web", "node2"), deployment("api", "node2"))...)
+	ns.await("deploy/cache", "deploy/web", "deploy/api")
+	for _, app := range []string{"web", "api"} {
+		testkit.Equal(t, "failures", "0", ns.lookUp("deploy/"+app, glibc, 10, "api.example.com"))
+		ns.awaitCounts(map[string]counts{"Deployment/" + app: {10, 100, 80, 80}})
+	}
+	awaitForwarded(t, func(n float64) bool { return n >= 10 })
+	r := getReport(t, "-A")
+	testkit.Equal(t, "lookups, so none of the cache's", 20, r.Totals.Lookups)
+	testkit.Equal(t, "a cache is offered", false, slices.ContainsFunc(r.Changes, func(c forecast.Change) bool { return c.Change == "node-cache" }))
 }
 
 // awaitForwarded allows for a forwarded query being counted later than the lookup that caused it.

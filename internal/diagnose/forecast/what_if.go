@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"math"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -126,9 +127,14 @@ func hasNodeCache(set *snapshot.Set) bool {
 		}
 	}
 	return slices.ContainsFunc(set.Nodes, func(node *snapshot.Node) bool {
+		// One that binds the Service's own address is asked there untranslated. What it sends on is translated before it can be seen.
+		direct := map[netip.Addr]bool{}
+		for _, e := range node.Ledger {
+			direct[e.Server] = direct[e.Server] || e.Margin == ledger.ByRoute && e.Asked == e.Server && !e.Has(ledger.Passed)
+		}
 		return slices.ContainsFunc(node.Ledger, func(e ledger.Entry) bool {
-			// One that has the Service's own address forwards to a second Service.
-			return e.Leg == ledger.UpstreamLeg && e.Margin == ledger.Whole && !e.Outside && e.Symptom == ledger.None && e.Asked != e.Server
+			handsOn := e.Leg == ledger.UpstreamLeg && e.Margin == ledger.Whole && !e.Outside && e.Symptom == ledger.None
+			return handsOn && (e.Asked != e.Server || direct[e.Sender.Forwarder] && e.Sender.Forwarder != e.Asked)
 		})
 	})
 }

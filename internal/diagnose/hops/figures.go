@@ -119,7 +119,7 @@ func (d WaitBreakdown) String() string {
 
 // Divider returns what places a workload's waits. A server's node does not know whose queries it sees, so it goes by the servers' means.
 func (a *Account) Divider() func(*tally.Waits) WaitBreakdown {
-	outside, inside := slices.Concat(a.served.good, a.served.bad.where(row.late)).split(row.outside)
+	outside, inside := slices.Concat(a.served.good, a.served.bad.where(not(row.lost))).split(row.outside)
 	insideMean, outsideMean := inside.meanWait(), outside.meanWait()
 	forwarded := slices.Concat(a.forwarded.good, a.forwarded.bad.where(row.late))
 	upstreamMean := forwarded.meanWait() * time.Duration(forwarded.count()) / time.Duration(max(1, outside.count()))
@@ -140,7 +140,7 @@ func (a *Account) Divider() func(*tally.Waits) WaitBreakdown {
 		server := min(w.Outside.Time, outsideMean*steps)
 		// The path is the same for every name, and those that need no upstream show it best.
 		path := max(0, w.Outside.Time-server-upstreamMean*steps)
-		if inside != nil && w.Inside.Steps > 0 && forwarded != nil {
+		if inside != nil && w.Inside.Steps > 0 && (a.forwarded.good != nil || a.forwarded.bad != nil) {
 			path = min(w.Outside.Time-server, d.Path/time.Duration(w.Inside.Steps)*steps)
 		}
 		d.Path, d.Server, d.Upstream = d.Path+path, d.Server+server, w.Outside.Time-path-server

@@ -157,8 +157,10 @@ func (f *fault) revealReplica() {
 		return
 	}
 	service := chief(f.rows, row.asked)[:1]
-	good := f.leg.good.where(among(service, row.asked), among(f.nodes(), row.nodeName))
-	answering := ranked(good.where(func(r row) bool { return r.In(f.Span.Widen(-time.Second/2)) >= 1 }), row.server)
+	good := f.answered(f.leg.good).where(among(service, row.asked), among(f.nodes(), row.nodeName))
+	// At the fault's edges, the silent one may still have answered, or again.
+	core := f.Span.Widen(-min(time.Second/2, f.Span.Duration()/4))
+	answering := ranked(good.where(func(r row) bool { return r.In(core) >= 1 }), row.server)
 	silent := slices.DeleteFunc(slices.Clone(f.replicas[service[0]]), func(addr netip.Addr) bool {
 		return slices.Contains(answering, addr) || !f.wasInUse(addr)
 	})
@@ -167,7 +169,7 @@ func (f *fault) revealReplica() {
 	}
 	// That it got none of so many may be chance, unless another node lost queries there.
 	const chance = 0.01
-	witnessed := f.leg.bad.where(row.lost, among(silent, row.server)).in(f.Span.Widen(time.Second)) >= locate.MinBad
+	witnessed := f.leg.bad.where(row.lost, among(silent, row.server)).in(f.Span.Widen(slack)) >= locate.MinBad
 	if !witnessed && math.Pow(1-1/float64(len(answering)+1), good.in(f.Span)) > chance {
 		return
 	}

@@ -21,7 +21,7 @@ func dnsBlocked(f *fault) *label {
 	}
 	// A socket can be pinned to a dead replica, and a policy against some names spares the others.
 	servers := chiefAddrs(f.rows, row.server)
-	if !f.rows.mostly(f.untranslated) && f.clients.good.where(among(servers, row.server)).during(since(f.Span.First)) == nil || f.Slice.By(dimOutside) {
+	if !f.rows.mostly(f.untranslated) && f.answered(f.clients.good).where(among(servers, row.server)).during(since(f.Span.First)) == nil || f.Slice.By(dimOutside) {
 		return nil
 	}
 	who, places := f.whom()
@@ -48,15 +48,24 @@ func dnsBlocked(f *fault) *label {
 	return l
 }
 
+// answered adds to some good rows those that got through and came back, though late or with an error from further on.
+func (f *fault) answered(good rows) rows {
+	return slices.Concat(good, f.leg.bad.where(func(r row) bool { return r.late() || r.errs() && !refused(r) }))
+}
+
 // hasServedNeighbours reports whether a fault is its pods' and not their node's.
 func (f *fault) hasServedNeighbours() bool {
-	own, neighbours := f.senders.where(among(f.nodes(), row.nodeName), among(chief(f.rows, row.asked), row.asked)).split(among(ranked(f.rows, row.client), row.client))
+	own, neighbours := f.answered(f.senders).where(among(f.nodes(), row.nodeName), among(chief(f.rows, row.asked), row.asked)).split(among(ranked(f.rows, row.client), row.client))
 	if f.bySender() && len(f.nodes()) > 1 {
 		return true
 	}
 	if f.bySender() || f.lonePod() {
 		// When a server is back, some pod has to be the first that it answers. That one is no witness against the others.
-		return neighbours.in(f.Span) >= 1 || own.during(since(f.Span.First)) == nil && neighbours.during(since(f.Span.First)) != nil
+		unserved := since(f.Span.First)
+		if again := own.during(unserved); again != nil {
+			unserved.Last = again.span().First.Add(-time.Second)
+		}
+		return neighbours.in(f.Span) >= 1 || unserved.First < unserved.Last && neighbours.during(unserved) != nil
 	}
 	return false
 }

@@ -116,6 +116,9 @@ func (e *explainer) buildStep(out *lookup.Step, c *call, s *mergedStep, start in
 		switch {
 		case q.Answered():
 			query.Latency = max(0, q.Response.At-q.Query.At)
+			if s.ignoresError(q) {
+				ended = max(ended, q.Query.At+s.timeout())
+			}
 			if ignored := q.Fate.ICMPError() && s.timeout() > 0 && !s.heedsICMP(); !ignored {
 				continue
 			}

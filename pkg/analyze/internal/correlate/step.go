@@ -147,3 +147,14 @@ func (s step) heedsICMP() bool {
 	}
 	return true
 }
+
+// ignoresError reports whether q is a last query that got an error, from a client that took an earlier one for silence.
+// musl does: it asks again from the same socket after half its timeout, and then waits out the other half.
+func (s step) ignoresError(q *exchange.Exchange) bool {
+	failed := func(p *exchange.Exchange) bool {
+		return (p.Result == resolver.ServFail || p.Result == resolver.Refused) && p.Fate == exchange.Ordinary
+	}
+	return failed(q) && s.latest(q.Type) == q && !s.servedInstead(q) && s.any(func(p *exchange.Exchange) bool {
+		return failed(p) && p.ID == q.ID && p.Client == q.Client && q.Query.At-p.Response.At >= resolver.MinTimeout
+	})
+}

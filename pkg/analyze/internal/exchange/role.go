@@ -37,6 +37,8 @@ type roles struct {
 	// relayed holds, by name, queries that a cache on the node has forwarded, and may again.
 	relayed map[string]*Exchange
 	evicted uint64
+	// delivers is set once that of any server is.
+	delivers bool
 	// hasIPv4 and hasIPv6 are set once a server of that family has been asked.
 	hasIPv4, hasIPv6 bool
 }
@@ -156,6 +158,7 @@ func (r *roles) serverForwards(q *Exchange, from netip.Addr) bool {
 	if isLoopProbe(q) || isHealthProbe(q) && !q.EDNS { // dig's has EDNS
 		return true
 	}
+	r.revealServer(q, from)
 	if from == r.client || from == q.Asked {
 		return false
 	}
@@ -173,6 +176,23 @@ func (r *roles) serverForwards(q *Exchange, from netip.Addr) bool {
 	}
 	atWork := q.Query.At-s.asked < ServingWindow
 	return atWork && slices.Contains(s.upstreams, q.Asked) || s.answered && (isHealthProbe(q) || atWork && r.beingServedBy(from, false, q.Query.At) != nil)
+}
+
+// revealServer finds the query that q passes on, where BPF redirects queries to a local replica and so hides their translation.
+// Two pods that ask one question at once look the same, unless they use one nameserver.
+func (r *roles) revealServer(q *Exchange, from netip.Addr) {
+	// A server forwards at once. This allows for one that its CPU limit holds up for a whole period.
+	const window = 100 * time.Millisecond
+	if r.delivers || q.Remote || !r.recent.mayHaveArrived(q) {
+		return
+	}
+	if p := r.recent.findTrigger(q, func(p *Exchange) bool {
+		hidden := p.Ended && p.Server == p.Asked && !p.Remote && !p.Answered() && p.upstream.began == 0
+		standsFor := p.Asked.Is4() == from.Is4() && p.Asked != from && p.Asked != q.Asked && p.Client.Addr() != q.Client.Addr()
+		return hidden && standsFor && p.Type == q.Type && q.Query.At-p.Query.At < window
+	}); p != nil {
+		p.Server = r.server(from).addr
+	}
 }
 
 // hostForwards reports whether a cache or a proxy on the node sent the query. The node's own

@@ -62,7 +62,7 @@ func (x *Matcher) weighDelivery(q *Exchange, m *capture.Message) {
 	// Only a local pod whose query came in through an interface has its response go out through one.
 	wired := !q.Host && isArrival(q.Query.Point)
 	if toClient && wired {
-		q.delivered, x.roles.server(q.Server).delivers = true, true
+		q.delivered, x.roles.server(q.Server).delivers, x.roles.delivers = true, true, true
 	}
 	switch {
 	case toClient && m.Src.Addr() != q.Asked && !q.redirected() && !q.Holder.Asked(m.Src.Addr()):
