@@ -230,6 +230,38 @@ func TestBursts(t *testing.T) {
 	}
 }
 
+// When the upstream is down, a busy pod has dozens of calls for one name open, each at its own step.
+// Go makes one call of those that a process has open.
+func TestConcurrentCallsInAnOutageStayApart(t *testing.T) {
+	const calls = 200
+	zone := testkit.Zone(nil)
+	for _, kind := range []string{"glibc", "musl"} {
+		for fate, reply := range map[string]testkit.Reply{"silent": testkit.Silent, "failing": testkit.ServFail} {
+			for seed := range uint64(4) {
+				random := rand.New(rand.NewPCG(seed, 6))
+				node := testkit.NewNode(seed, func(q testkit.Question) testkit.Reply {
+					if strings.Contains(q.Name, ".cozy.local") {
+						return zone(q)
+					}
+					return reply
+				})
+				pod := node.Pod("10.244.0.5", "shop", testkit.Glibc)
+				kinds[kind](pod)
+				for range calls {
+					pod.Now += time.Duration(random.IntN(400_000)) * time.Microsecond
+					thread := *pod
+					thread.Lookup("api.example.com")
+				}
+				counts := map[analyze.Outcome]int{}
+				for _, l := range analyse(node, analyze.Config{Identify: given(&analyze.Settings{Search: pod.Search, Ndots: pod.Ndots, Timeout: 5 * time.Second, Attempts: 2})}).lookups {
+					counts[l.Outcome]++
+				}
+				testkit.Equal(t, fmt.Sprint(kind, ", ", fate, ", seed ", seed), map[analyze.Outcome]int{analyze.Failed: calls}, counts)
+			}
+		}
+	}
+}
+
 func TestConcurrentTimeoutsKeepTheirRetries(t *testing.T) {
 	for _, resolver := range []testkit.Resolver{testkit.Glibc, testkit.Go} {
 		node := testkit.NewNode(1, func(testkit.Question) testkit.Reply { return testkit.Silent })

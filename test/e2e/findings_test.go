@@ -168,10 +168,12 @@ func TestLossFindings(t *testing.T) {
 			onlyFinding(t, ns.workload(locked, 8).Findings, "dns-blocked", ns.pod("locked-"+node, ".metadata.name"), "consistent with")
 			testkit.Equal(t, "findings about servers", nil, testkit.Serious(getReport(t, "-A").Findings))
 
+			// Had it been let through right after the witness, the node could as well have had an outage.
+			ns.lookUpAtOnce(locked, 8, "api.example.com")
 			unblock()
 			ns.lookUp(locked, glibc, 2, "api.example.com")
 			testkit.Eventually(t, 2*finding.Steady, func() error {
-				if serious := testkit.Serious(ns.workload(locked, 10).Findings); serious != nil {
+				if serious := testkit.Serious(ns.workload(locked, 18).Findings); serious != nil {
 					return fmt.Errorf("once it is let through: %+v", serious)
 				}
 				return nil

@@ -118,7 +118,7 @@ func TestWhichHop(t *testing.T) {
 				}
 			},
 			id: "path-loss", words: []string{"between node1 and node2"},
-			series: `count(node_server:dnsprobe_cut_off:info) == 2`, alerts: "DnsprobePathLoss",
+			series: `sum(id_server:dnsprobe_fault:nodes{id="path-loss"}) == 2`, alerts: "DnsprobePathLoss",
 		},
 		{
 			name: "replicas without CPU", rate: 150, names: "cart",

@@ -42,9 +42,8 @@ func (a *Linker) fileQuery(w *walk) {
 	if c.unindexed() {
 		return
 	}
-	if a.putsOff(w) {
-		a.unfileWalk(w)
-	} else {
+	// A walk that has asked again goes to the back of its queues, as its timer has started anew.
+	if a.unfileWalk(w); !a.putsOff(w) {
 		a.fileWalk(w)
 	}
 	if w.steps == 1 || len(c.walks) == 1 {

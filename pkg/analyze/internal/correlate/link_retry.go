@@ -119,11 +119,16 @@ func (r repeat) newSocket() bool { return r.Client != r.previous.Client }
 
 func (r repeat) hasAttemptsLeft() bool { return r.tries() < r.walk.call.client.attempts() }
 
-// keepsItsIDs reports whether the step has already been retransmitted after a timeout.
+// keepsItsIDs reports whether the walk has already retransmitted after a timeout, at this step or an earlier one.
 func (r repeat) keepsItsIDs() bool {
-	return r.walk.step().any(func(p *exchange.Exchange) bool {
-		return p.ID == r.previous.ID && r.previous.Query.At-p.Query.At >= resolver.MinRetry
-	})
+	for i, q := range r.walk.queries {
+		if step(r.walk.queries[:i]).any(func(p *exchange.Exchange) bool {
+			return p.ID == q.ID && p.NameHash == q.NameHash && q.Query.At-p.Query.At >= resolver.MinRetry
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // fallsBackToTCP: dig takes a new ID for TCP after a truncated response.
