@@ -295,10 +295,11 @@ tests:
   - name: a rollout without lameduck
     interval: 1m
     input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="rollout-loss", severity="warning"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
+      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="rollout-loss", severity="warning"}', values: _x11 1 1 stale}
+      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0x10 100x9}
     alert_rule_test:
-      - eval_time: 15m
+      - {eval_time: 17m, alertname: DnsprobeRolloutLoss, exp_alerts: []}
+      - eval_time: 13m
         alertname: DnsprobeRolloutLoss
         exp_alerts:
           - exp_labels: {severity: critical}

@@ -444,3 +444,17 @@ func TestABurstAtASilentReplicaIsOneFinding(t *testing.T) {
 	}
 	kit.Equal(t, "findings", []string{"server-silent 10.244.0.2"}, found)
 }
+
+func TestAnAccessRuleAgainstANodeIsNoFailingServer(t *testing.T) {
+	w := newWorld(1)
+	w.usual(func(t *trip) {
+		if t.from == west {
+			t.reply, t.upstream = kit.Refused, netip.Addr{}
+		}
+	})
+	var found []finding.ID
+	for _, f := range kit.Serious(w.diagnose(t).Findings()) {
+		found = append(found, f.ID)
+	}
+	kit.Equal(t, "findings", []finding.ID{"dns-blocked"}, found)
+}

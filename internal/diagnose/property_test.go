@@ -255,7 +255,7 @@ func BenchmarkSweep(b *testing.B) {
 	const towns, healthyTowns, lookups = 20, 500, 6000
 	for b.Loop() {
 		for _, kind := range slices.Sorted(maps.Keys(mishaps)) {
-			line := kind + ":"
+			fmt.Print(kind, ":")
 			for _, share := range []float64{0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5, 1} {
 				found := 0
 				for seed := range uint64(towns) {
@@ -263,9 +263,9 @@ func BenchmarkSweep(b *testing.B) {
 						found++
 					}
 				}
-				line += fmt.Sprintf(" %g%%: %d", 100*share, found)
+				fmt.Printf(" %g%%: %d", 100*share, found)
 			}
-			fmt.Println(line)
+			fmt.Println()
 		}
 		alarmed := 0
 		for seed := range uint64(healthyTowns) {

@@ -29,10 +29,12 @@ groups:
           )
       # The faults on some hop that clients feel now, with how many nodes see each. A finding outlasts
       # its fault if nobody asks again, as when the pod or the replica is gone, so the losses have to go on too.
+      # That of a rollout ends before its alert's two minutes do, and so is held for longer.
       - record: id_server:dnsprobe_fault:nodes
         expr: |
           count by (id, server) (
-            dnsprobe_finding{id=~"forwarding-loop|server-overloaded|rollout-loss", severity!="info"}
+            dnsprobe_finding{id=~"forwarding-loop|server-overloaded", severity!="info"}
+            or max_over_time(dnsprobe_finding{id="rollout-loss", severity!="info"}[2m])
             or dnsprobe_finding{id=~"upstream-.*", severity="critical"}
             or (
               dnsprobe_finding{id=~"no-dns-endpoints|server-failing|path-loss", severity!="info"}

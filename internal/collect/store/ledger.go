@@ -56,7 +56,7 @@ func (q *Question) conceal(entries ledger.Ledger) ledger.Ledger {
 			if e.Zone != "" {
 				e.Zone = snapshot.Hash(e.Zone)
 			}
-			if s := e.Sender; e.Leg == ledger.ClientLeg && s != nil && !(q.Scope.Has(s.Workload) && q.Tenant.Sees(s.Workload, s.Started.Time())) {
+			if s := e.Sender; e.Leg == ledger.ClientLeg && s != nil && (!q.Scope.Has(s.Workload) || !q.Tenant.Sees(s.Workload, s.Started.Time())) {
 				e.Sender = &ledger.Sender{Neighbour: 1 + numbers[s]}
 			}
 		})

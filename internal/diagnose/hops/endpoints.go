@@ -93,9 +93,6 @@ func (a *Account) unreadyServices(found []finding.Finding) (findings []finding.F
 // handover is how long a node may send to a replica that has stopped: a few seconds for kube-proxy, and a client's retries from the same port.
 const handover = 20 * time.Second
 
-// rolloutLull keeps such a finding active for twice as long, since it is over before an alert's two minutes are.
-const rolloutLull = 2 * time.Minute
-
 // rolloutLoss: a replica stopped answering a moment before the nodes stopped sending to it.
 func rolloutLoss(f *fault) *label {
 	service := chiefAddrs(f.rows, row.asked)[0]
@@ -113,7 +110,7 @@ func rolloutLoss(f *fault) *label {
 	}
 	longer := phrase.Span(max(time.Second, min(f.Span.Duration(), handover).Round(time.Second)+time.Second))
 	l := about(left, finding.Finding{
-		ID: "rollout-loss", Hop: finding.AtServer, Severity: finding.Warning, Recovered: true, Lull: rolloutLull,
+		ID: "rollout-loss", Hop: finding.AtServer, Severity: finding.Warning, Recovered: true, Lull: time.Minute,
 		Summary: "queries were lost as a replica left",
 		Evidence: fmt.Sprintf("%s to %s went unanswered just after its last answer, until the nodes stopped sending there: consistent with a replica that exits before it has left the Service.",
 			phrase.Upper(f.events()), f.describeAll(left)),

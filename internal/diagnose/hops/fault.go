@@ -89,6 +89,10 @@ func merge(faults []*fault) (merged []*fault) {
 			merged[i] = merged[i].with(f)
 		}
 	}
+	// One that has grown may now be like another.
+	if len(merged) < len(faults) {
+		return merge(merged)
+	}
 	return merged
 }
 

@@ -37,8 +37,11 @@ func dnsBlocked(f *fault) *label {
 		Risk: "Port 53 to any address opens egress that may be closed on purpose. UDP alone fails when answers grow.",
 	}}
 	if f.rows.mostly(refused) {
-		if f.senders.where(among(ranked(f.rows, row.client), row.client)).in(f.Span.Widen(-time.Second)) > 0 {
-			return nil
+		if f.senders.where(among(ranked(f.rows, row.client), row.client)).in(f.Span.Widen(-time.Second)) > 0 && !f.Slice.By(dimServer) {
+			return nil // only some of their names are refused
+		}
+		if !f.bySender() && f.Slice.By(dimNode) {
+			who = "the pods on " + phrase.List(f.nodes())
 		}
 		l.Hop, l.Summary, l.Next = finding.AtServer, asked+" refuses "+who, ""
 		l.Evidence = fmt.Sprintf("%s from %s to %s were refused, and that address served other clients: consistent with an access rule on the server.", phrase.Upper(f.events()), pods, asked)
@@ -53,10 +56,10 @@ func (f *fault) answered(good rows) rows {
 	return slices.Concat(good, f.leg.bad.where(func(r row) bool { return r.late() || r.errs() && !refused(r) }))
 }
 
-// hasServedNeighbours reports whether a fault is its pods' and not their node's.
+// hasServedNeighbours reports whether a fault is its pods' and not their node's. A server refuses by address, so for that any node's pods are witnesses.
 func (f *fault) hasServedNeighbours() bool {
 	own, neighbours := f.answered(f.senders).where(among(f.nodes(), row.nodeName), among(chief(f.rows, row.asked), row.asked)).split(among(ranked(f.rows, row.client), row.client))
-	if f.bySender() && len(f.nodes()) > 1 {
+	if f.bySender() && len(f.nodes()) > 1 || f.rows.mostly(refused) && f.sparesNodes() {
 		return true
 	}
 	if f.bySender() || f.lonePod() {

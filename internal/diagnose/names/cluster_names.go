@@ -9,14 +9,6 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-// clusterPart returns the labels of a name before ".svc" or ".svc.DOMAIN", and whether it ends so.
-func (s *subject) clusterPart(name string) (string, bool) {
-	if part, ok := strings.CutSuffix(name, ".svc"); ok {
-		return part, true
-	}
-	return strings.CutSuffix(name, ".svc."+s.domain)
-}
-
 // inCluster reports whether a name is the cluster domain or under it.
 func (s *subject) inCluster(name string) bool {
 	return s.domain != "" && (name == s.domain || strings.HasSuffix(name, "."+s.domain))

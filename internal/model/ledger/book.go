@@ -95,14 +95,14 @@ func (b *Book) makeRoom() {
 	}
 }
 
-// add counts some events of one moment.
-func (b *Book) add(key *Key, at timespan.Instant, count uint64, wait time.Duration) {
+// add counts one event.
+func (b *Book) add(key *Key, at timespan.Instant, wait time.Duration) {
 	i, known := b.index[*key]
 	if !known {
 		i = b.enter(*key)
 	}
 	b.latest = max(b.latest, at)
-	event, runs := Run{timespan.Span{First: at, Last: at}, count, wait}, b.entries[i].Runs
+	event, runs := Run{timespan.Span{First: at, Last: at}, 1, wait}, b.entries[i].Runs
 	// Events come as their lookups end, and so a little out of order.
 	n := len(runs)
 	for n > 0 && runs[n-1].First.Second() > at.Second() {

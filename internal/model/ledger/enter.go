@@ -60,10 +60,10 @@ func (b *Book) addLookup(l *analyze.Lookup, sender *Sender) {
 			continue
 		}
 		q, at := &step.Queries[good], start.Add(step.Offset)
-		b.add(&Key{Margin: ByRoute, Asked: q.Asked, Server: q.Server, Outside: outside, Clues: Passed.If(q.Passed)}, at, 1, q.Latency)
-		b.add(&Key{Margin: BySender, Sender: sender, Asked: q.Asked, Outside: outside}, at, 1, 0)
+		b.add(&Key{Margin: ByRoute, Asked: q.Asked, Server: q.Server, Outside: outside, Clues: Passed.If(q.Passed)}, at, q.Latency)
+		b.add(&Key{Margin: BySender, Sender: sender, Asked: q.Asked, Outside: outside}, at, 0)
 		if outside {
-			b.add(&Key{Margin: ByZone, Zone: b.zone(step.Name, false), Outside: true}, at, 1, 0)
+			b.add(&Key{Margin: ByZone, Zone: b.zone(step.Name, false), Outside: true}, at, 0)
 		}
 	}
 	if last := &l.Steps[len(l.Steps)-1]; l.Garbled {
@@ -88,7 +88,7 @@ func (b *Book) addLookup(l *analyze.Lookup, sender *Sender) {
 	case key.Symptom == Truncated:
 		key.Effect = Presumed // the client has some of the records, or none
 	}
-	b.add(&key, start.Add(q.Offset), 1, q.Latency)
+	b.add(&key, start.Add(q.Offset), q.Latency)
 }
 
 // If returns the clue if it holds, and none otherwise.
@@ -221,7 +221,7 @@ func (b *Book) AddServed(q *analyze.ServedQuery, domain string) {
 	if key.Outside {
 		key.Zone = b.zone(q.Name, key.Symptom != None)
 	}
-	b.add(&key, timespan.InstantOf(q.Arrived), 1, own)
+	b.add(&key, timespan.InstantOf(q.Arrived), own)
 }
 
 // AddForwarded enters a query that a server on the node sent upstream.
@@ -240,8 +240,8 @@ func (b *Book) AddForwarded(q *analyze.ForwardedQuery, domain string) {
 		key.Zone = b.zone(q.Name, key.Symptom != None)
 	}
 	at := timespan.InstantOf(q.Sent)
-	if b.add(&key, at, 1, q.Latency); q.Result > analyze.Timeout && key.Outside {
-		b.add(&Key{Leg: UpstreamLeg, Margin: BySecond, Server: q.Server}, at, 1, 0)
+	if b.add(&key, at, q.Latency); q.Result > analyze.Timeout && key.Outside {
+		b.add(&Key{Leg: UpstreamLeg, Margin: BySecond, Server: q.Server}, at, 0)
 	}
 }
 
@@ -254,5 +254,5 @@ func (b *Book) AddFailedConnection(c *analyze.FailedConnection, client *workload
 	} else {
 		key.Sender, key.Leg, key.Outside = b.forwarder(c.Forwarder), UpstreamLeg, true
 	}
-	b.add(&key, timespan.InstantOf(c.Sent), 1, 0)
+	b.add(&key, timespan.InstantOf(c.Sent), 0)
 }

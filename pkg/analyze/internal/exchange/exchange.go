@@ -101,7 +101,7 @@ func (q *Exchange) wentTo(addr netip.Addr) bool { return addr == q.Server || add
 func (q *Exchange) receive(m *capture.Message, seen Observation) {
 	q.Response, q.Truncated, q.Result = seen, m.Truncated, resultOf(m)
 	if q.Result == resolver.Other {
-		q.Rcode = uint8(m.Rcode)
+		q.Rcode = m.Rcode
 	}
 	q.Answer = m.Answer // apart, or Go copies it twice
 	q.noteServer(m.Src.Addr())
