@@ -146,10 +146,9 @@ func (f *fault) lookups() float64 {
 func (f *fault) conclude() (out finding.Finding, matters bool) {
 	out = f.Finding
 	harmed := f.victims.where(row.harms)
-	for _, r := range harmed.where(row.named) {
-		if out.Affected = append(out.Affected, r.Sender.Workload); r.hurts() {
-			out.Blame(r.Sender.Workload, r.Count)
-		}
+	out.Affected = ranked(harmed.where(row.named), func(r row) workload.Ref { return r.Sender.Workload })
+	for _, r := range harmed.where(row.hurts) {
+		out.Blame(r.Sender.Workload, r.Count)
 	}
 	alarm := f.alarming() && (len(out.Affected) > 0 || !f.set.Scoped)
 	switch {

@@ -83,9 +83,18 @@ func (rs rows) during(span timespan.Span) rows {
 }
 
 // mostly reports whether over half of the events pass a test, and nearlyAll whether nine in ten do. A fault has some strays in its slice.
-func (rs rows) mostly(test func(row) bool) bool { return rs.where(test).count()*2 > rs.count() }
+func (rs rows) mostly(test func(row) bool) bool { return rs.countOf(test)*2 > rs.count() }
 func (rs rows) nearlyAll(test func(row) bool) bool {
-	return len(rs) > 0 && rs.where(test).count()*10 >= rs.count()*9
+	return len(rs) > 0 && rs.countOf(test)*10 >= rs.count()*9
+}
+
+func (rs rows) countOf(test func(row) bool) (n uint64) {
+	for _, r := range rs {
+		if test(r) {
+			n += r.Count
+		}
+	}
+	return n
 }
 
 func (rs rows) count() (n uint64) {
