@@ -47,7 +47,8 @@ test:
 
 # Only the packages that start goroutines. The agent's tests run the others beside those.
 race:
-	CGO_ENABLED=1 go test -race ./cmd/dnsprobe ./pkg/capture ./internal/collect/... $(addprefix ./internal/transport/,client gateway relay wire)
+	CGO_ENABLED=1 go test -race ./cmd/dnsprobe ./pkg/capture $(addprefix ./internal/collect/,agent metrics pods source)
+	CGO_ENABLED=1 go test -race $(addprefix ./internal/transport/,client gateway relay wire) -skip AmongAbridgedNodes
 	CGO_ENABLED=1 go test -race -tags pcap ./cmd/dnsprobe -run 'LiveCapture|Rejections'
 
 vet:

@@ -238,7 +238,7 @@ func (g *gathering) ask(ctx context.Context, what string, op wire.Op, take func(
 		group.Go(func() error {
 			mu.Lock()
 			err := cmp.Or(g.errs[i], hopeless, ctx.Err())
-			g.requests[i].Abridge = len(g.set.Nodes) >= unabridged
+			g.requests[i].Abridge = len(g.agents) > unabridged
 			mu.Unlock()
 			var answer *wire.Event
 			if g.requests[i].Op = op; err == nil {
@@ -283,5 +283,5 @@ func (g *gathering) wait(ctx context.Context) {
 	}
 }
 
-// unabridged is how many nodes are asked for their whole snapshots.
+// unabridged is the most nodes that are asked for their whole snapshots.
 const unabridged = 100

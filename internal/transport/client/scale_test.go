@@ -83,8 +83,7 @@ func largeFleet(moved *atomic.Int64, watched time.Duration, first, others plight
 	return &fleet{
 		behave: func(int) ([]byte, time.Duration, error) { return nil, 0, nil },
 		answer: func(node int, request *wire.Request) []byte {
-			// The first is abridged whenever it is asked, as it nearly always would be among thousands.
-			answer := answers[min(node, 1+node%kinds)][request.Abridge || node == 0]
+			answer := answers[min(node, 1+node%kinds)][request.Abridge]
 			moved.Add(int64(len(answer)))
 			return answer
 		},
