@@ -92,13 +92,23 @@ func (a *aggregator) start(t *testing.T, pod string) (stop func() error) {
 	}
 }
 
+// registered returns a copy of the APIService, or nil.
+func (a *aggregator) registered() *apiService {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.service == nil {
+		return nil
+	}
+	return new(*a.service)
+}
+
 // verify lets time pass, in which the API server has to accept each ready replica at any moment. It returns the certificates that it met.
 func (a *aggregator) verify(d time.Duration) map[*x509.Certificate]bool {
 	met := map[*x509.Certificate]bool{}
 	for range d / time.Second {
 		time.Sleep(time.Second)
 		synctest.Wait()
-		roots := kit.Must(cert.NewPoolFromBytes(a.service.Spec.CABundle))
+		roots := kit.Must(cert.NewPoolFromBytes(a.registered().Spec.CABundle))
 		for _, r := range a.replicas {
 			if leaf := kit.Must(r.Certificate(nil)).Leaf; r.Ready() {
 				met[leaf] = true
@@ -114,18 +124,18 @@ func TestRegistrationLastsAsLongAsAReplicaServes(t *testing.T) {
 		a := &aggregator{replicas: map[string]*Registration{}}
 		stopFirst, stopSecond := a.start(t, "first"), a.start(t, "second")
 		kit.Equal(t, "certificates, with one renewal each", 4, len(a.verify(6*time.Minute)))
-		kit.Equal(t, "the owner", "role", a.service.Metadata.OwnerReferences[0].UID)
-		kit.Equal(t, "skips verification", false, a.service.Spec.InsecureSkipTLSVerify)
+		kit.Equal(t, "the owner", "role", a.registered().Metadata.OwnerReferences[0].UID)
+		kit.Equal(t, "skips verification", false, a.registered().Spec.InsecureSkipTLSVerify)
 
 		kit.Equal(t, "error", nil, stopFirst())
 		a.verify(time.Minute)
-		kit.Equal(t, "certificates left", 1, len(kit.Must(cert.ParseCertsPEM(a.service.Spec.CABundle))))
-		writes := a.writes
+		kit.Equal(t, "certificates left", 1, len(kit.Must(cert.ParseCertsPEM(a.registered().Spec.CABundle))))
+		version := a.registered().Metadata.ResourceVersion
 		a.verify(time.Minute)
-		kit.Equal(t, "writes while nothing changes", writes, a.writes)
+		kit.Equal(t, "the version while nothing changes", version, a.registered().Metadata.ResourceVersion)
 
 		kit.Equal(t, "error", nil, stopSecond())
-		kit.Equal(t, "registered after the last has left", false, a.service != nil)
+		kit.Equal(t, "registered after the last has left", false, a.registered() != nil)
 	})
 }
 
@@ -135,7 +145,7 @@ func TestAGatewayOutOfReachIsWithdrawn(t *testing.T) {
 		stop := a.start(t, "first")
 		time.Sleep(2 * maxUnavailable)
 		synctest.Wait()
-		kit.Equal(t, "registered", false, a.service != nil)
+		kit.Equal(t, "registered", false, a.registered() != nil)
 		kit.Equal(t, "error", errUnreachable, stop())
 	})
 }
