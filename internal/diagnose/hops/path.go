@@ -19,9 +19,13 @@ func dnsBlocked(f *fault) *label {
 	if f.leg != f.clients || f.During.Rate() < 0.5 || !f.rows.mostly(row.lost) && !f.rows.mostly(refused) || f.rows.mostly(having(ledger.Recovered)) || !f.hasServedNeighbours() {
 		return nil
 	}
-	// A socket can be pinned to a dead replica, and a policy against some names spares the others.
+	// A socket can be pinned to a dead replica.
 	servers := chiefAddrs(f.rows, row.server)
-	if !f.rows.mostly(f.untranslated) && f.answered(f.clients.good).where(among(servers, row.server)).during(since(f.Span.First)) == nil || f.Slice.By(dimOutside) {
+	if !f.rows.mostly(f.untranslated) && f.answered(f.clients.good).where(among(servers, row.server)).during(since(f.Span.First)) == nil {
+		return nil
+	}
+	// A policy against some names spares the others. But a blocked pod's walks end at their first step, so it loses only cluster names.
+	if f.Slice.By(dimOutside) && (f.rows.mostly(row.outside) || !f.rows.mostly(row.lost)) {
 		return nil
 	}
 	who, places := f.whom()
