@@ -134,7 +134,7 @@ func (f *fault) lookups() float64 {
 		return f.clients.good.where(row.outside, among(ranked(f.victims, row.server), row.server)).in(around) + float64(f.victims.count())
 	}
 	var walked, lookups uint64
-	for _, ref := range ranked(f.victims, func(r row) workload.Ref { return r.Sender.Workload }) {
+	for _, ref := range ranked(f.victims, row.workload) {
 		if w := f.set.Total.Workload(ref); w != nil && !f.Slice.By(dimOutside) {
 			walked, lookups = walked+w.Waits.Inside.Steps+w.Waits.Outside.Steps, lookups+w.Lookups
 		}
@@ -146,7 +146,7 @@ func (f *fault) lookups() float64 {
 func (f *fault) conclude() (out finding.Finding, matters bool) {
 	out = f.Finding
 	harmed := f.victims.where(row.harms)
-	out.Affected = ranked(harmed.where(row.named), func(r row) workload.Ref { return r.Sender.Workload })
+	out.Affected = ranked(harmed.where(row.named), row.workload)
 	for _, r := range harmed.where(row.hurts) {
 		out.Blame(r.Sender.Workload, r.Count)
 	}

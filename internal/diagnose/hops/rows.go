@@ -8,6 +8,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
 
 // A row is one run of one node's ledger.
@@ -34,11 +35,12 @@ func (r row) hurts() bool { return r.Effect >= ledger.Delayed && r.named() }
 // named reports whether its client is in the report's scope.
 func (r row) named() bool { return r.Leg == ledger.ClientLeg && r.Sender.Neighbour == 0 }
 
-func (r row) server() netip.Addr    { return r.Server }
-func (r row) asked() netip.Addr     { return r.Asked }
-func (r row) forwarder() netip.Addr { return r.Sender.Forwarder }
-func (r row) nodeName() string      { return r.node.name }
-func (r row) zone() string          { return r.Zone }
+func (r row) server() netip.Addr     { return r.Server }
+func (r row) asked() netip.Addr      { return r.Asked }
+func (r row) forwarder() netip.Addr  { return r.Sender.Forwarder }
+func (r row) nodeName() string       { return r.node.name }
+func (r row) workload() workload.Ref { return r.Sender.Workload }
+func (r row) zone() string           { return r.Zone }
 
 // A client is a sender, which is one only together with its node.
 type client struct {

@@ -123,7 +123,7 @@ func (f *fault) hurtNames() (names []string) {
 		sign = tally.NoTCP
 	}
 	var hurt []*tally.Name
-	for _, ref := range ranked(f.victims.where(row.named), func(r row) workload.Ref { return r.Sender.Workload }) {
+	for _, ref := range ranked(f.victims.where(row.named), row.workload) {
 		if w := f.set.Total.Workload(ref); w != nil {
 			hurt = append(hurt, slices.DeleteFunc(slices.Clone(w.Names), func(n *tally.Name) bool {
 				return n.Signs[sign] == 0 || !n.Span().Widen(slack).Overlaps(f.Span)
