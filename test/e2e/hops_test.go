@@ -121,7 +121,8 @@ func TestWhichHop(t *testing.T) {
 			series: `sum(id_server:dnsprobe_fault:nodes{id="path-loss"}) == 2`, alerts: "DnsprobePathLoss",
 		},
 		{
-			name: "replicas without CPU", rate: 150, names: "cart",
+			// A load near their limit would hurt too few lookups for an alarm on a fast machine.
+			name: "replicas without CPU", rate: 450, names: "cart",
 			stage: func(t *testing.T) {
 				const limited = `{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "resources": %s}]}}}}`
 				changeDNS(t, "deploy/coredns", fmt.Sprintf(limited, `{"limits": {"cpu": "20m"}}`), fmt.Sprintf(limited, "null"))
