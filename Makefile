@@ -23,7 +23,7 @@ build:
 	$(BUILD) -o bin/dnsprobe ./cmd/dnsprobe
 
 bin/linux-%: FORCE
-	GOOS=linux GOARCH=$* $(BUILD) -o $@/ ./cmd/dnsprobe ./cmd/dnsprobe-gateway
+	GOOS=linux GOARCH=$* $(BUILD) -o $@/ ./cmd/dnsprobe ./cmd/dnsprobe-gateway ./cmd/dnsprobe-hub
 
 image: bin/linux-$(ARCH)
 	mkdir -p dist
@@ -48,7 +48,8 @@ test:
 # Only the packages that start goroutines. The agent's tests run the others beside those.
 race:
 	CGO_ENABLED=1 go test -race ./cmd/dnsprobe ./pkg/capture $(addprefix ./internal/collect/,agent metrics pods source)
-	CGO_ENABLED=1 go test -race $(addprefix ./internal/transport/,client gateway relay wire) -skip AmongAbridgedNodes
+	CGO_ENABLED=1 go test -race $(addprefix ./internal/transport/,client gateway push relay wire) -skip AmongAbridgedNodes
+	CGO_ENABLED=1 go test -race ./internal/hub -run AgentsLoseNothing
 	CGO_ENABLED=1 go test -race -tags pcap ./cmd/dnsprobe -run 'LiveCapture|Rejections'
 
 vet:
@@ -66,7 +67,7 @@ fuzz:
 
 score: build
 	$(if $(CORPUS),,$(error name the folder of the corpora: make score CORPUS=DIR))
-	go build -o bin/aslive ./hack/aslive
+	go build -o bin/ ./hack/aslive ./hack/viahub
 	python3 $(CORPUS)/score resolvers bin/dnsprobe --min 99.9
 	python3 $(CORPUS)/score resolvers bin/dnsprobe --blind --min 99.9
 	python3 $(CORPUS)/score resolvers bin/aslive --min 99.5
@@ -79,6 +80,8 @@ score: build
 	python3 $(CORPUS)/score faults bin/dnsprobe
 	python3 $(CORPUS)/score verdicts bin/dnsprobe --min 93
 	python3 $(CORPUS)/score days bin/dnsprobe --min 94
+	python3 $(CORPUS)/score faults bin/viahub
+	python3 $(CORPUS)/score verdicts bin/viahub --min 93
 	python3 $(CORPUS)/score cluster bin/dnsprobe --findings
 	python3 $(CORPUS)/score public bin/dnsprobe
 
@@ -98,6 +101,7 @@ bench: build image
 	go run ./hack/bench bin/dnsprobe
 	go test ./internal/collect/store -run '^$$' -bench Day
 	go test ./internal/transport/client -run '^$$' -bench Large -cpu 1
+	go test ./internal/hub -run '^$$' -bench Large -timeout 30m
 	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
 
 # With everything installed, a test that would be skipped fails instead.

@@ -1,53 +1,22 @@
-# An alert about workloads, names or nodes fires once for each of up to three.
-# More than three are one fault, and become one alert with scope="cluster".
+# The hub diagnoses, and these rules only pass its faults on. From the agents' own series they take symptoms, waste and blind spots.
+# Every rule keeps a cluster label, if the series have one.
 groups:
   - name: dnsprobe.rules
     rules:
       - record: workload_outcome:dnsprobe_lookups:rate5m
-        expr: sum by (workload_namespace, workload_kind, workload, outcome) (rate(dnsprobe_lookups_total[5m]))
+        expr: sum by (cluster, workload_namespace, workload_kind, workload, outcome) (rate(dnsprobe_lookups_total[5m]))
       - record: workload:dnsprobe_queries:rate5m
-        expr: sum by (workload_namespace, workload_kind, workload) (rate(dnsprobe_queries_total[5m]))
+        expr: sum by (cluster, workload_namespace, workload_kind, workload) (rate(dnsprobe_queries_total[5m]))
       - record: workload:dnsprobe_wasted_queries:rate5m
-        expr: sum by (workload_namespace, workload_kind, workload) (rate(dnsprobe_wasted_queries_total[5m]))
+        expr: sum by (cluster, workload_namespace, workload_kind, workload) (rate(dnsprobe_wasted_queries_total[5m]))
       - record: workload:dnsprobe_amplification:ratio_rate5m
         expr: workload:dnsprobe_queries:rate5m / (workload:dnsprobe_queries:rate5m - workload:dnsprobe_wasted_queries:rate5m > 0)
       - record: server_result:dnsprobe_server_queries:rate5m
-        expr: sum by (server, result) (rate(dnsprobe_server_queries_total[5m]))
-      - record: name:dnsprobe_missing_nxdomain:rate5m
-        expr: sum by (name) (rate(dnsprobe_hotspot_nxdomain_total{cause="missing", name!="(other)"}[5m])) > 0
+        expr: sum by (cluster, server, result) (rate(dnsprobe_server_queries_total[5m]))
       - record: upstream_result:dnsprobe_upstream_queries:rate5m
-        expr: sum by (upstream, result) (rate(dnsprobe_upstream_queries_total[5m]))
-
-      # An agent sees one node. A server that is silent for it, and answers all of another node's queries, is not at fault.
-      - record: node_server:dnsprobe_cut_off:info
-        expr: |
-          max by (node, server) (dnsprobe_finding{id="server-silent", severity!="info", server!~"169[.]254[.].*"})
-          and on (server) (
-            sum by (node, server) (rate(dnsprobe_server_queries_total{result!~"timeout|refused"}[2m])) >= 20 / 120
-            unless sum by (node, server) (rate(dnsprobe_server_queries_total{result=~"timeout|refused"}[2m])) > 0
-          )
-      # The faults on some hop that clients feel now, with how many nodes see each. A finding outlasts
-      # its fault if nobody asks again, as when the pod or the replica is gone, so the losses have to go on too.
-      # That of a rollout ends before its alert's two minutes do, and so is held for longer.
-      - record: id_server:dnsprobe_fault:nodes
-        expr: |
-          count by (id, server) (
-            dnsprobe_finding{id=~"forwarding-loop|server-overloaded", severity!="info"}
-            or max_over_time(dnsprobe_finding{id="rollout-loss", severity!="info"}[2m])
-            or dnsprobe_finding{id=~"upstream-.*", severity="critical"}
-            or (
-              dnsprobe_finding{id=~"no-dns-endpoints|server-failing|path-loss", severity!="info"}
-              or dnsprobe_finding{id="replies-undelivered", severity="critical"}
-              or (dnsprobe_finding{id="server-silent", severity!="info"} unless on (node, server) node_server:dnsprobe_cut_off:info)
-              or label_replace(node_server:dnsprobe_cut_off:info, "id", "path-loss", "", "")
-            )
-            unless on (node) sum by (node) (rate(dnsprobe_server_queries_total{result=~"timeout|refused|servfail"}[2m])) == 0
-          )
-          and on () sum(server_result:dnsprobe_server_queries:rate5m{result=~"timeout|refused|servfail"}) * 300 >= 20
+        expr: sum by (cluster, upstream, result) (rate(dnsprobe_upstream_queries_total[5m]))
 
       # What each alert is about. A series exists only while its condition holds.
-      - record: server:dnsprobe_silent:nodes
-        expr: sum by (server) (id_server:dnsprobe_fault:nodes{id="server-silent"})
       - record: workload:dnsprobe_failing:ratio_rate5m
         expr: |
           (sum without (outcome) (workload_outcome:dnsprobe_lookups:rate5m{outcome="failed"}) >= 20 / 300)
@@ -56,222 +25,272 @@ groups:
         expr: |
           workload:dnsprobe_wasted_queries:rate5m >= 50
           and workload:dnsprobe_wasted_queries:rate5m > workload:dnsprobe_queries:rate5m / 2
-      - record: name:dnsprobe_newly_missing:rate5m
-        expr: |
-          name:dnsprobe_missing_nxdomain:rate5m{name!~"_grpc_config[.].*|_grpclb[.].*"} >= 100 / 300
-          unless max_over_time(name:dnsprobe_missing_nxdomain:rate5m[1d] offset 1h)
-          and on () workload:dnsprobe_queries:rate5m offset 1h
       - record: node:dnsprobe_blind:rate5m
         expr: |
-          (sum by (node) (rate(dnsprobe_dropped_packets_total[5m])) >= 100 / 300)
-          > sum by (node) (rate(dnsprobe_packets_total[5m])) / 100
+          (sum by (cluster, node) (rate(dnsprobe_dropped_packets_total[5m])) >= 100 / 300)
+          > sum by (cluster, node) (rate(dnsprobe_packets_total[5m])) / 100
           or
-          sum by (node) (rate(dnsprobe_unattributed_lookups_total[5m])) >= 20 / 300
-          and max by (node) (dnsprobe_pod_watch_up) == 0
+          sum by (cluster, node) (rate(dnsprobe_unattributed_lookups_total[5m])) >= 20 / 300
+          and max by (cluster, node) (dnsprobe_pod_watch_up) == 0
+          or
+          max by (cluster, node) (dnsprobe_push_up) == 0 and on (cluster) dnsprobe_hub_build_info
       - record: node:dnsprobe_down:info
-        expr: max by (node) (last_over_time(dnsprobe_build_info[6h]) and on (job, instance) up == 0)
+        expr: max by (cluster, node) (last_over_time(dnsprobe_build_info[6h]) and on (cluster, job, instance) up == 0)
 
-  - name: dnsprobe.alerts
+  # The hub waits until a fault has lasted, so these do not. Their sentences are labels, which is all that Alertmanager's default message shows.
+  - name: dnsprobe.faults
+    interval: 10s
     rules:
-      # A fault on one hop shows on those before it, so each of these is quiet while one that can cause it holds.
+      # The range carries a fault over a restart of the hub.
+      - record: fault:dnsprobe_open:info
+        expr: |
+          max by (alert, finding, severity, summary, victims, what_next, cluster, workload_namespace, workload_kind, workload) (
+            dnsprobe_hub_fault == 1
+            or (last_over_time(dnsprobe_hub_fault[3m]) == 1 unless on (cluster) dnsprobe_hub_build_info)
+          )
+
       - alert: DnsprobeForwardingLoop
-        expr: count(id_server:dnsprobe_fault:nodes{id="forwarding-loop"})
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeForwardingLoop"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'Cluster DNS forwards to itself, at{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"forwarding-loop\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
-          finding: forwarding-loop
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobeforwardingloop
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeforwardingloop
 
       - alert: DnsprobeNoEndpoints
-        expr: count(id_server:dnsprobe_fault:nodes{id="no-dns-endpoints"})
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNoEndpoints"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'The DNS Service has no ready endpoint:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"no-dns-endpoints\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
-          finding: no-dns-endpoints
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobenoendpoints
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenoendpoints
 
       - alert: DnsprobeUpstreamFailing
-        expr: |
-          count(id_server:dnsprobe_fault:nodes{id=~"upstream-.*"})
-          unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|no-dns-endpoints"}
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeUpstreamFailing"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'Upstreams lose, limit or delay forwarded queries:{{ range query "topk(5, sum by (upstream) (upstream_result:dnsprobe_upstream_queries:rate5m) and on (upstream) label_replace(id_server:dnsprobe_fault:nodes{id=~\"upstream-.*\"}, \"upstream\", \"$1\", \"server\", \"(.*)\"))" | sortByLabel "upstream" }} {{ .Labels.upstream }}{{ end }}'
-          finding: upstream-failing
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobeupstreamfailing
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeupstreamfailing
 
       - alert: DnsprobeServerOverloaded
-        expr: |
-          count(id_server:dnsprobe_fault:nodes{id="server-overloaded"})
-          unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|upstream-.*"}
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerOverloaded"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'DNS servers refuse or delay queries:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"server-overloaded\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
-          finding: server-overloaded
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobeserveroverloaded
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserveroverloaded
 
       - alert: DnsprobeServerFailing
-        expr: |
-          count(id_server:dnsprobe_fault:nodes{id="server-failing"})
-          unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|upstream-.*"}
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerFailing"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'DNS servers give SERVFAIL for cluster names:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"server-failing\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
-          finding: server-failing
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobeserverfailing
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserverfailing
 
       - alert: DnsprobePathLoss
-        expr: |
-          count(id_server:dnsprobe_fault:nodes{id="path-loss"})
-          unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|no-dns-endpoints|upstream-.*|server-overloaded|server-silent"}
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobePathLoss"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'Healthy DNS servers, and queries are lost on the way from{{ range query "topk(5, max by (node) (node_server:dnsprobe_cut_off:info or dnsprobe_finding{id=\"path-loss\"}))" | sortByLabel "node" }} {{ .Labels.node }}{{ end }}'
-          finding: path-loss
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobepathloss
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobepathloss
 
       - alert: DnsprobeRepliesUndelivered
-        expr: count(id_server:dnsprobe_fault:nodes{id="replies-undelivered"})
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRepliesUndelivered"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'DNS answers, but its replies do not reach the pods, on{{ range query "topk(5, max by (node) (dnsprobe_finding{id=\"replies-undelivered\", severity=\"critical\"}))" | sortByLabel "node" }} {{ .Labels.node }}{{ end }}'
-          finding: replies-undelivered
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsproberepliesundelivered
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberepliesundelivered
 
       - alert: DnsprobeRolloutLoss
-        expr: |
-          count(id_server:dnsprobe_fault:nodes{id="rollout-loss"})
-          unless on () id_server:dnsprobe_fault:nodes{id=~"no-dns-endpoints|server-silent"}
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRolloutLoss"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'Queries were lost as DNS replicas left:{{ range query "topk(5, sum by (server) (id_server:dnsprobe_fault:nodes{id=~\"rollout-loss\"}))" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
-          finding: rollout-loss
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsproberolloutloss
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberolloutloss
 
       - alert: DnsprobeServerSilent
-        expr: |
-          count(server:dnsprobe_silent:nodes)
-          unless on () id_server:dnsprobe_fault:nodes{id=~"forwarding-loop|no-dns-endpoints|upstream-.*|server-overloaded"}
-        for: 2m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerSilent"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'DNS servers do not answer:{{ range query "topk(5, server:dnsprobe_silent:nodes)" | sortByLabel "server" }} {{ .Labels.server }}{{ end }}'
-          finding: server-silent
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobeserversilent
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
 
       - alert: DnsprobeLookupsFailing
-        expr: |
-          (
-            workload:dnsprobe_failing:ratio_rate5m and on () count(workload:dnsprobe_failing:ratio_rate5m) <= 3
-            or label_replace(count(workload:dnsprobe_failing:ratio_rate5m) > 3, "scope", "cluster", "", "")
-          )
-          unless on () id_server:dnsprobe_fault:nodes
-        for: 5m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeLookupsFailing"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'Lookups end in timeouts or errors for {{ if $labels.scope }}{{ $value }} workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}'
-          finding: dns-blocked
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobelookupsfailing
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
 
       - alert: DnsprobeWildcardCapture
-        expr: |
-          count(
-            max by (workload_namespace, workload_kind, workload) (dnsprobe_finding{id="wildcard-capture", severity!="info"})
-            and sum without (outcome) (workload_outcome:dnsprobe_lookups:rate5m) >= 5 / 300
-          )
-        for: 5m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeWildcardCapture"})
         labels:
-          severity: critical
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'A wildcard under a search suffix answers for other names; workloads affected: {{ $value }}'
-          finding: wildcard-capture
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobewildcardcapture
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobewildcardcapture
 
       - alert: DnsprobeNewMissingName
-        expr: |
-          name:dnsprobe_newly_missing:rate5m and on () count(name:dnsprobe_newly_missing:rate5m) <= 3
-          or label_replace(count(name:dnsprobe_newly_missing:rate5m) > 3, "scope", "cluster", "", "")
-        for: 10m
+        expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNewMissingName"})
         labels:
-          severity: warning
+          severity: '{{ $labels.severity }}'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'Missing, and not so the day before: {{ if $labels.scope }}{{ $value }} names{{ else }}{{ $labels.name }}{{ end }}'
-          finding: name-not-found
+          summary: '{{ $labels.summary }}'
+          description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
+          finding: '{{ $labels.finding }}'
           runbook: docs/alerts.md#dnsprobenewmissingname
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenewmissingname
 
+  # An alert about workloads or nodes fires once for each of up to three. More than three become one, with scope="cluster".
+  - name: dnsprobe.alerts
+    rules:
+      # The symptom, for when the hub names no cause or is not there.
+      - alert: DnsprobeLookupsFailing
+        expr: |
+          (
+            workload:dnsprobe_failing:ratio_rate5m and on (cluster) count by (cluster) (workload:dnsprobe_failing:ratio_rate5m) <= 3
+            or label_replace(count by (cluster) (workload:dnsprobe_failing:ratio_rate5m) > 3, "scope", "cluster", "", "")
+          )
+          unless on (cluster) max_over_time(fault:dnsprobe_open:info[5m])
+        for: 5m
+        labels:
+          severity: critical
+          summary: 'Lookups end in timeouts or errors for {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
+          namespace: '{{ $labels.workload_namespace }}'
+        annotations:
+          summary: 'Lookups end in timeouts or errors for {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
+          runbook: docs/alerts.md#dnsprobelookupsfailing
+          runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
+
       - alert: DnsprobeSustainedWaste
         expr: |
-          workload:dnsprobe_wasteful:rate5m and on () count(workload:dnsprobe_wasteful:rate5m) <= 3
-          or label_replace(count(workload:dnsprobe_wasteful:rate5m) > 3, "scope", "cluster", "", "")
+          workload:dnsprobe_wasteful:rate5m and on (cluster) count by (cluster) (workload:dnsprobe_wasteful:rate5m) <= 3
+          or label_replace(count by (cluster) (workload:dnsprobe_wasteful:rate5m) > 3, "scope", "cluster", "", "")
         for: 1h
         labels:
           severity: info
+          summary: 'Most queries are wasted on the search list by {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
+          namespace: '{{ $labels.workload_namespace }}'
         annotations:
-          summary: 'Most queries are wasted on the search list by {{ if $labels.scope }}{{ $value }} workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}'
-          finding: search-amplification
+          summary: 'Most queries are wasted on the search list by {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
           runbook: docs/alerts.md#dnsprobesustainedwaste
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobesustainedwaste
 
       - alert: DnsprobeAgentBlind
         expr: |
-          node:dnsprobe_blind:rate5m and on () count(node:dnsprobe_blind:rate5m) <= 3
-          or label_replace(count(node:dnsprobe_blind:rate5m) > 3, "scope", "cluster", "", "")
+          node:dnsprobe_blind:rate5m and on (cluster) count by (cluster) (node:dnsprobe_blind:rate5m) <= 3
+          or label_replace(count by (cluster) (node:dnsprobe_blind:rate5m) > 3, "scope", "cluster", "", "")
         for: 10m
         labels:
           severity: warning
+          summary: 'dnsprobe drops packets, cannot watch pods or cannot reach its hub, on {{ if $labels.scope }}many nodes{{ else }}{{ $labels.node }}{{ end }}'
         annotations:
-          summary: 'dnsprobe drops packets, or cannot watch pods, on {{ if $labels.scope }}{{ $value }} nodes{{ else }}{{ $labels.node }}{{ end }}'
+          summary: 'dnsprobe drops packets, cannot watch pods or cannot reach its hub, on {{ if $labels.scope }}many nodes{{ else }}{{ $labels.node }}{{ end }}'
           runbook: docs/alerts.md#dnsprobeagentblind
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
 
       - alert: DnsprobeAgentAbsent
         expr: |
-          node:dnsprobe_down:info and on () count(node:dnsprobe_down:info) <= 3 and on () dnsprobe_build_info
-          or label_replace(count(node:dnsprobe_down:info) > 3 or absent(dnsprobe_build_info), "scope", "cluster", "", "")
+          node:dnsprobe_down:info and on (cluster) count by (cluster) (node:dnsprobe_down:info) <= 3 and on (cluster) dnsprobe_build_info
+          or label_replace(
+            count by (cluster) (node:dnsprobe_down:info) > 3
+            or (count by (cluster) (node:dnsprobe_down:info or dnsprobe_hub_build_info) unless on (cluster) dnsprobe_build_info)
+            or (absent(dnsprobe_build_info) unless on () (node:dnsprobe_down:info or dnsprobe_hub_build_info)),
+            "scope", "cluster", "", ""
+          )
         for: 15m
         labels:
           severity: warning
+          summary: 'No metrics from the dnsprobe agent on {{ if $labels.scope }}many nodes, or on any{{ else }}{{ $labels.node }}{{ end }}'
         annotations:
           summary: 'No metrics from the dnsprobe agent on {{ if $labels.scope }}many nodes, or on any{{ else }}{{ $labels.node }}{{ end }}'
           runbook: docs/alerts.md#dnsprobeagentabsent
           runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent
 
+      - alert: DnsprobeHubAbsent
+        expr: |
+          count by (cluster) (dnsprobe_build_info) unless on (cluster) dnsprobe_hub_build_info
+        for: 10m
+        labels:
+          severity: warning
+          summary: 'No metrics from the dnsprobe hub, so no DNS fault is being diagnosed'
+        annotations:
+          summary: 'No metrics from the dnsprobe hub, so no DNS fault is being diagnosed'
+          runbook: docs/alerts.md#dnsprobehubabsent
+          runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobehubabsent
+
+      - alert: DnsprobeHubNotStoring
+        expr: |
+          max by (cluster) (dnsprobe_hub_storing) == 0
+        for: 10m
+        labels:
+          severity: warning
+          summary: 'The dnsprobe hub cannot write to its volume, or has found a file damaged'
+        annotations:
+          summary: 'The dnsprobe hub cannot write to its volume, or has found a file damaged'
+          runbook: docs/alerts.md#dnsprobehubnotstoring
+          runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobehubnotstoring
+
       # The series is the API server's.
       - alert: DnsprobeGatewayUnavailable
-        expr: max by (name) (aggregator_unavailable_apiservice{name="v1alpha1.dnsprobe.github.io"}) == 1
+        expr: |
+          max by (cluster, name) (aggregator_unavailable_apiservice{name="v1alpha1.dnsprobe.github.io"}) == 1
         for: 5m
         labels:
           severity: warning
+          summary: 'The dnsprobe gateway is unavailable, so no namespace finishes deleting'
         annotations:
           summary: 'The dnsprobe gateway is unavailable, so no namespace finishes deleting'
           runbook: docs/alerts.md#dnsprobegatewayunavailable

@@ -1,8 +1,69 @@
 # Run with: promtool test rules dashboards/rules_test.yaml
 rule_files: [rules.yaml]
 evaluation_interval: 1m
-group_eval_order: [dnsprobe.rules, dnsprobe.alerts]
+group_eval_order: [dnsprobe.rules, dnsprobe.faults, dnsprobe.alerts]
 tests:
+  - name: a fault outlasts a restart of the hub, ends at once, keeps its cluster, and silences the symptom there alone
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_hub_build_info{cluster="eu"}', values: 1x4 stale _ 1x20}
+      - series: 'dnsprobe_hub_fault{cluster="eu", alert="DnsprobeLookupsFailing", finding="dns-blocked", severity="critical", workload_namespace="shop", summary="S.", victims="V.", what_next="N"}'
+        values: _ _ 1x2 stale _ 1x8 0x5
+      - {series: 'dnsprobe_lookups_total{cluster="eu", workload_namespace="shop", workload="web", outcome="failed"}', values: 0+30x15}
+      - {series: 'dnsprobe_lookups_total{cluster="us", workload_namespace="shop", workload="web", outcome="failed"}', values: 0x6 0+30x9}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
+      - eval_time: 2m
+        alertname: DnsprobeLookupsFailing
+        exp_alerts:
+          - &fault
+            exp_labels: {cluster: eu, finding: dns-blocked, severity: critical, workload_namespace: shop, namespace: shop, summary: S., victims: V., what_next: "N"}
+            exp_annotations:
+              summary: S.
+              description: S. V. N
+              finding: dns-blocked
+              runbook: docs/alerts.md#dnsprobelookupsfailing
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
+      - {eval_time: 6m, alertname: DnsprobeLookupsFailing, exp_alerts: [*fault]}
+      - {eval_time: 10m, alertname: DnsprobeLookupsFailing, exp_alerts: [*fault]}
+      - eval_time: 16m
+        alertname: DnsprobeLookupsFailing
+        exp_alerts:
+          - exp_labels:
+              {cluster: us, severity: critical, workload_namespace: shop, namespace: shop, workload: web, summary: &s 'Lookups end in timeouts or errors for shop/web. Run: dnsprobe report -A'}
+            exp_annotations:
+              summary: *s
+              runbook: docs/alerts.md#dnsprobelookupsfailing
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
+
+  - name: one cluster's hub is gone, and another's cannot write
+    interval: 1m
+    input_series:
+      - {series: 'dnsprobe_build_info{cluster="eu", node="n1"}', values: 1x30}
+      - {series: 'dnsprobe_hub_build_info{cluster="eu"}', values: 1x5 stale}
+      - {series: 'dnsprobe_build_info{cluster="us", node="n1"}', values: 1x30}
+      - {series: 'dnsprobe_hub_build_info{cluster="us"}', values: 1x30}
+      - {series: 'dnsprobe_hub_storing{cluster="us"}', values: 1x5 0x25}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: DnsprobeHubAbsent, exp_alerts: []}
+      - {eval_time: 12m, alertname: DnsprobeHubNotStoring, exp_alerts: []}
+      - eval_time: 20m
+        alertname: DnsprobeHubAbsent
+        exp_alerts:
+          - exp_labels: {cluster: eu, severity: warning, summary: &s 'No metrics from the dnsprobe hub, so no DNS fault is being diagnosed'}
+            exp_annotations:
+              summary: *s
+              runbook: docs/alerts.md#dnsprobehubabsent
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobehubabsent
+      - eval_time: 20m
+        alertname: DnsprobeHubNotStoring
+        exp_alerts:
+          - exp_labels: {cluster: us, severity: warning, summary: &s 'The dnsprobe hub cannot write to its volume, or has found a file damaged'}
+            exp_annotations:
+              summary: *s
+              runbook: docs/alerts.md#dnsprobehubnotstoring
+              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobehubnotstoring
+
   - name: one workload fails; a rare failure, a small share and missing names do not count
     interval: 1m
     input_series:
@@ -17,10 +78,9 @@ tests:
       - eval_time: 15m
         alertname: DnsprobeLookupsFailing
         exp_alerts:
-          - exp_labels: {severity: critical, workload_namespace: shop, workload_kind: Deployment, workload: web}
+          - exp_labels: {severity: critical, workload_namespace: shop, workload_kind: Deployment, workload: web, namespace: shop, summary: &s 'Lookups end in timeouts or errors for shop/web. Run: dnsprobe report -A'}
             exp_annotations:
-              summary: 'Lookups end in timeouts or errors for shop/web'
-              finding: dns-blocked
+              summary: *s
               runbook: docs/alerts.md#dnsprobelookupsfailing
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
 
@@ -35,350 +95,11 @@ tests:
       - eval_time: 15m
         alertname: DnsprobeLookupsFailing
         exp_alerts:
-          - exp_labels: {severity: critical, scope: cluster}
+          - exp_labels: {severity: critical, scope: cluster, summary: &s 'Lookups end in timeouts or errors for many workloads. Run: dnsprobe report -A'}
             exp_annotations:
-              summary: 'Lookups end in timeouts or errors for 4 workloads'
-              finding: dns-blocked
+              summary: *s
               runbook: docs/alerts.md#dnsprobelookupsfailing
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
-
-  - name: an outage of every server, seen from every node, is one alert
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="b", outcome="failed"}', values: 0+30x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="c", outcome="failed"}', values: 0+30x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="d", outcome="failed"}', values: 0+30x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n2", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.2", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeServerSilent
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'DNS servers do not answer: 10.0.0.1 10.0.0.2'
-              finding: server-silent
-              runbook: docs/alerts.md#dnsprobeserversilent
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
-      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
-
-  - name: a replica is lost for a minute and replaced, and its finding lingers
-    interval: 30s
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: _x3 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0 0 0 100 200x20}
-    alert_rule_test:
-      - {eval_time: 4m, alertname: DnsprobeServerSilent, exp_alerts: []}
-      - {eval_time: 5m, alertname: DnsprobeServerSilent, exp_alerts: []}
-
-  - name: a pod that got no replies is deleted, and another node has errors of its own
-    interval: 30s
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", workload="web", id="replies-undelivered", severity="critical"}', values: _x3 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0 0 0 100 200x20}
-      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.1", result="servfail"}', values: 0+50x24}
-    alert_rule_test:
-      - {eval_time: 4m, alertname: DnsprobeRepliesUndelivered, exp_alerts: []}
-      - {eval_time: 9m, alertname: DnsprobeRepliesUndelivered, exp_alerts: []}
-
-  - name: a server that has not loaded the Services
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-failing", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="servfail"}', values: 0+100x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
-    alert_rule_test:
-      - {eval_time: 2m, alertname: DnsprobeServerFailing, exp_alerts: []}
-      - eval_time: 4m
-        alertname: DnsprobeServerFailing
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'DNS servers give SERVFAIL for cluster names: 10.0.0.1'
-              finding: server-failing
-              runbook: docs/alerts.md#dnsprobeserverfailing
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserverfailing
-      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
-
-  - name: a silent server that few ask
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+1x20}
-    alert_rule_test:
-      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
-
-  - name: a server that has recovered
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="info"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
-    alert_rule_test:
-      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
-
-  - name: a dead upstream is one alert, whatever the clients' nodes make of it
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n2", server="192.0.2.53", id="upstream-failing", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="upstream-failing", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="server-overloaded", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="servfail"}', values: 0+100x20}
-      - {series: 'dnsprobe_upstream_queries_total{node="n2", upstream="192.0.2.53", result="timeout"}', values: 0+100x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeUpstreamFailing
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'Upstreams lose, limit or delay forwarded queries: 192.0.2.53'
-              finding: upstream-failing
-              runbook: docs/alerts.md#dnsprobeupstreamfailing
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeupstreamfailing
-      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeServerOverloaded, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeForwardingLoop, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeNoEndpoints, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeRepliesUndelivered, exp_alerts: []}
-
-  - name: a dead upstream with a spare
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n2", server="192.0.2.53", id="upstream-failing", severity="warning"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
-      - {series: 'dnsprobe_upstream_queries_total{node="n2", upstream="192.0.2.53", result="timeout"}', values: 0+100x20}
-    alert_rule_test:
-      - {eval_time: 15m, alertname: DnsprobeUpstreamFailing, exp_alerts: []}
-
-  - name: a loop
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n2", server="10.96.0.10", id="forwarding-loop", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="upstream-failing", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="refused"}', values: 0+100x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeForwardingLoop
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'Cluster DNS forwards to itself, at 10.96.0.10'
-              finding: forwarding-loop
-              runbook: docs/alerts.md#dnsprobeforwardingloop
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeforwardingloop
-      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeUpstreamFailing, exp_alerts: []}
-
-  - name: no endpoints
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.96.0.10", id="no-dns-endpoints", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n2", server="10.96.0.10", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n3", server="10.0.0.1", id="rollout-loss", severity="warning"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.96.0.10", result="refused"}', values: 0+100x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeNoEndpoints
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'The DNS Service has no ready endpoint: 10.96.0.10'
-              finding: no-dns-endpoints
-              runbook: docs/alerts.md#dnsprobenoendpoints
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenoendpoints
-      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeRolloutLoss, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
-
-  - name: a replica without CPU
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n2", server="10.0.0.1", id="server-overloaded", severity="warning"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="server-silent", severity="warning"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeServerOverloaded
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'DNS servers refuse or delay queries: 10.0.0.1'
-              finding: server-overloaded
-              runbook: docs/alerts.md#dnsprobeserveroverloaded
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserveroverloaded
-      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
-
-  - name: each replica answers only its own node
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.2", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n2", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.2", result="timeout"}', values: 0+100x20}
-      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.1", result="timeout"}', values: 0+100x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="answer"}', values: 0+100x20}
-      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.2", result="answer"}', values: 0+100x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobePathLoss
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'Healthy DNS servers, and queries are lost on the way from n1 n2'
-              finding: path-loss
-              runbook: docs/alerts.md#dnsprobepathloss
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobepathloss
-      - {eval_time: 15m, alertname: DnsprobeServerSilent, exp_alerts: []}
-      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
-
-  - name: a dead replica that its own node sees only as loss at the Service
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="", id="path-loss", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n2", server="10.0.0.1", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n2", server="10.0.0.1", result="timeout"}', values: 0+100x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeServerSilent
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'DNS servers do not answer: 10.0.0.1'
-              finding: server-silent
-              runbook: docs/alerts.md#dnsprobeserversilent
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
-      - {eval_time: 15m, alertname: DnsprobePathLoss, exp_alerts: []}
-
-  - name: one node's cache is dead
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="169.254.20.10", id="server-silent", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="169.254.20.10", result="refused"}', values: 0+100x20}
-      - {series: 'dnsprobe_server_queries_total{node="n2", server="169.254.20.10", result="answer"}', values: 0+100x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeServerSilent
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'DNS servers do not answer: 169.254.20.10'
-              finding: server-silent
-              runbook: docs/alerts.md#dnsprobeserversilent
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeserversilent
-      - {eval_time: 15m, alertname: DnsprobePathLoss, exp_alerts: []}
-
-  - name: replies from the wrong address
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="", id="replies-undelivered", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0+100x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="failed"}', values: 0+30x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeRepliesUndelivered
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'DNS answers, but its replies do not reach the pods, on n1'
-              finding: replies-undelivered
-              runbook: docs/alerts.md#dnsproberepliesundelivered
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberepliesundelivered
-      - {eval_time: 15m, alertname: DnsprobeLookupsFailing, exp_alerts: []}
-
-  - name: a rollout without lameduck
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", server="10.0.0.1", id="rollout-loss", severity="warning"}', values: _x11 1 1 stale}
-      - {series: 'dnsprobe_server_queries_total{node="n1", server="10.0.0.1", result="timeout"}', values: 0x10 100x9}
-    alert_rule_test:
-      - {eval_time: 17m, alertname: DnsprobeRolloutLoss, exp_alerts: []}
-      - eval_time: 13m
-        alertname: DnsprobeRolloutLoss
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'Queries were lost as DNS replicas left: 10.0.0.1'
-              finding: rollout-loss
-              runbook: docs/alerts.md#dnsproberolloutloss
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsproberolloutloss
-
-  - name: a wildcard is one alert
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", id="wildcard-capture", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="b", id="wildcard-capture", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="resolved"}', values: 0+10x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="b", outcome="resolved"}', values: 0+10x20}
-    alert_rule_test:
-      - eval_time: 15m
-        alertname: DnsprobeWildcardCapture
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations:
-              summary: 'A wildcard under a search suffix answers for other names; workloads affected: 2'
-              finding: wildcard-capture
-              runbook: docs/alerts.md#dnsprobewildcardcapture
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobewildcardcapture
-
-  - name: an unproven wildcard, or an idle workload
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_finding{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", id="wildcard-capture", severity="info"}', values: 1x20}
-      - {series: 'dnsprobe_finding{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="b", id="wildcard-capture", severity="critical"}', values: 1x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="a", outcome="resolved"}', values: 0+10x20}
-      - {series: 'dnsprobe_lookups_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="b", outcome="resolved"}', values: 0+0x20}
-    alert_rule_test:
-      - {eval_time: 15m, alertname: DnsprobeWildcardCapture, exp_alerts: []}
-
-  - name: only a name that is new, frequent and really missing
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_queries_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web"}', values: 0+60x200}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="db.prod", cause="missing"}', values: _x90 0+60x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="api", name="db.prod", cause="missing"}', values: _x90 0+60x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="old", cause="missing"}', values: 0+60x200}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="rare", cause="missing"}', values: _x90 0+2x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="api.example.com", cause="search"}', values: _x90 0+60x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="_grpc_config.db", cause="missing"}', values: _x90 0+60x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="(other)", cause="missing"}', values: _x90 0+60x110}
-    alert_rule_test:
-      - {eval_time: 30m, alertname: DnsprobeNewMissingName, exp_alerts: []}
-      - eval_time: 120m
-        alertname: DnsprobeNewMissingName
-        exp_alerts:
-          - exp_labels: {severity: warning, name: db.prod}
-            exp_annotations:
-              summary: 'Missing, and not so the day before: db.prod'
-              finding: name-not-found
-              runbook: docs/alerts.md#dnsprobenewmissingname
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenewmissingname
-      - {eval_time: 190m, alertname: DnsprobeNewMissingName, exp_alerts: []}
-
-  - name: many new missing names are one alert
-    interval: 1m
-    input_series:
-      - {series: 'dnsprobe_queries_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web"}', values: 0+60x200}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="a", cause="missing"}', values: _x90 0+60x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="b", cause="missing"}', values: _x90 0+60x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="c", cause="missing"}', values: _x90 0+60x110}
-      - {series: 'dnsprobe_hotspot_nxdomain_total{node="n1", workload_namespace="shop", workload_kind="Deployment", workload="web", name="d", cause="missing"}', values: _x90 0+60x110}
-    alert_rule_test:
-      - eval_time: 120m
-        alertname: DnsprobeNewMissingName
-        exp_alerts:
-          - exp_labels: {severity: warning, scope: cluster}
-            exp_annotations:
-              summary: 'Missing, and not so the day before: 4 names'
-              finding: name-not-found
-              runbook: docs/alerts.md#dnsprobenewmissingname
-              runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobenewmissingname
 
   - name: waste must be large, most of the queries, and lasting
     interval: 1m
@@ -394,10 +115,9 @@ tests:
       - eval_time: 70m
         alertname: DnsprobeSustainedWaste
         exp_alerts:
-          - exp_labels: {severity: info, workload_namespace: shop, workload_kind: Deployment, workload: web}
+          - exp_labels: {severity: info, workload_namespace: shop, workload_kind: Deployment, workload: web, namespace: shop, summary: &s 'Most queries are wasted on the search list by shop/web. Run: dnsprobe report -A'}
             exp_annotations:
-              summary: 'Most queries are wasted on the search list by shop/web'
-              finding: search-amplification
+              summary: *s
               runbook: docs/alerts.md#dnsprobesustainedwaste
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobesustainedwaste
     promql_expr_test:
@@ -421,10 +141,9 @@ tests:
       - eval_time: 70m
         alertname: DnsprobeSustainedWaste
         exp_alerts:
-          - exp_labels: {severity: info, scope: cluster}
+          - exp_labels: {severity: info, scope: cluster, summary: &s 'Most queries are wasted on the search list by many workloads. Run: dnsprobe report -A'}
             exp_annotations:
-              summary: 'Most queries are wasted on the search list by 4 workloads'
-              finding: search-amplification
+              summary: *s
               runbook: docs/alerts.md#dnsprobesustainedwaste
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobesustainedwaste
 
@@ -446,14 +165,14 @@ tests:
       - eval_time: 18m
         alertname: DnsprobeAgentBlind
         exp_alerts:
-          - exp_labels: {severity: warning, node: n1}
+          - exp_labels: {severity: warning, node: n1, summary: &s 'dnsprobe drops packets, cannot watch pods or cannot reach its hub, on n1'}
             exp_annotations:
-              summary: 'dnsprobe drops packets, or cannot watch pods, on n1'
+              summary: *s
               runbook: docs/alerts.md#dnsprobeagentblind
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
-          - exp_labels: {severity: warning, node: n3}
+          - exp_labels: {severity: warning, node: n3, summary: &s 'dnsprobe drops packets, cannot watch pods or cannot reach its hub, on n3'}
             exp_annotations:
-              summary: 'dnsprobe drops packets, or cannot watch pods, on n3'
+              summary: *s
               runbook: docs/alerts.md#dnsprobeagentblind
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
 
@@ -472,9 +191,9 @@ tests:
       - eval_time: 18m
         alertname: DnsprobeAgentBlind
         exp_alerts:
-          - exp_labels: {severity: warning, scope: cluster}
+          - exp_labels: {severity: warning, scope: cluster, summary: &s 'dnsprobe drops packets, cannot watch pods or cannot reach its hub, on many nodes'}
             exp_annotations:
-              summary: 'dnsprobe drops packets, or cannot watch pods, on 4 nodes'
+              summary: *s
               runbook: docs/alerts.md#dnsprobeagentblind
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentblind
 
@@ -493,9 +212,9 @@ tests:
       - eval_time: 30m
         alertname: DnsprobeAgentAbsent
         exp_alerts:
-          - exp_labels: {severity: warning, node: n2}
+          - exp_labels: {severity: warning, node: n2, summary: &s 'No metrics from the dnsprobe agent on n2'}
             exp_annotations:
-              summary: 'No metrics from the dnsprobe agent on n2'
+              summary: *s
               runbook: docs/alerts.md#dnsprobeagentabsent
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent
 
@@ -510,9 +229,9 @@ tests:
       - eval_time: 30m
         alertname: DnsprobeAgentAbsent
         exp_alerts:
-          - exp_labels: {severity: warning, scope: cluster}
+          - exp_labels: {severity: warning, scope: cluster, summary: &s 'No metrics from the dnsprobe agent on many nodes, or on any'}
             exp_annotations:
-              summary: 'No metrics from the dnsprobe agent on many nodes, or on any'
+              summary: *s
               runbook: docs/alerts.md#dnsprobeagentabsent
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobeagentabsent
 
@@ -526,8 +245,8 @@ tests:
       - eval_time: 18m
         alertname: DnsprobeGatewayUnavailable
         exp_alerts:
-          - exp_labels: {severity: warning, name: v1alpha1.dnsprobe.github.io}
+          - exp_labels: {severity: warning, name: v1alpha1.dnsprobe.github.io, summary: &s 'The dnsprobe gateway is unavailable, so no namespace finishes deleting'}
             exp_annotations:
-              summary: 'The dnsprobe gateway is unavailable, so no namespace finishes deleting'
+              summary: *s
               runbook: docs/alerts.md#dnsprobegatewayunavailable
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobegatewayunavailable

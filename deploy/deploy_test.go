@@ -52,8 +52,9 @@ func objects(manifests string) map[string]map[string]any {
 
 func TestTheChartEqualsTheManifests(t *testing.T) {
 	for dir, values := range map[string][]string{
-		"daemonset": nil,
-		"tenants":   {"gateway.enabled=true"},
+		"with-hub":  nil,
+		"daemonset": {"hub.enabled=false"},
+		"tenants":   {"hub.enabled=false", "gateway.enabled=true"},
 		"monitored": {"podMonitor.enabled=true", "prometheusRule.enabled=true", "dashboards.enabled=true"},
 	} {
 		kit.Equal(t, dir, objects(kit.Must(run(t, "kubectl", "kustomize", dir))), objects(kit.Must(helm(t, values...))))
@@ -79,6 +80,17 @@ func TestValues(t *testing.T) {
 		"securityContext.runAsUser=0":                                                         "readOnlyRootFilesystem: true\n            runAsUser: 0",
 		"privateNamespaces={bank}":                                                            "--private-namespace=bank",
 		"podMonitor.enabled=true,podMonitor.scheme=https,podMonitor.basicAuth.username.key=u": "key: u\n      scheme: https",
+		"hub.retention=30d":                                                                   "--retention=30d",
+		"hub.persistence.size=20Gi":                                                           "--volume-size=20Gi",
+		"hub.persistence.storageClass=fast":                                                   `storageClassName: "fast"`,
+		"hub.persistence.existingClaim=mine":                                                  `claimName: "mine"`,
+		"hub.persistence.enabled=false":                                                       "name: data\n          emptyDir",
+		"hub.resources.limits.memory=2Gi":                                                     "memory: 2Gi",
+		"hub=null":                                                                            "--hub=",
+		"prometheusRule.enabled=true,prometheusRule.alertLabels.team=net":                     "team: net",
+		"prometheusRule.enabled=true,prometheusRule.severities.DnsprobePathLoss=p1":           "severity: p1",
+		"prometheusRule.enabled=true,prometheusRule.severities.warning=ticket":                "severity: ticket",
+		"prometheusRule.enabled=true,prometheusRule.severities.critical=page":                 `"critical" }}page{{ else }}warning{{`,
 		"priorityClassName=high":                                                              "high",
 		"gateway.enabled=true,gateway.hostNetwork=true":                                       "containerPort: 19443",
 		"gateway.enabled=true,gateway.port=8443":                                              "--listen=:8443",
@@ -91,7 +103,7 @@ func TestValues(t *testing.T) {
 			t.Errorf("%s: no %q in: %v, %s", value, want, err, out)
 		}
 	}
-	for _, value := range []string{"metricNames=some", "dnsPorts={70000}", "maxSeries=1", "logLookups={all}", "listenport=1"} {
+	for _, value := range []string{"metricNames=some", "dnsPorts={70000}", "maxSeries=1", "logLookups={all}", "listenport=1", "hub.retention=2w"} {
 		if out, err := helm(t, value); err == nil || !strings.Contains(out, "schema") {
 			t.Errorf("%s was not refused by the schema: %s", value, fmt.Sprint(err, out))
 		}

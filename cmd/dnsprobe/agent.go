@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
@@ -26,6 +27,8 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/collect/scrapetoken"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/kube"
+	"github.com/dnsprobe/dnsprobe/internal/transport/push"
+	"github.com/dnsprobe/dnsprobe/internal/transport/wire"
 )
 
 type agentCommand struct {
@@ -34,6 +37,7 @@ type agentCommand struct {
 	listen, socket, kubeconfig string
 	probeListen                string
 	tokenFile, tokenSecret     string
+	hub, hubTokenFile          string
 	tenants                    bool
 	config                     agent.Config
 }
@@ -65,6 +69,8 @@ The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node
 	flags.StringVar(&c.tokenSecret, "scrape-token-secret", "", "while that file is empty, put a random token into the Secret behind it, given as `NAMESPACE/NAME`")
 	flags.StringVar(&c.config.WebConfig, "web.config.file", "", "a `FILE` that sets TLS and authentication, as for Prometheus's exporters")
 	flags.StringVar(&c.probeListen, "probe-listen", "", "also serve /healthz and /readyz, without those, at this `ADDR`")
+	flags.StringVar(&c.hub, "hub", "", "push to the hub that publishes its address in this ConfigMap, given as `NAMESPACE/NAME`")
+	flags.StringVar(&c.hubTokenFile, "hub-token-file", "", "a `FILE` with a projected token for the audience "+push.Name)
 	flags.BoolVar(&c.tenants, "tenants", false, "serve the gateway's tenants, and so attribute no lookup that is in doubt")
 	flags.Var(&c.config.LogLookups, "log-lookups", "write such lookups to standard output, as trace -o json does")
 	return cmd
@@ -82,6 +88,9 @@ func (c *agentCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if err := c.checkToken(cmd); err != nil {
 		return err
+	}
+	if namespace, name, _ := strings.Cut(c.hub, "/"); c.hub != "" && (namespace == "" || name == "" || c.hubTokenFile == "" || c.recorded()) {
+		return usageError(cmd, errors.New("--hub takes NAMESPACE/NAME, and goes with --hub-token-file and without -r"))
 	}
 	// Go ends a program that writes to a closed standard output, but the metrics must outlive the log's reader.
 	signal.Ignore(syscall.SIGPIPE)
@@ -159,20 +168,51 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 			return fmt.Errorf("cannot use the Kubernetes credentials: %w", err)
 		}
 	}
+	if c.hub != "" {
+		c.config.Pusher = push.NewPusher(c.hubTokenFile, time.Now, c.config.Log)
+	}
 	a := agent.New(c.config)
-	return c.serve(ctx, a, func(ctx context.Context, started func()) error {
-		var providing sync.WaitGroup
-		defer providing.Wait()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		if namespace, name, given := strings.Cut(c.tokenSecret, "/"); given && core != nil {
-			providing.Go(func() {
-				c.config.Token.Provide(ctx, core, types.NamespacedName{Namespace: namespace, Name: name}, c.config.Log)
-			})
-		}
-		started()
-		return a.Capture(ctx, packets)
+	serve := func(ctx context.Context) error {
+		return c.serve(ctx, a, func(ctx context.Context, started func()) error {
+			var providing sync.WaitGroup
+			defer providing.Wait()
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			if c.tokenSecret != "" && core != nil {
+				providing.Go(func() { c.config.Token.Provide(ctx, core, namespaced(c.tokenSecret), c.config.Log) })
+			}
+			started()
+			return a.Capture(ctx, packets)
+		})
+	}
+	if c.hub == "" {
+		return serve(ctx)
+	}
+	if core != nil {
+		go c.config.Pusher.Discover(context.WithoutCancel(ctx), core, namespaced(c.hub)) // the hub may move while this agent leaves
+	}
+	return c.push(ctx, a, serve)
+}
+
+// push lets the pusher say when serving ends, which is as soon after ctx as the hub can take the last delta.
+func (c *agentCommand) push(ctx context.Context, a *agent.Agent, serve func(context.Context) error) (err error) {
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, leave := context.WithCancel(ctx)
+	var served sync.WaitGroup
+	served.Go(func() {
+		defer leave()
+		err = serve(serving)
 	})
+	c.config.Pusher.Run(ctx, a.Delta, func() {
+		stop()
+		served.Wait()
+	})
+	return err
+}
+
+func namespaced(flag string) types.NamespacedName {
+	namespace, name, _ := strings.Cut(flag, "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}
 }
 
 // credentials returns nil where there is no Kubernetes.
@@ -206,16 +246,16 @@ func (c *agentCommand) serve(ctx context.Context, a *agent.Agent, work func(ctx 
 		if err != nil {
 			return err
 		}
-		group.Go(func() error { return a.ServeProbes(ctx, probes) })
+		group.Go(func() error { return a.Exporter().ServeProbes(ctx, probes) })
 	}
 	if c.socket != "" {
-		socket, err := agent.ListenSocket(ctx, c.socket)
+		socket, err := wire.Listen(ctx, c.socket)
 		if err != nil {
 			return fmt.Errorf("%w; give --socket a free path in a writable directory", err)
 		}
 		group.Go(func() error { return a.ServeSocket(ctx, socket) })
 	}
-	group.Go(func() error { return a.ServeMetrics(ctx, listener) })
+	group.Go(func() error { return a.Exporter().ServeMetrics(ctx, listener) })
 	if watch := c.config.Watch; watch != nil {
 		group.Go(func() error { watch.Run(ctx); return nil })
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,10 +18,13 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/transport/client"
 )
 
+// allKept is more than any hub keeps. A caller may be a monthly job.
+const allKept = 10 * 365 * 24 * time.Hour
+
 type callersCommand struct{ gatherer }
 
 func newCallersCommand(s streams) *cobra.Command {
-	c := &callersCommand{gatherer{query: query{streams: s}}}
+	c := &callersCommand{gatherer{query: query{streams: s}, lately: allKept}}
 	cmd := &cobra.Command{
 		Use:   "callers NAME|svc/NAME",
 		Short: "List the workloads that look a name up",

@@ -9,6 +9,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/internal/transport/wire"
 )
 
 type ephemeralCommand struct {
@@ -53,7 +54,7 @@ func (c *ephemeralCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer packets.Close()
-	listener, err := agent.ListenSocket(cmd.Context(), c.socket)
+	listener, err := wire.Listen(cmd.Context(), c.socket)
 	if err != nil {
 		return fmt.Errorf("%w; the pod needs a /dev/shm that can be written", err)
 	}

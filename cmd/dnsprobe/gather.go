@@ -16,6 +16,8 @@ import (
 type gatherer struct {
 	query
 	nodeTimeout time.Duration
+	// lately is as in [client.GatherOptions].
+	lately time.Duration
 }
 
 func (g *gatherer) register(cmd *cobra.Command, formats ...string) {
@@ -42,6 +44,6 @@ func (g *gatherer) gather(ctx context.Context, detail bool) (*snapshot.Set, erro
 	}
 	defer g.status.Clear()
 	return g.client.Gather(ctx, client.GatherOptions{
-		Target: g.target, Bounds: g.bounds, Duration: g.duration, Detail: detail, Timeout: g.nodeTimeout, Progress: g.status.Progress,
+		Target: g.target, Bounds: g.bounds, Duration: g.duration, Lately: g.lately, Detail: detail, Timeout: g.nodeTimeout, Progress: g.status.Progress,
 	})
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
-	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/kube"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -235,16 +234,17 @@ func (q *query) objects(ctx context.Context, set *snapshot.Set) *workload.Object
 	if set.Past = q.bounds.EndsEarly(); q.client == nil {
 		return q.input.objects
 	}
+	if set.Hub != nil && set.Hub.Past {
+		set.Past = false // they are those of its time
+		return set.Hub.Objects
+	}
 	ctx = context.WithoutCancel(ctx) // Ctrl-C is how a trace ends
 	objects := q.client.Objects(ctx, q.target.Namespace)
+	if set.Hub != nil && set.Hub.Objects != nil {
+		objects.Pods = set.Hub.Objects.Pods
+	}
 	q.client.AddPods(ctx, objects, set)
 	return objects
-}
-
-func judge(set *snapshot.Set, objects *workload.Objects, minObservation time.Duration) diagnose.Diagnosis {
-	set.Total.CompleteSearchLists()
-	set.Recent.CompleteSearchLists()
-	return diagnose.Diagnose(set, objects, minObservation)
 }
 
 func writeJSON(w io.Writer, document any) error {

@@ -35,8 +35,8 @@ func newReportCommand(s streams) *cobra.Command {
 		Short: "Say whether DNS is at fault, at which hop, and what is safe to do",
 		Long: `Say whether DNS is at fault, at which hop, since when, and what is safe to do. Then rank workloads by waste.
 
-Counts run from each agent's start, or over the whole capture, unless --since or --until
-chooses a time. Agents remember a day. Findings that are over are listed apart.`,
+It covers the last day, or the whole capture, unless --since or --until chooses a time. The hub keeps two weeks.
+Without one, counts run from each agent's start. Findings that are over are listed apart.`,
 		Example: `  dnsprobe report -r dns.pcap                  # a tcpdump file
   dnsprobe report -n shop                      # one namespace of a cluster
   dnsprobe report -A --duration 60s            # the next minute, everywhere
@@ -79,14 +79,15 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	ctx := cmd.Context()
+	c.lately = c.minObservation
 	set, incomplete := c.gatherAfter(ctx, baseline)
 	switch {
 	case set == nil:
 		return incomplete
 	case c.patch && len(args) == 0:
-		return cmp.Or(incomplete, c.printPatches(ctx, set, judge(set, nil, c.minObservation)))
+		return cmp.Or(incomplete, c.printPatches(ctx, set, diagnose.Diagnose(set, nil, c.minObservation)))
 	case c.patch:
-		return cmp.Or(incomplete, c.printPatch(ctx, set, judge(set, nil, c.minObservation)))
+		return cmp.Or(incomplete, c.printPatch(ctx, set, diagnose.Diagnose(set, nil, c.minObservation)))
 	}
 
 	objects := c.objects(ctx, set)
@@ -113,7 +114,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 
 // assess makes the report on a set. The objects and the baseline may be nil.
 func (c *reportCommand) assess(set *snapshot.Set, objects *workload.Objects, baseline *report.Baseline) (*report.Report, diagnose.Diagnosis) {
-	d := judge(set, objects, c.minObservation)
+	d := diagnose.Diagnose(set, objects, c.minObservation)
 	if baseline == nil {
 		return report.New(set, d), d
 	}
@@ -139,6 +140,9 @@ func (c *reportCommand) gatherAfter(ctx context.Context, baseline *report.Baseli
 	if set != nil {
 		for _, node := range set.Nodes {
 			node.Remembers = time.Time{} // no one asked for all the time since then
+		}
+		if set.Hub != nil {
+			set.Hub.Remembers, set.Hub.Chosen = time.Time{}, false
 		}
 	}
 	return set, err

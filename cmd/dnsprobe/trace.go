@@ -11,6 +11,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/pipeline"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -87,7 +88,7 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 
 	set, err := c.stream(cmd.Context())
 	if set != nil && !c.json() && (err == nil || len(set.Clients()) > 0) {
-		c.text.Summary(report.New(set, judge(set, c.objects(cmd.Context(), set), forecast.DefaultMinObservation)))
+		c.text.Summary(report.New(set, diagnose.Diagnose(set, c.objects(cmd.Context(), set), forecast.DefaultMinObservation)))
 	}
 	return cmp.Or(c.flush(), err)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
+	"github.com/dnsprobe/dnsprobe/internal/hub/alarm"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 )
 
@@ -98,20 +100,37 @@ func TestLinksAndVariablesExist(t *testing.T) {
 
 func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 	rules := read("dashboards/rules.yaml")
+	faults, others, _ := strings.Cut(rules, "name: dnsprobe.alerts")
 	var runbooks []string
 	for _, alert := range find(`alert: (\w+)`, rules) {
 		runbooks = append(runbooks, "docs/alerts.md#"+strings.ToLower(alert))
+	}
+	kit.Equal(t, "runbook links", runbooks, find(`runbook: (\S+)`, rules))
+	kit.Equal(t, "runbook URLs", runbooks, find(`runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/(\S+)`, rules))
+	set := func(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
+	kit.Equal(t, "runbook entries", set(find(`alert: (\w+)`, rules)), set(find(`(?m)^### (Dnsprobe\w+)`, read("docs/alerts.md"))))
+
+	for _, alert := range find(`alert: (\w+)`, others) {
 		expectations := strings.Join(find(`alertname: `+alert+`\b[\s,]+exp_alerts:\s*(\[\]|\S)`, read("dashboards/rules_test.yaml")), " ")
 		if !strings.Contains(expectations, "[]") || !strings.Contains(expectations, "-") {
 			t.Errorf("%s is not tested both firing and not firing", alert)
 		}
 	}
-	kit.Equal(t, "runbook links", runbooks, find(`runbook: (\S+)`, rules))
-	kit.Equal(t, "runbook URLs", runbooks, find(`runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/(\S+)`, rules))
-	kit.Equal(t, "runbook entries", find(`alert: (\w+)`, rules), find(`(?m)^## (Dnsprobe\w+)`, read("docs/alerts.md")))
-	for _, id := range find(`finding: (\S+)`, rules) {
-		kit.Equal(t, id+" is documented", true, strings.Contains(read("docs/findings.md"), "### "+id+"\n"))
+
+	// The rules for faults are one rule under each name that the hub can give.
+	var named, bodies []string
+	for _, id := range find(`(?m)^### ([a-z-]+)$`, read("docs/findings.md")) {
+		for _, hop := range []finding.Hop{finding.InWorkload, finding.OnPath, finding.AtServer, finding.AtUpstream} {
+			named = append(named, alarm.AlertFor(finding.ID(id), hop))
+		}
 	}
+	kit.Equal(t, "alerts for faults", set(named), set(find(`alert: (\w+)`, faults)))
+	for _, rule := range strings.Split(faults, "- alert: ")[1:] {
+		name, _, _ := strings.Cut(rule, "\n")
+		rule, _, _ = strings.Cut(rule, "runbook:")
+		bodies = append(bodies, strings.ReplaceAll(rule, name, ""))
+	}
+	kit.Equal(t, "their forms", 1, len(set(bodies)))
 }
 
 func TestRules(t *testing.T) {

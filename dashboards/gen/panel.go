@@ -42,7 +42,7 @@ func newDashboard(uid, title, description string, variables ...cog.Builder[dashb
 	for _, v := range variables {
 		b.WithVariable(v)
 	}
-	return b.WithVariable(variable("node", "Node", "node", "dnsprobe_build_info"))
+	return withVerdict(b.WithVariable(variable("node", "Node", "node", "dnsprobe_build_info")))
 }
 
 // variable allows several values, which also makes Grafana escape each for a regular expression.
@@ -75,7 +75,7 @@ func target(i int, v value) *prometheus.DataqueryBuilder {
 
 func refID(i int) string { return string(rune('A' + i)) }
 
-func headline(title, description, unit, expr string) cog.Builder[dashboard.Panel] {
+func headline(title, description, unit, expr string) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Title(title).Description(description).Unit(unit).Datasource(datasource).
 		Span(4).Height(4).NoValue("-").ColorMode(common.BigValueColorModeNone).GraphMode(common.BigValueGraphModeNone).
 		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).
@@ -95,7 +95,7 @@ func graph(span uint32, title, description, unit string, lines ...value) cog.Bui
 
 // ranking is a table with a column for each of some labels and values, sorted by the first value.
 // A value with no name is hidden. A row that names a workload links to it.
-func ranking(span uint32, title, description, labels string, columns ...value) cog.Builder[dashboard.Panel] {
+func ranking(span uint32, title, description, labels string, columns ...value) *table.PanelBuilder {
 	b := table.NewPanelBuilder().Title(title).Description(description).Unit(count).Datasource(datasource).Span(span).Height(9).NoValue("-")
 	order, names, hidden := map[string]int{}, map[string]string{}, map[string]bool{"Time": true}
 	for label := range strings.SplitSeq(labels, ", ") {

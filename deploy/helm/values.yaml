@@ -50,6 +50,24 @@ web:
   # The probes then use this port, on the node's loopback.
   probePort: 19054
 
+# Keeps the history, and gives the verdict that alerts are made from. The defaults suit 100 nodes.
+hub:
+  enabled: true
+  retention: 14d
+  persistence:
+    # Without it, the history goes with the hub's pod.
+    enabled: true
+    # The cluster's default, if it is empty.
+    storageClass: ""
+    size: 5Gi
+    existingClaim: ""
+  # These two are merged over the defaults in templates/_helpers.tpl.
+  resources: {}
+  podSecurityContext: {}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
 # Lets whoever may edit a namespace see its lookups, through an aggregated API.
 gateway:
   enabled: false
@@ -72,6 +90,10 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Labels for every alert, such as team: platform.
+  alertLabels: {}
+  # Other severities, by an alert's name or by the usual one: {DnsprobePathLoss: critical, warning: ticket}.
+  severities: {}
 dashboards:
   enabled: false
   labels:

@@ -13,5 +13,10 @@ scrape_configs:
           names: [dnsprobe]
     relabel_configs:
       - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_name, __meta_kubernetes_pod_container_port_name]
-        regex: dnsprobe;metrics
+        regex: dnsprobe(-hub)?;metrics
         action: keep
+      # Alerts come from the hub, so that is scraped more often.
+      - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_name]
+        regex: dnsprobe-hub
+        target_label: __scrape_interval__
+        replacement: 15s

@@ -1,5 +1,5 @@
 // Command image makes dnsprobe's container image without a container engine.
-// The image has no base, and holds nothing but the two binaries in a directory.
+// The image has no base, and holds nothing but the three binaries in a directory.
 //
 //	image -name IMAGE -o image.tar amd64=DIR
 //	image -name IMAGE amd64=DIR arm64=DIR    # push
@@ -68,6 +68,7 @@ func build(dir string, platform v1.Platform) (v1.Image, error) {
 	err := errors.Join(
 		addProgram(w, dir, "dnsprobe", map[string]string{"SCHILY.xattr.security.capability": permitNetRaw()}),
 		addProgram(w, dir, "dnsprobe-gateway", nil),
+		addProgram(w, dir, "dnsprobe-hub", nil),
 		w.Close())
 	if err != nil {
 		return nil, err

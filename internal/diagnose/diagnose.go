@@ -24,7 +24,9 @@ type Diagnosis struct {
 	Verdict   Verdict
 	Workloads map[workload.Ref][]finding.Finding
 	// Servers are the findings that belong to no one workload.
-	Servers   []finding.Finding
+	Servers []finding.Finding
+	// Faults are the active findings that the verdict blames, with those that say the same made one.
+	Faults    []finding.Finding
 	Harm      map[workload.Ref]Harm
 	Forecasts map[workload.Ref]*forecast.Forecast
 	// Account has the figures about servers and paths.
@@ -53,6 +55,8 @@ func (h *Harm) Add(o Harm) {
 // Diagnose judges a set. The objects may be nil, or lack any kind.
 // No change is called safe for a workload that was watched for less than minObservation.
 func Diagnose(set *snapshot.Set, objects *workload.Objects, minObservation time.Duration) Diagnosis {
+	set.Total.CompleteSearchLists()
+	set.Recent.CompleteSearchLists()
 	d := Diagnosis{Cluster: cluster.New(objects), Forecasts: map[workload.Ref]*forecast.Forecast{}, Harm: map[workload.Ref]Harm{}}
 	for _, w := range set.Total.Workloads {
 		d.Forecasts[w.Ref] = forecast.Ndots(set, w, minObservation)
@@ -128,7 +132,8 @@ func (d *Diagnosis) conclude(set *snapshot.Set) {
 	for _, findings := range d.Workloads {
 		slices.SortFunc(findings, finding.Compare)
 	}
-	d.Verdict = review(set, d.Findings(), d.TotalHarm()).verdict()
+	r := review(set, d.Findings(), d.TotalHarm())
+	d.Verdict, d.Faults = r.verdict(), r.faults
 }
 
 // Findings returns all of them, worst first.
@@ -144,4 +149,12 @@ func (d Diagnosis) TotalHarm() (total Harm) {
 		total.Add(h)
 	}
 	return total
+}
+
+// RecentHarm returns the errors and delays of the minutes that findings judge.
+func RecentHarm(set *snapshot.Set) (recent Harm) {
+	for _, w := range set.Recent.Workloads {
+		recent.Add(Harm{Lookups: w.Lookups - w.Partial, Hurt: w.Failed + w.Delayed, Failed: w.Failed, Slow: w.Delayed})
+	}
+	return recent
 }

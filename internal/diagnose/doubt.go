@@ -53,6 +53,8 @@ func (r *summary) remedy() string {
 	switch {
 	case slices.ContainsFunc(r.set.Nodes, func(n *snapshot.Node) bool { return n.Err != "" && !n.PastOnly }):
 		return "see what is missing below, and ask again"
+	case r.recent.Lookups == 0 && coverage.Forgotten(r.set) != "" && r.set.Hub != nil:
+		return "look in Prometheus; hub.retention says how long the hub keeps its history"
 	case r.recent.Lookups == 0 && coverage.Forgotten(r.set) != "":
 		return "an agent remembers a day, and nothing from before its start. Look in Prometheus"
 	case slices.ContainsFunc(r.set.Nodes, func(n *snapshot.Node) bool { return n.Live }):

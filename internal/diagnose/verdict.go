@@ -57,7 +57,7 @@ type summary struct {
 }
 
 func review(set *snapshot.Set, findings []finding.Finding, harm Harm) *summary {
-	r := &summary{set: set, harm: harm}
+	r := &summary{set: set, harm: harm, recent: RecentHarm(set)}
 	for _, f := range gather(findings) {
 		switch {
 		case !f.Active && (f.Hurt > 0 || f.Hop != finding.InWorkload):
@@ -72,7 +72,6 @@ func review(set *snapshot.Set, findings []finding.Finding, harm Harm) *summary {
 		}
 	}
 	for _, w := range set.Recent.Workloads {
-		r.recent.Add(Harm{Lookups: w.Lookups - w.Partial, Hurt: w.Failed + w.Delayed})
 		r.latencies.Merge(&w.Latencies)
 	}
 	return r
@@ -151,22 +150,38 @@ func fitting(ways ...string) string {
 
 var brackets = regexp.MustCompile(` \([^()]*\)`)
 
+// Opening returns the first words of a verdict that blames a finding, in full and in short.
+func Opening(f finding.Finding) (long, short string) {
+	switch {
+	case f.MayBeDNS:
+		return "It may be DNS, or a workload", "It may be DNS"
+	case f.Hop == finding.InWorkload:
+		return "It is not DNS, but a workload", "It is not DNS"
+	}
+	short = "DNS is " + string(statusOf(f))
+	return short + whereIs(f), short
+}
+
+func statusOf(f finding.Finding) Status {
+	if f.Severity == finding.Critical {
+		return Failing
+	}
+	return Degraded
+}
+
+// Headline returns the first line of a verdict that blames a finding.
+func Headline(f finding.Finding) string {
+	long, short := Opening(f)
+	return fitting(long+": "+f.Summary+".", short+": "+f.Summary+".")
+}
+
 func (r *summary) blame() (status Status, lines []string) {
 	f := r.faults[0]
-	if status = Degraded; f.Severity == finding.Critical {
-		status = Failing
-	}
-	long, short := "DNS is "+string(status)+whereIs(f), "DNS is "+string(status)
-	if f.MayBeDNS {
-		long, short = "It may be DNS, or a workload", "It may be DNS"
-	} else if f.Hop == finding.InWorkload {
-		long, short = "It is not DNS, but a workload", "It is not DNS"
-	}
 	since := "Since " + r.clock(f.FirstSeen)
 	if time.Time(f.FirstSeen).Sub(r.set.Total.Start) < 5*time.Second { // a resolver's timeout
 		since += " or earlier"
 	}
-	lines = []string{fitting(long+": "+f.Summary+".", short+": "+f.Summary+"."), victims(since, f), next(f)}
+	lines = []string{Headline(f), victims(since, f), next(f)}
 
 	switch others := r.faults[1:]; {
 	case len(others) > 1:
@@ -176,11 +191,11 @@ func (r *summary) blame() (status Status, lines []string) {
 	case len(r.past) == 0 && f.Hop == finding.InWorkload && r.doubt() == "":
 		lines = append(lines, "Otherwise: "+strings.Replace(r.counts(), "none hurt", "no errors or delays", 1)+".")
 	}
-	return status, append(lines, r.earlier()...)
+	return statusOf(f), append(lines, r.earlier()...)
 }
 
 func also(before string, f finding.Finding, after string) string {
-	return fitting(before+f.Summary+", for "+workloads(f.Affected, 3)+after, before+f.Summary+", for "+workloads(f.Affected, 1)+after, before+f.Summary+after)
+	return fitting(before+f.Summary+", for "+Workloads(f.Affected, 3)+after, before+f.Summary+", for "+Workloads(f.Affected, 1)+after, before+f.Summary+after)
 }
 
 func next(f finding.Finding) string {
@@ -205,12 +220,13 @@ func victims(when string, f finding.Finding) string {
 	}
 	var ways []string
 	for shown := 3; shown >= 0; shown-- {
-		ways = append(ways, when+harm+workloads(f.Affected, shown)+".")
+		ways = append(ways, when+harm+Workloads(f.Affected, shown)+".")
 	}
 	return fitting(ways...)
 }
 
-func workloads(refs []workload.Ref, shown int) string {
+// Workloads names so many of some, and counts the rest.
+func Workloads(refs []workload.Ref, shown int) string {
 	var names []string
 	for _, ref := range refs[:min(shown, len(refs))] {
 		names = append(names, ref.String())

@@ -27,9 +27,8 @@ var ParameterCodec = runtime.NewParameterCodec(scheme)
 
 // A Client reaches an API server.
 type Client struct {
-	// Core is for requests that have no typed client.
-	Core      rest.Interface
-	discovery rest.Interface
+	// These are for watches, and for requests that have no typed client.
+	Core, Discovery rest.Interface
 }
 
 // NewClient returns one. It makes no request.
@@ -77,7 +76,7 @@ func (c *Client) Services(namespace string) *gentype.ClientWithList[*corev1.Serv
 
 // EndpointSlices returns the client for those of a namespace, or of all for "".
 func (c *Client) EndpointSlices(namespace string) *gentype.ClientWithList[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSliceList] {
-	return typed[discoveryv1.EndpointSlice, discoveryv1.EndpointSliceList](c.discovery, "endpointslices", namespace)
+	return typed[discoveryv1.EndpointSlice, discoveryv1.EndpointSliceList](c.Discovery, "endpointslices", namespace)
 }
 
 // Events returns the client for those of a namespace, or of all for "".
@@ -88,6 +87,11 @@ func (c *Client) Events(namespace string) *gentype.ClientWithList[*corev1.Event,
 // Secrets returns the client for those of a namespace, or of all for "".
 func (c *Client) Secrets(namespace string) *gentype.ClientWithList[*corev1.Secret, *corev1.SecretList] {
 	return typed[corev1.Secret, corev1.SecretList](c.Core, "secrets", namespace)
+}
+
+// ConfigMaps returns the client for those of a namespace.
+func (c *Client) ConfigMaps(namespace string) *gentype.ClientWithList[*corev1.ConfigMap, *corev1.ConfigMapList] {
+	return typed[corev1.ConfigMap, corev1.ConfigMapList](c.Core, "configmaps", namespace)
 }
 
 // Namespaces returns the client for those.

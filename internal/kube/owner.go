@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
@@ -62,4 +63,14 @@ func cronJobOf(job string, created time.Time) (string, bool) {
 	}
 	late := created.Sub(time.Unix(int64(minutes)*60, 0))
 	return job[:i], late > -time.Hour && late < 31*24*time.Hour
+}
+
+// Resources are the kinds of workload that can be looked up. Others are known only by their pods.
+var Resources = map[string]schema.GroupVersionResource{
+	"Deployment":  {Group: "apps", Version: "v1", Resource: "deployments"},
+	"StatefulSet": {Group: "apps", Version: "v1", Resource: "statefulsets"},
+	"DaemonSet":   {Group: "apps", Version: "v1", Resource: "daemonsets"},
+	"ReplicaSet":  {Group: "apps", Version: "v1", Resource: "replicasets"},
+	"Job":         {Group: "batch", Version: "v1", Resource: "jobs"},
+	"CronJob":     {Group: "batch", Version: "v1", Resource: "cronjobs"},
 }

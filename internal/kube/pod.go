@@ -111,3 +111,22 @@ func parseAddrs(texts []string) (addrs []netip.Addr) {
 	}
 	return addrs
 }
+
+// FirstRun returns the earliest time at which a pod can have made a lookup, or zero if none of its containers has run.
+func FirstRun(pod *corev1.Pod) (first time.Time) {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		var at time.Time
+		switch state := status.State; {
+		case status.RestartCount > 0 && pod.Status.StartTime != nil:
+			at = pod.Status.StartTime.Time
+		case state.Running != nil:
+			at = state.Running.StartedAt.Time
+		case state.Terminated != nil:
+			at = state.Terminated.StartedAt.Time
+		}
+		if first.IsZero() || !at.IsZero() && at.Before(first) {
+			first = at
+		}
+	}
+	return first
+}

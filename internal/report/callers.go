@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/callers"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
@@ -29,15 +30,14 @@ func NewCallers(set *snapshot.Set, q callers.Query) *Callers {
 		Name: q.String(), Period: Period{Time(set.Total.Start), Time(set.Total.End)},
 		Coverage: Coverage{Complete: len(holes) == 0, Holes: orEmpty(holes)}, presentOnly: set.PresentOnly,
 	}
-	// A caller can be on any node, so the one that was watched least decides.
-	observed := c.Period.Duration()
+
 	for _, node := range set.Nodes {
 		if !node.Start.IsZero() {
 			c.Coverage.Nodes++
-			observed = min(observed, node.End.Sub(node.Start))
+
 		}
 	}
-	c.Coverage.ObservedSeconds = observed.Seconds()
+	c.Coverage.ObservedSeconds = coverage.Unbroken(set).Seconds() // a caller can be on any node
 	c.Callers, c.Failed = callers.Find(set, q)
 	return c
 }

@@ -48,6 +48,9 @@ func (r *Report) doubt(set *snapshot.Set) string {
 	if holes := coverage.Shared(set); len(holes) > 0 {
 		return holes[0]
 	}
+	if gaps := coverage.Gaps(set); len(gaps) > 0 && set.Hub.Chosen {
+		return gaps[0]
+	}
 	if set.Uncaptured > 0 {
 		return "pods run on " + phrase.Count(set.Uncaptured, "node") + " without a capture"
 	}

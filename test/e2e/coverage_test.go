@@ -55,15 +55,7 @@ func TestANodeThatIsNotWatchedIsSaid(t *testing.T) {
 		period := []string{binary, "report", "-A", "--since", since.Format(time.RFC3339), "--until", time.Now().Add(time.Second).Format(time.RFC3339)}
 		time.Sleep(12 * time.Second) // for the period's last bucket to end
 
-		// kubelet registers only once. The pods outlive their node by most of a minute, so these stay as they are.
-		node := kubectl(t, "get", "node/node2", "-o", "json")
-		kubectl(t, "delete", "node/node2")
-		t.Cleanup(func() {
-			run(t, node, "kubectl", "create", "-f", "-")
-			kubectl(t, "delete", "events", "-n", "default", "--field-selector=reason=RemovingNode")
-			kubectl(t, "wait", "--for=condition=Ready", "node/node2", "--timeout=60s")
-		})
-		kubectl(t, "delete", "pods", "-n", "dnsprobe", "--field-selector=spec.nodeName=node2", "--force")
+		removeNode(t, "node2")
 		testkit.Eventually(t, 20*time.Second, func() error {
 			if out := run(t, "", period...); !strings.Contains(out, "Cannot tell") || !strings.Contains(out, "node2: it left the cluster") {
 				return fmt.Errorf("the report says:\n%s", out)

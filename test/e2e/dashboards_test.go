@@ -20,14 +20,18 @@ import (
 
 const prometheusAddress = "127.0.0.1:9090"
 
-func startPrometheus(t *testing.T) {
+// startPrometheus has it scrape the agents, and some more addresses.
+func startPrometheus(t *testing.T, more ...string) {
 	t.Helper()
-	rules, err := filepath.Abs("dashboards/rules.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	runPrometheus(t, "prometheus", fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 2s}, rule_files: [%q],
-  scrape_configs: [{job_name: any-name, authorization: {credentials: %q}, static_configs: [{targets: ["%s:19053", "%s:19053"]}]}]}`, rules, scrapeToken(t), nodes["node1"], nodes["node2"]))
+	runPrometheus(t, "prometheus", prometheusConfig(t, "1s", "", more...))
+}
+
+func prometheusConfig(t *testing.T, interval, alertmanager string, more ...string) string {
+	t.Helper()
+	targets := testkit.Must(json.Marshal(append(more, nodes["node1"]+":19053", nodes["node2"]+":19053")))
+	return fmt.Sprintf(`{global: {scrape_interval: %s, evaluation_interval: %[1]s}, rule_files: [%q], alerting: {alertmanagers: [{static_configs: [{targets: [%s]}]}]},
+  scrape_configs: [{job_name: any-name, authorization: {credentials: %q}, static_configs: [{targets: %s}]}]}`,
+		interval, testkit.Must(filepath.Abs("dashboards/rules.yaml")), alertmanager, scrapeToken(t), targets)
 }
 
 func runPrometheus(t *testing.T, program, config string) {
@@ -70,28 +74,27 @@ func promQL(t *testing.T, expr string) (samples testkit.Samples, err error) {
 }
 
 func TestDashboards(t *testing.T) {
-	install(t)
+	installHub(t, "with-hub")
 	ns := newNamespace(t, "graphs")
-	// All are on one node. If the other had had answers from the silenced replica a moment before, the rules would blame the path at first.
 	ns.apply(deployment("wasteful", "node2"), deployment("healthy", "node2"), deployment("broken", "node2"), deployment("unlucky", "node2", impatient))
 	ns.await("deploy/wasteful", "deploy/healthy", "deploy/broken", "deploy/unlucky")
 	// A server's series begin with its first query, and rate() sees only what comes after their first scrape.
 	// An upstream's need a name before that and one after it which no earlier test has left in CoreDNS's cache.
 	ns.lookUp("deploy/healthy", glibc, 20, "before-scrape.cdn.example.com.")
-	startPrometheus(t)
+	startPrometheus(t, hubAddress(t)+":19053")
 	query := func(expr string) (samples testkit.Samples) {
 		t.Helper()
 		testkit.Eventually(t, 30*time.Second, func() (err error) { samples, err = promQL(t, expr); return err })
 		return samples
 	}
-	query(`count(count_over_time(up[1m]) >= 3 and up == 1) == 2`)
+	query(`count(count_over_time(up[1m]) >= 3 and up == 1) == 3`)
 
 	ns.lookUp("deploy/wasteful", glibc, 20, "api.example.com")
 	ns.lookUp("deploy/healthy", glibc, 20, "after-scrape.cdn.example.com.")
 	ns.lookUp("deploy/broken", glibc, 10, "typo.example.com")
 	drop(t, "node1", "ip daddr "+replicas(t)["node1"]+toDNS, "forward")
-	ns.lookUpAtOnce("deploy/unlucky", 30, "example.com.")
-	query(`sum(dnsprobe_lookups_total{workload_namespace="graphs"} offset 3s) == 100`)
+	start(t, "kubectl", "exec", "-n", ns.name, "deploy/unlucky", "--", "client", "crowd", "2", "100", "example.com.")
+	testkit.Eventually(t, 90*time.Second, func() error { _, err := promQL(t, `ALERTS{severity="critical"}`); return err })
 
 	// fill does what Grafana does with its variables.
 	fill := func(expr, workload string) string {
@@ -145,22 +148,21 @@ func TestDashboards(t *testing.T) {
 	contains(t, run(t, "", "sh", "-c", "bin/"+command), "search-amplification")
 
 	query(`abs(workload:dnsprobe_amplification:ratio_rate5m{workload="wasteful"} - 5) < 1e-9`)
-	query(`ALERTS{alertname="DnsprobeServerSilent"}`)
-	page, err := testkit.Get(t.Context(), nil, "http://"+nodes["node2"]+":19053/metrics")
-	testkit.Equal(t, "error", nil, err)
-	run(t, string(page), "promtool", "check", "metrics")
+	for _, address := range []string{nodes["node2"], hubAddress(t)} {
+		run(t, string(testkit.Must(testkit.Get(t.Context(), nil, "http://"+address+":19053/metrics"))), "promtool", "check", "metrics")
+	}
 }
 
 // Debian's Prometheus cannot discover pods, so this uses the one from hack/install-tools.
 func TestScrapeConfiguration(t *testing.T) {
-	install(t)
+	installHub(t, "with-hub")
 	token := filepath.Join(t.TempDir(), "token")
 	testkit.Equal(t, "error", nil, os.WriteFile(token, []byte(scrapeToken(t)), 0o600))
 	ns := newNamespace(t, "scraped")
 	ns.apply(deployment("web", "node1"))
 	ns.await("deploy/web")
 	ns.lookUp("deploy/web", glibc, 5, "gone.example.com")
-	fromOutside := strings.NewReplacer("/etc/prometheus/dnsprobe/token", token, "role: pod", "role: pod\n        kubeconfig_file: "+os.Getenv("KUBECONFIG"), "30s", "1s")
+	fromOutside := strings.NewReplacer("/etc/prometheus/dnsprobe/token", token, "role: pod", "role: pod\n        kubeconfig_file: "+os.Getenv("KUBECONFIG"), "30s", "1s\n    scrape_timeout: 1s")
 	runPrometheus(t, os.Getenv("DNSPROBE_TOOLS")+"/bin/prometheus", fromOutside.Replace(string(testkit.Must(os.ReadFile("deploy/prometheus/scrape.yaml")))))
 	testkit.Eventually(t, time.Minute, func() error {
 		if agents, err := promQL(t, `dnsprobe_build_info and on (instance) up == 1 and on () dnsprobe_hotspot_nxdomain_total{name="gone.example.com"}`); len(agents) != len(nodes) {
@@ -168,5 +170,6 @@ func TestScrapeConfiguration(t *testing.T) {
 		}
 		return nil
 	})
-	testkit.Equal(t, "targets", len(nodes), len(testkit.Must(promQL(t, "up"))))
+	testkit.Eventually(t, time.Minute, func() error { _, err := promQL(t, "dnsprobe_hub_verdict"); return err })
+	testkit.Equal(t, "targets", len(nodes)+1, len(testkit.Must(promQL(t, "up"))))
 }

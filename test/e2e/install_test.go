@@ -41,6 +41,7 @@ func TestHelm(t *testing.T) {
 	home.await("daemonset/dnsprobe")
 	ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
 	ns.awaitCounts(map[string]counts{"Deployment/web": {8, 80, 64, 80}})
+	home.await("statefulset/dnsprobe-hub")
 	_, said, _ := try("", binary, "report", "-A")
 	contains(t, said, "Using the agents in namespace observability")
 	ns.workload("deploy/web", 8, "--agent-namespace", home.name)
@@ -48,7 +49,7 @@ func TestHelm(t *testing.T) {
 	helm("upgrade", "dnsprobe", "deploy/helm", "--wait", "--set", "listenPort=19054,metricNames=domain,dashboards.enabled=true")
 	home.await("daemonset/dnsprobe")
 	ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
-	ns.workload("deploy/web", 8)
+	ns.workload("deploy/web", 16) // the hub has kept the first
 	samples := scrape(t, nodes["node1"]+":19054")
 	testkit.Equal(t, "the hotspot, by its domain", 80, samples.Sum("dnsprobe_hotspot_nxdomain_total", "name", "example.com"))
 	contains(t, home.kubectl("get", "configmaps", "-l", "grafana_dashboard=1", "-o", "jsonpath={.items[0].data}"), "dnsprobe-cluster.json")
@@ -80,8 +81,8 @@ func TestHelm(t *testing.T) {
 
 	helm("uninstall", "dnsprobe", "--wait", "--cascade=foreground")
 	kubectl(t, "wait", "--for=delete", apiService, "--timeout=60s")
-	testkit.Equal(t, "what is left", "", kubectl(t, "get", "daemonsets,pods,clusterroles,clusterrolebindings,roles,rolebindings,configmaps,apiservices",
-		"-A", "-l", "app.kubernetes.io/name in (dnsprobe, dnsprobe-gateway)", "-o", "name"))
+	testkit.Equal(t, "what is left", "", kubectl(t, "get", "daemonsets,statefulsets,secrets,pods,clusterroles,clusterrolebindings,roles,rolebindings,configmaps,apiservices",
+		"-A", "-l", "app.kubernetes.io/name in (dnsprobe, dnsprobe-gateway, dnsprobe-hub)", "-o", "name"))
 }
 
 // TestREADME follows the README's instructions, with a registry on the loopback of the test and of each node.

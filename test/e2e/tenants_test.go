@@ -36,6 +36,11 @@ func installGateway(t testing.TB) {
 	t.Helper()
 	kubectl(t, "delete", "daemonset", "-n", "dnsprobe", "dnsprobe", "--ignore-not-found", "--cascade=foreground")
 	kubectl(t, "apply", "-k", "deploy/tenants")
+	useGateway(t)
+}
+
+func useGateway(t testing.TB) {
+	t.Helper()
 	t.Cleanup(func() {
 		kubectl(t, "delete", "--ignore-not-found", "-f", "deploy/components/gateway/rbac.yaml", "-f", "deploy/components/gateway/gateway.yaml")
 		kubectl(t, "wait", "--for=delete", apiService, "--timeout=60s")
@@ -66,7 +71,7 @@ func (n namespace) developer() (flag string, received *testkit.Buffer) {
 			_, _ = received.Write(sent.Bytes())
 			// A snapshot is compressed, and could not be searched.
 			if event, err := wire.NewReader(&sent).Next(); err == nil {
-				_ = json.NewEncoder(received).Encode(event.Snapshot)
+				_ = json.NewEncoder(received).Encode([]any{event.Snapshot, event.History})
 			}
 		}()
 		proxy.ServeHTTP(recording{w, &sent}, r)
@@ -91,6 +96,17 @@ func (r recording) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func TestTenants(t *testing.T) {
 	installGateway(t)
+	tenantsSeeOnlyTheirOwn(t, "node1")
+}
+
+func TestTenantsOfAHub(t *testing.T) {
+	installHub(t, "../test/e2e/testdata/tenants-with-hub")
+	useGateway(t)
+	contains(t, tenantsSeeOnlyTheirOwn(t, wire.HubName), `"Pools"`)
+}
+
+// tenantsSeeOnlyTheirOwn tries the gateway's way to an agent, or to the hub. It returns all that the tenant was sent.
+func tenantsSeeOnlyTheirOwn(t *testing.T, agent string) string {
 	// Whatever is the neighbour's has this word in it.
 	const secret = "zebra"
 	hers, theirs := newNamespace(t, "team"), newNamespace(t, secret+"s")
@@ -163,7 +179,7 @@ func TestTenants(t *testing.T) {
 			"":                           `{"Version": 3, "Op": "summarize"}`,
 			"/namespaces/" + hers.name:   `{"Version": 3, "Op": "trace", "Target": {"Namespace": "(host)"}, "Tenant": {"Namespace": "(host)"}}`,
 		} {
-			_, said, _ := try(request, "kubectl", developer, "create", "--raw", wire.APIPath+path+"/agents/node1/proxy", "-f", "-")
+			_, said, _ := try(request, "kubectl", developer, "create", "--raw", wire.APIPath+path+"/agents/"+agent+"/proxy", "-f", "-")
 			contains(t, said, "Forbidden")
 		}
 	})
@@ -198,4 +214,5 @@ func TestTenants(t *testing.T) {
 		ns.bind("operator", "role", "dnsprobe-user", "-n", "dnsprobe")
 		contains(t, run(t, "", binary, "report", operator, "-A"), secret)
 	})
+	return received.String()
 }

@@ -45,6 +45,26 @@ limits:
   memory: 512Mi
 {{- end -}}
 
+{{- define "dnsprobe.hasHub" -}}
+{{- if ne (toString (.Values.hub).enabled) "false" }}true{{ end -}}
+{{- end -}}
+
+{{- define "dnsprobe.hubResources" -}}
+requests:
+  cpu: 100m
+  memory: 256Mi
+limits:
+  memory: 1Gi
+{{- end -}}
+
+{{- define "dnsprobe.hubSecurityContext" -}}
+runAsNonRoot: true
+fsGroup: 65532
+fsGroupChangePolicy: OnRootMismatch
+seccompProfile:
+  type: RuntimeDefault
+{{- end -}}
+
 {{/* Given the name of a default and some values, it writes those over that. */}}
 {{- define "dnsprobe.over" -}}
 {{- mergeOverwrite (include (first .) nil | fromYaml) (last . | default dict) | toYaml -}}

@@ -1,5 +1,6 @@
 {{- $secret := (.Values.web).configSecret }}
 {{- $probePort := (.Values.web).probePort | default 19054 | int }}
+{{- $hub := include "dnsprobe.hasHub" . }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -26,7 +27,8 @@ spec:
       # cluster domain and the node's suffixes.
       dnsPolicy: ClusterFirstWithHostNet
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 5
+      # An agent that has to stop waits up to 25 s for a hub that is restarting too.
+      terminationGracePeriodSeconds: {{ if $hub }}30{{ else }}5{{ end }}
       {{- with .Values.nodeSelector }}
       nodeSelector: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -66,6 +68,10 @@ spec:
             {{- if $secret }}
             - --web.config.file=/etc/dnsprobe/web/web-config.yaml
             - --probe-listen=127.0.0.1:{{ $probePort }}
+            {{- end }}
+            {{- if $hub }}
+            - --hub=$(POD_NAMESPACE)/dnsprobe-hub
+            - --hub-token-file=/etc/dnsprobe/hub/token
             {{- end }}
             {{- if (.Values.gateway).enabled }}
             - --tenants
@@ -125,6 +131,11 @@ spec:
               mountPath: /etc/dnsprobe/web
               readOnly: true
             {{- end }}
+            {{- if $hub }}
+            - name: hub-token
+              mountPath: /etc/dnsprobe/hub
+              readOnly: true
+            {{- end }}
       volumes:
         - name: socket
           emptyDir: {}
@@ -136,4 +147,11 @@ spec:
         - name: web
           secret:
             secretName: {{ quote $secret }}
+        {{- end }}
+        {{- if $hub }}
+        # This token names the node, and is good for the hub alone.
+        - name: hub-token
+          projected:
+            sources:
+              - serviceAccountToken: {audience: dnsprobe-hub, path: token}
         {{- end }}

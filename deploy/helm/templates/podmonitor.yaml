@@ -11,10 +11,13 @@ metadata:
     {{- end }}
 spec:
   selector:
-    matchLabels:
-      app.kubernetes.io/name: dnsprobe
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [dnsprobe, dnsprobe-hub]}
   podMetricsEndpoints:
     - port: metrics
+      # Alerts come from the hub, so that is scraped more often.
+      relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_name], regex: dnsprobe-hub, targetLabel: __scrape_interval__, replacement: 15s}
       interval: {{ .Values.podMonitor.interval }}
       {{- if not .Values.podMonitor.basicAuth }}
       authorization:

@@ -18,6 +18,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/transport/push"
 )
 
 // Config sets up an [Agent].
@@ -28,7 +29,9 @@ type Config struct {
 	// MaxQueries is as in [pipeline.Config].
 	MaxQueries int
 	// Watch is nil where there is no Kubernetes.
-	Watch     *pods.Watch
+	Watch *pods.Watch
+	// Pusher is nil where there is no hub.
+	Pusher    *push.Pusher
 	MaxSeries int
 	Names     metrics.Privacy
 	Private   metrics.PrivateNamespaces
@@ -62,6 +65,9 @@ func New(cfg Config) *Agent {
 	now := time.Now()
 	a := &Agent{cfg: cfg, start: now, store: store.New(cfg.Node, now), log: newLookupLog(&cfg)}
 	a.metrics = metrics.New(metrics.Config{MaxSeries: cfg.MaxSeries, Names: cfg.Names, Private: cfg.Private, State: a.state})
+	if cfg.Pusher != nil {
+		a.store.KeepJournal()
+	}
 	return a
 }
 
@@ -85,7 +91,18 @@ func (a *Agent) Capture(ctx context.Context, packets pipeline.Source) error {
 	a.tidy(time.Now())
 	a.ready.Store(true)
 	defer a.ready.Store(false)
-	return pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks(), MaxQueries: a.cfg.MaxQueries}).Run(ctx, packets, a.tidy)
+	p := pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks(), MaxQueries: a.cfg.MaxQueries})
+	err := p.Run(ctx, packets, a.tidy)
+	p.Flush() // for the last delta
+	p.Count(packets.Stats(), time.Now())
+	return err
+}
+
+// Delta returns what has been counted since the last one, for the hub.
+func (a *Agent) Delta() *snapshot.Delta {
+	d := a.store.Delta(time.Now(), a.cfg.Directory.Running())
+	d.Strict, d.WatchDown = a.cfg.Directory.Strict(), a.watchDown()
+	return d
 }
 
 // Replay analyses capture files. The agent is ready when it has, and keeps their results for good.
@@ -117,6 +134,9 @@ func (a *Agent) state() metrics.State {
 	state.Diagnosis = diagnose.Diagnose(set, nil, forecast.DefaultMinObservation)
 	if a.cfg.Watch != nil {
 		state.Watching = new(a.cfg.Watch.Up())
+	}
+	if a.cfg.Pusher != nil {
+		state.Pushing = new(a.cfg.Pusher.Up())
 	}
 	return state
 }

@@ -35,7 +35,7 @@ func newAgent() *Agent {
 
 func (a *Agent) get(t *testing.T, path string) *httptest.ResponseRecorder {
 	response := httptest.NewRecorder()
-	a.handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
+	a.Exporter().Handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
 	return response
 }
 
@@ -58,7 +58,7 @@ func (a *Agent) lookUp(client *workload.Client, name string, times int) {
 func (a *Agent) dial(t *testing.T, request wire.Request) *wire.Reader {
 	client, server := net.Pipe()
 	t.Cleanup(func() { _ = client.Close() })
-	go a.serveConn(t.Context(), server)
+	go wire.ServeConn(t.Context(), server, a.answer)
 	if request.Version == 0 {
 		request.Version = wire.Version
 	}
@@ -239,7 +239,7 @@ func FuzzSocket(f *testing.F) {
 		a.lookUp(kit.Client("web"), "a.test", 1)
 		client, server := net.Pipe()
 		done := make(chan struct{})
-		go func() { a.serveConn(context.WithoutCancel(t.Context()), server); close(done) }()
+		go func() { wire.ServeConn(context.WithoutCancel(t.Context()), server, a.answer); close(done) }()
 		go func() { _, _ = io.WriteString(client, string(request)+"\n") }()
 
 		var first wire.Event

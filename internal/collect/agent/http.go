@@ -1,135 +1,21 @@
 package agent
 
 import (
-	"context"
-	"errors"
-	"log/slog"
-	"net"
-	"net/http"
-	"os"
 	"runtime"
-	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/prometheus/exporter-toolkit/web"
-	"sigs.k8s.io/yaml"
+
+	"github.com/dnsprobe/dnsprobe/internal/collect/exporter"
 )
 
-// handler serves /metrics, /healthz and /readyz. It serves no lookups.
-func (a *Agent) handler() http.Handler {
-	build := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "dnsprobe_build_info", Help: "1, with the agent's version in its labels.",
-		ConstLabels: prometheus.Labels{"version": a.cfg.Version, "commit": a.cfg.Commit, "goversion": runtime.Version()},
-	})
-	build.Set(1)
-	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
-	// Each has a limit of its own, so that no pod can keep Prometheus out.
-	serve := func(series prometheus.Collector) http.Handler {
-		registry := prometheus.NewRegistry()
-		prometheus.WrapRegistererWith(prometheus.Labels{"node": a.cfg.Node}, registry).MustRegister(series, build, process)
-		return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelError), MaxRequestsInFlight: 4})
-	}
-	authenticated, anonymous := serve(a.metrics), serve(a.metrics.Anonymous())
-
-	mux := a.probes()
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		if a.authenticates(r) {
-			authenticated.ServeHTTP(w, r)
-		} else {
-			anonymous.ServeHTTP(w, r)
-		}
-	})
-	return mux
-}
-
-// authenticates reports whether a request has the token, a certificate that was verified, or a password that the toolkit has checked.
-// One with wrong credentials is anonymous, so that a token out of date costs the names, and no alert.
-func (a *Agent) authenticates(r *http.Request) bool {
-	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok && a.cfg.Token != nil && a.cfg.Token.Is(token) {
-		return true
-	}
-	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		return true
-	}
-	user, _, ok := r.BasicAuth()
-	if !ok || a.cfg.WebConfig == "" {
-		return false
-	}
-	// The toolkit lets any password through if the file has no users, and reads it for each request too.
-	var config struct {
-		Users map[string]string `json:"basic_auth_users"`
-	}
-	text, err := os.ReadFile(a.cfg.WebConfig)
-	return err == nil && yaml.Unmarshal(text, &config) == nil && config.Users[user] != ""
-}
-
-func (a *Agent) probes() *http.ServeMux {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !a.ready.Load() {
-			http.Error(w, "capture is not running", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = w.Write([]byte("ok\n"))
-	})
-	return mux
-}
-
-// ServeMetrics serves the HTTP routes until ctx ends.
-func (a *Agent) ServeMetrics(ctx context.Context, listener net.Listener) error {
-	return a.serveHTTP(ctx, listener, a.handler(), a.cfg.WebConfig)
-}
-
-// ServeProbes serves only /healthz and /readyz, since kubelet has neither a password nor a certificate.
-func (a *Agent) ServeProbes(ctx context.Context, listener net.Listener) error {
-	return a.serveHTTP(ctx, listener, a.probes(), "")
-}
-
-func (a *Agent) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, webConfig string) error {
-	server := &http.Server{
-		Handler:     handler,
-		ReadTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-		MaxHeaderBytes: 16 << 10, ConnState: new(connections).track,
-		ErrorLog: slog.NewLogLogger(a.cfg.Log.Handler(), slog.LevelDebug),
-	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	serve := server.Serve
-	if webConfig != "" {
-		serve = func(l net.Listener) error {
-			return web.Serve(l, server, &web.FlagConfig{WebConfigFile: &webConfig}, a.cfg.Log)
-		}
-	}
-	if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
-}
-
-const maxConnections = 256
-
-// connections closes the oldest to make room. If it refused the newest, any pod
-// could fail the liveness probe just by holding connections open.
-type connections struct {
-	mu   sync.Mutex
-	open []net.Conn
-}
-
-func (c *connections) track(conn net.Conn, state http.ConnState) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch state {
-	case http.StateClosed:
-		c.open = slices.DeleteFunc(c.open, func(o net.Conn) bool { return o == conn })
-	case http.StateNew:
-		if c.open = append(c.open, conn); len(c.open) > maxConnections {
-			_ = c.open[0].Close()
-			c.open = slices.Delete(c.open, 0, 1)
-		}
+// Exporter returns what serves the agent's metrics.
+func (a *Agent) Exporter() *exporter.Server {
+	return &exporter.Server{
+		Authenticated: a.metrics, Anonymous: a.metrics.Anonymous(), Labels: prometheus.Labels{"node": a.cfg.Node},
+		Build: prometheus.GaugeOpts{
+			Name: "dnsprobe_build_info", Help: "1, with the agent's version in its labels.",
+			ConstLabels: prometheus.Labels{"version": a.cfg.Version, "commit": a.cfg.Commit, "goversion": runtime.Version()},
+		},
+		Ready: a.ready.Load, Token: a.cfg.Token, WebConfig: a.cfg.WebConfig, Log: a.cfg.Log,
 	}
 }

@@ -21,16 +21,18 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/dnsprobe/dnsprobe/internal/collect/exporter"
 	"github.com/dnsprobe/dnsprobe/internal/collect/metrics"
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/scrapetoken"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/transport/push"
 )
 
 // everySeries returns a page of metrics from an agent that has all kinds of series.
 func everySeries(t *testing.T) string {
 	a := newAgent()
-	a.cfg.Watch = &pods.Watch{}
+	a.cfg.Watch, a.cfg.Pusher = &pods.Watch{}, &push.Pusher{}
 	a.lookUp(kit.Client("web"), `a\"b\010.test`, 8)
 	return a.get(t, "/metrics").Body.String()
 }
@@ -47,7 +49,7 @@ func TestTheReferenceListsWhatIsExported(t *testing.T) {
 			exported = append(exported, fmt.Sprint(name, " ", strings.ToLower(family.GetType().String()), slices.Sorted(maps.Keys(labels)), family.GetHelp()))
 		}
 	}
-	reference := string(kit.Must(os.ReadFile("../../../docs/metrics.md")))
+	reference, _, _ := strings.Cut(string(kit.Must(os.ReadFile("../../../docs/metrics.md"))), "## The hub")
 	for _, row := range regexp.MustCompile("(?m)^\\| `(dnsprobe_\\w+)` \\| (\\w+) \\|(.*)\\| (.*) \\|$").FindAllStringSubmatch(reference, -1) {
 		labels := regexp.MustCompile(`\w+`).FindAllString("node "+strings.ReplaceAll(row[3], "*W*", "workload_namespace workload_kind workload"), -1)
 		slices.Sort(labels)
@@ -69,9 +71,9 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 
 func TestIdleConnectionsDoNotKeepAProbeOut(t *testing.T) {
 	listener := kit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	go func() { _ = newAgent().ServeMetrics(t.Context(), listener) }()
+	go func() { _ = newAgent().Exporter().ServeMetrics(t.Context(), listener) }()
 	var idle []net.Conn
-	for range maxConnections + 1 {
+	for range exporter.MaxConnections + 1 {
 		conn := kit.Must(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))
 		defer conn.Close()
 		fmt.Fprint(conn, "GET /healthz HTTP/1.1\r\nHost: node\r\n\r\n")
@@ -110,7 +112,7 @@ func TestOnlyAScrapeThatAuthenticatesGetsNames(t *testing.T) {
 		a.lookUp(kit.Client("web"), "customer.test", 8)
 		request, response := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil), httptest.NewRecorder()
 		request.Header.Set("Authorization", c.authorization)
-		a.handler().ServeHTTP(response, request)
+		a.Exporter().Handler().ServeHTTP(response, request)
 		kit.Equal(t, name+": has the name", c.named, strings.Contains(response.Body.String(), "customer"))
 		kit.Equal(t, name+": NXDOMAINs", 8, kit.Must(kit.Parse(response.Body)).Sum("dnsprobe_hotspot_nxdomain_total", "workload", "web"))
 	}

@@ -99,7 +99,7 @@ func (ts *traces) publish(r snapshot.Lookup) {
 	}
 }
 
-func (a *Agent) trace(ctx context.Context, request *wire.Request, send sender) error {
+func (a *Agent) trace(ctx context.Context, request *wire.Request, send wire.Sender) error {
 	isTarget, err := kube.Matcher(request.Target)
 	if err != nil {
 		return err

@@ -20,9 +20,9 @@ type State struct {
 	Diagnosis diagnose.Diagnosis
 	// Unlogged counts the lookups that should have been logged, and were not.
 	Unlogged uint64
-	// Watching is nil where there is no Kubernetes.
-	Watching *bool
-	Traces   int
+	// Watching is nil where there is no Kubernetes, and Pushing where there is no hub.
+	Watching, Pushing *bool
+	Traces            int
 }
 
 // A scrape turns values into metrics.
@@ -183,11 +183,13 @@ func (r *counts) collectHealth(s scrape, state *State) {
 	s.counter(unattributedLookups, unattributed)
 	s.counter(unloggedLookups, state.Unlogged)
 	s.gauge(traces, float64(state.Traces))
-	if state.Watching != nil {
-		up := 0.0
-		if *state.Watching {
-			up = 1
+	for desc, up := range map[*prometheus.Desc]*bool{podWatchUp: state.Watching, pushUp: state.Pushing} {
+		switch {
+		case up == nil:
+		case *up:
+			s.gauge(desc, 1)
+		default:
+			s.gauge(desc, 0)
 		}
-		s.gauge(podWatchUp, up)
 	}
 }

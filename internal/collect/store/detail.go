@@ -11,55 +11,17 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-const (
-	// namesPerKind and maxSamples bound a detail's samples.
-	namesPerKind = 6
-	maxSamples   = 512
-	maxPoints    = 240
-)
-
-// A sampler keeps a few lookups of each kind for each workload.
-type sampler struct {
-	samples []snapshot.Lookup
-	kinds   map[sampleKind][]int // positions in samples
-}
-
-type sampleKind struct {
-	workload           workload.Ref
-	outcome            analyze.Outcome
-	troubled, wasteful bool
-}
-
-// add takes a lookup if its name is new to its kind or, with latest, in place of the one that had it.
-func (s *sampler) add(l *analyze.Lookup, client *workload.Client, latest bool) {
-	kind := sampleKind{client.Workload, l.Outcome, snapshot.Troubled(l), l.Wasted > 0}
-	own := s.kinds[kind]
-	i := slices.IndexFunc(own, func(i int) bool { return s.samples[i].Lookup.Name == l.Name })
-	room := maxSamples
-	if !kind.troubled {
-		room /= 2
-	}
-	switch {
-	case l.Partial:
-	case i < 0 && len(own) < namesPerKind && len(s.samples) < room:
-		if s.kinds == nil {
-			s.kinds = map[sampleKind][]int{}
-		}
-		s.kinds[kind], s.samples = append(own, len(s.samples)), append(s.samples, snapshot.Lookup{Client: client, Lookup: l.Clone()})
-	case latest && len(own) > 0:
-		s.samples[own[max(0, i)]] = snapshot.Lookup{Client: client, Lookup: l.Clone()}
-	}
-}
+const maxPoints = 240
 
 // A recorder makes a file's detail as it is read. Its points widen as the file goes on.
 type recorder struct {
-	sampler
+	snapshot.Sampler
 	width  time.Duration
 	points map[int64]*snapshot.Point // by their start
 }
 
 func (r *recorder) add(l *analyze.Lookup, client *workload.Client) {
-	r.sampler.add(l, client, false)
+	r.Add(l, client, false)
 	p := r.point(l.Start)
 	if p.Outcomes[l.Outcome]++; l.Outcome != analyze.Unknown && !l.Partial {
 		p.Latencies.Observe(l.Duration)
@@ -93,7 +55,7 @@ func (s *Store) detail(r *frozen, q Question, now time.Time) *snapshot.Detail {
 		for _, start := range slices.Sorted(maps.Keys(s.recorder.points)) {
 			d.Points = append(d.Points, *s.recorder.points[start])
 		}
-		d.Samples = s.recorder.samples
+		d.Samples = s.recorder.Samples
 		return &d
 	}
 
@@ -109,11 +71,11 @@ func (s *Store) detail(r *frozen, q Question, now time.Time) *snapshot.Detail {
 		}
 		d.Points = append(d.Points, p)
 	}
-	var kept sampler
+	var kept snapshot.Sampler
 	lookups, _, _ := s.Replay(Replay{Match: q.has, Window: q.Window})
 	for l := range lookups {
-		kept.add(l.Lookup, l.Client, true)
+		kept.Add(l.Lookup, l.Client, true)
 	}
-	d.Samples = kept.samples
+	d.Samples = kept.Samples
 	return &d
 }

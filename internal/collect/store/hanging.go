@@ -38,12 +38,16 @@ func (r *frozen) addHanging(to *tally.Summary, q *Question) {
 	var newest time.Time
 	for _, l := range r.hanging {
 		newest = maxTime(newest, l.Start)
-		if client := pods.ClientOf(l); q.Window.Contains(l.Start) && q.has(client) {
-			to.Add(l, client)
-			to.Capture.Unanswered += uint64(len(l.FinalStep().Types()))
+		if q.Window.Contains(l.Start) && q.has(pods.ClientOf(l)) {
+			addHanging(to, l)
 		}
 	}
 	if q.Window.Until.IsZero() || q.Window.Until.After(newest) { // the omitted ones are newer still
 		to.Capture.EvictedLookups += uint64(r.hangingOmitted)
 	}
+}
+
+func addHanging(to *tally.Summary, l *analyze.Lookup) {
+	to.Add(l, pods.ClientOf(l))
+	to.Capture.Unanswered += uint64(len(l.FinalStep().Types()))
 }

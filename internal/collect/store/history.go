@@ -130,6 +130,17 @@ func (h *history) forget(before time.Time) {
 	}
 }
 
+// recalls returns from when no failed or slow lookup has had to make room.
+func (h *history) recalls() time.Time {
+	since := h.forgotten.Notable
+	for key, q := range h.queues {
+		if key.class == notable {
+			since = maxTime(since, q.forgotten)
+		}
+	}
+	return since
+}
+
 // A Replay asks for past lookups.
 type Replay struct {
 	Match  func(*workload.Client) bool

@@ -32,33 +32,17 @@ func markGone(entries ledger.Ledger, running []workload.Presence) ledger.Ledger 
 	for _, p := range running {
 		oldest[p.Workload] = timespan.InstantOf(p.Since)
 	}
-	return entries.Rekey(func(e *ledger.Entry) {
-		if e.Sender == nil || e.Sender.Pod == "" || len(running) == 0 {
-			return
-		}
-		if since, runs := oldest[e.Sender.Workload]; !runs || since.Sub(e.Sender.Started) > time.Second {
-			gone := *e.Sender
-			gone.Gone, e.Sender = true, &gone
-		}
+	return entries.MarkGone(func(s *ledger.Sender) bool {
+		since, runs := oldest[s.Workload]
+		return len(running) > 0 && (!runs || since.Sub(s.Started) > time.Second)
 	})
 }
 
-// conceal takes the names of other workloads out of a ledger. Those that have had trouble get a number, and the rest are counted together.
+// conceal takes the names of other workloads out of a ledger.
 func (q *Question) conceal(entries ledger.Ledger) ledger.Ledger {
 	if !q.Scope.IsAll() || q.Tenant.Confined() {
-		numbers := map[*ledger.Sender]int{}
-		for _, e := range entries {
-			if e.Symptom != ledger.None && numbers[e.Sender] == 0 {
-				numbers[e.Sender] = len(numbers) + 1
-			}
-		}
-		entries = entries.Rekey(func(e *ledger.Entry) {
-			if e.Zone != "" {
-				e.Zone = snapshot.Hash(e.Zone)
-			}
-			if s := e.Sender; e.Leg == ledger.ClientLeg && s != nil && (!q.Scope.Has(s.Workload) || !q.Tenant.Sees(s.Workload, s.Started.Time())) {
-				e.Sender = &ledger.Sender{Neighbour: 1 + numbers[s]}
-			}
+		entries = snapshot.Conceal(entries, func(s *ledger.Sender) bool {
+			return q.Scope.Has(s.Workload) && q.Tenant.Sees(s.Workload, s.Started.Time())
 		})
 	}
 	return entries.WithoutQuietPods(timespan.Forever)

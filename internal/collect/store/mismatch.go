@@ -51,7 +51,7 @@ func (ds *mismatches) add(r *analyze.Response, hash uint64) {
 	d, at := &ds.watched[slot], timespan.InstantOf(r.At)
 	claim := snapshot.Claim{Denied: r.Result == analyze.NXDomain}
 	if d.Name != r.Name || d.Upstream != upstream {
-		if claim.Denied && !upstream || differs(d) && at.Sub(saidOf(d).Last) < snapshot.RecentPeriod {
+		if claim.Denied && !upstream || differs(d) && at.Sub(d.Said().Last) < snapshot.RecentPeriod {
 			return // most denials are steps of a search
 		}
 		ds.settle(d)
@@ -93,20 +93,13 @@ func differs(d *snapshot.AnswerMismatch) bool {
 	})
 }
 
-func saidOf(d *snapshot.AnswerMismatch) (said timespan.Span) {
-	for _, o := range d.Opinions {
-		said = said.Union(o.Said)
-	}
-	return said
-}
-
 // settle keeps a mismatch that is about to end, if it has outlasted every cache.
 func (ds *mismatches) settle(d *snapshot.AnswerMismatch) {
 	if !differs(d) {
 		return
 	}
 	began := slices.MaxFunc(d.Opinions, func(a, b snapshot.Opinion) int { return int(a.Said.First - b.Said.First) }).Said.First
-	if saidOf(d).Last.Sub(began) > 2*d.TTL {
+	if d.Said().Last.Sub(began) > 2*d.TTL {
 		ended := *d
 		ended.Opinions, ended.Settled = slices.Clone(d.Opinions), true
 		ds.settled = append(ds.settled[max(0, len(ds.settled)+1-maxMismatches):], ended)
@@ -128,7 +121,7 @@ func (ds *mismatches) all() []snapshot.AnswerMismatch {
 // publishMismatches returns the mismatches in a question's window that were heard most.
 func publishMismatches(all []snapshot.AnswerMismatch, q Question) []snapshot.AnswerMismatch {
 	all = slices.DeleteFunc(all, func(d snapshot.AnswerMismatch) bool {
-		said := saidOf(&d)
+		said := d.Said()
 		return !q.Window.Overlaps(said.First.Time(), said.Last.Time())
 	})
 	heard := func(d *snapshot.AnswerMismatch) int {

@@ -44,6 +44,8 @@ type Store struct {
 	tallies     series[tallies]
 	book        *ledger.Book
 	history     *history
+	// journal is set if there is a hub.
+	journal *journal
 	// recorder is set if a recording's detail is wanted.
 	recorder   *recorder
 	mismatches mismatches
@@ -79,6 +81,9 @@ func NewRecorded(node string) *Store {
 
 // write calls count with each summary that holds a time. The caller holds s.mu.
 func (s *Store) write(at time.Time, count func(*tally.Summary)) {
+	if s.journal != nil {
+		count(s.journal.at(at).tallies)
+	}
 	if s.live {
 		b := s.tallies.at(at)
 		if count(b.tallies.open); !b.sealed {
@@ -86,6 +91,13 @@ func (s *Store) write(at time.Time, count func(*tally.Summary)) {
 		}
 	}
 	count(s.ownTotal())
+}
+
+// enter calls add with each book that holds a time. The caller holds s.mu.
+func (s *Store) enter(at time.Time, add func(*ledger.Book)) {
+	if add(s.book); s.journal != nil {
+		add(s.journal.at(at).book)
+	}
 }
 
 func (s *Store) ownTotal() *tally.Summary {
@@ -128,6 +140,9 @@ func (s *Store) remember(l *analyze.Lookup, client *workload.Client) (number uin
 	if len(s.hanging) > 0 {
 		delete(s.hanging, keyOfLookup(l))
 	}
+	if s.journal != nil {
+		s.journal.addLookup(l, client)
+	}
 	return s.history.add(l, client)
 }
 
@@ -146,21 +161,21 @@ func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.write(q.Sent, func(t *tally.Summary) { t.AddForwarded(q, server) })
-	s.book.AddForwarded(q, s.domain)
+	s.enter(q.Sent, func(b *ledger.Book) { b.AddForwarded(q, s.domain) })
 }
 
 // AddServed notes a query that came to a server on the node.
 func (s *Store) AddServed(q *analyze.ServedQuery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.book.AddServed(q, s.domain)
+	s.enter(q.Arrived, func(b *ledger.Book) { b.AddServed(q, s.domain) })
 }
 
 // AddFailedConnection notes one of a client or, if that is nil, of a server that forwards.
 func (s *Store) AddFailedConnection(c *analyze.FailedConnection, client *workload.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.book.AddFailedConnection(c, client)
+	s.enter(c.Sent, func(b *ledger.Book) { b.AddFailedConnection(c, client) })
 }
 
 // AddResponse compares a response with those of other servers.
@@ -227,5 +242,7 @@ func (s *Store) Tidy(now time.Time) {
 		}
 	}
 	s.book.Tidy(timespan.Of(now.Add(-snapshot.Retention), now.Add(time.Minute))) // the clock may have been set back
-	s.history.forget(now.Add(-snapshot.Retention))
+	if s.history.forget(now.Add(-snapshot.Retention)); s.journal != nil {
+		s.journal.tidy(now)
+	}
 }

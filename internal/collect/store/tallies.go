@@ -43,10 +43,18 @@ func mergeTallies(names int, parts ...tallies) tallies {
 	return tallies{open: merged}
 }
 
-func (t tallies) pack() tallies {
+func (t tallies) pack() tallies { return tallies{packed: pack(t.open), packedCapture: t.open.Capture} }
+
+func pack(value any) []byte {
 	var plain bytes.Buffer
-	must(gob.NewEncoder(&plain).Encode(t.open))
-	return tallies{packed: bytes.Clone(s2.Encode(nil, plain.Bytes())), packedCapture: t.open.Capture}
+	must(gob.NewEncoder(&plain).Encode(value))
+	return bytes.Clone(s2.Encode(nil, plain.Bytes()))
+}
+
+func unpackInto(pointer any, packed []byte) {
+	plain, err := s2.Decode(nil, packed)
+	must(err)
+	must(gob.NewDecoder(bytes.NewReader(plain)).Decode(pointer))
 }
 
 // read returns a summary that can be merged or cloned, but has no indexes and must not be changed.
@@ -55,9 +63,7 @@ func (t tallies) read() *tally.Summary {
 		return t.open
 	}
 	var s tally.Summary
-	plain, err := s2.Decode(nil, t.packed)
-	must(err)
-	must(gob.NewDecoder(bytes.NewReader(plain)).Decode(&s))
+	unpackInto(&s, t.packed)
 	return &s
 }
 

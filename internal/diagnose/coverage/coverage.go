@@ -2,6 +2,7 @@
 package coverage
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -17,13 +18,22 @@ type Coverage struct {
 	snapshot.Watch
 	// Holes are the reasons why some of its lookups may be missing.
 	Holes []string
+	// Interrupted describes the gap at whose end Observed begins, if there is one.
+	Interrupted string
 }
 
 // Of returns that of a workload.
 func Of(s *snapshot.Set, ref workload.Ref) Coverage {
 	c := ownCoverage(s, ref)
-	if s.Incomplete() {
+	switch {
+	case s.Hub == nil && s.Incomplete():
 		c.Holes = append(c.Holes, "some nodes did not answer")
+	case len(c.Gaps) > 0:
+		// Of a period that nobody chose, the part since the last gap can stand alone.
+		latest := slices.MaxFunc(c.Gaps, func(a, b int) int { return cmp.Compare(s.Hub.Gaps[a].Last, s.Hub.Gaps[b].Last) })
+		if c.Interrupted = describe(s, &s.Hub.Gaps[latest]); s.Hub.Chosen || c.Observed <= 0 {
+			c.Holes = append(c.Holes, "it had pods where "+c.Interrupted)
+		}
 	}
 	c.Holes = append(c.Holes, Shared(s)...)
 	return c
@@ -35,13 +45,14 @@ func ownCoverage(s *snapshot.Set, ref workload.Ref) Coverage {
 	if tallies == nil {
 		tallies = &tally.Workload{}
 	}
-	c := Coverage{w, ViewLimits(tallies)}
+	c := Coverage{Watch: w, Holes: ViewLimits(tallies)}
 	hole := func(there bool, format string, args ...any) {
 		if there {
 			c.Holes = append(c.Holes, fmt.Sprintf(format, args...))
 		}
 	}
 	hole(w.Mesh && !tallies.Mesh, meshHole)
+	hole(len(tallies.Names) == 0 && tallies.Lookups > 0, "the hub keeps no names by node")
 	hole(tallies.Evicted > 0, "%s had to be evicted", phrase.Count(tallies.Evicted, "name"))
 	outside := s.Outside.Workload(ref)
 	hole(tallies.Evicted == 0 && outside != nil && outside.Evicted > 0, "outside this period, names that need the search list had to be evicted")

@@ -3,6 +3,7 @@ package coverage
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
@@ -22,6 +23,9 @@ func Holes(s *snapshot.Set) (holes []string) {
 	}
 	if s.Uncaptured > 0 {
 		holes = append(holes, fmt.Sprintf("pods run on %d nodes, and the captures are of %d", len(s.Nodes)+s.Uncaptured, len(s.Nodes)))
+	}
+	if s.Hub != nil && s.Hub.Chosen {
+		holes = append(holes, Gaps(s)...)
 	}
 	holes = append(holes, Shared(s)...)
 	seen := map[string]bool{}
@@ -64,6 +68,11 @@ func Shared(s *snapshot.Set) (holes []string) {
 	if stopped != nil {
 		holes = append(holes, "the history of "+phrase.List(stopped)+" ends at "+stops.Local().Format(time.DateTime))
 	}
+	if s.Hub != nil {
+		if i := slices.IndexFunc(s.Hub.Gaps, func(g snapshot.Gap) bool { return g.Cause == snapshot.Damaged }); i >= 0 {
+			holes = append(holes, describe(s, &s.Hub.Gaps[i]))
+		}
+	}
 	if n := s.Total.Orphans; n > 0 {
 		holes = append(holes, fmt.Sprintf("%s went to %s, since it is not known which pod had the address then", phrase.Count(n, "lookup"), workload.Unknown))
 	}
@@ -72,6 +81,9 @@ func Shared(s *snapshot.Set) (holes []string) {
 
 // Forgotten says which nodes have nothing on the beginning of the period that was asked for, or returns "".
 func Forgotten(s *snapshot.Set) string {
+	if s.Hub != nil && !s.Hub.Remembers.IsZero() {
+		return "the hub's history begins only at " + s.Hub.Remembers.Local().Format(time.DateTime)
+	}
 	return beginLate(s, func(n *snapshot.Node) time.Time { return n.Remembers })
 }
 
@@ -97,8 +109,11 @@ func BlindSpots(s *snapshot.Set) []string {
 	// A rollout of the agents takes about this long to pass a few nodes.
 	const together = time.Minute
 	spots := Holes(s)
+	if s.Hub != nil && !s.Hub.Chosen {
+		spots = append(spots, Gaps(s)...)
+	}
 	late := beginLate(s, func(n *snapshot.Node) (begins time.Time) {
-		if n.Live && n.Remembers.IsZero() && n.Start.Sub(s.Total.Start) > together {
+		if n.Live && s.Hub == nil && n.Remembers.IsZero() && n.Start.Sub(s.Total.Start) > together {
 			return n.Start
 		}
 		return begins

@@ -68,6 +68,8 @@ type Finding struct {
 	Unproven  bool `json:"-"`
 	// MayBeDNS is set if it is put down to the workload only because what would show more is not known.
 	MayBeDNS bool `json:"-"`
+	// Nameless is set if Subject, Summary and Next are known to hold no DNS name.
+	Nameless bool `json:"-"`
 	// OfWorkloads is set if each workload that suffers lists it as its own.
 	OfWorkloads bool `json:"-"`
 }

@@ -66,7 +66,11 @@ func Ndots(set *snapshot.Set, w *tally.Workload, minObservation time.Duration) *
 	f := &Forecast{Caveats: seen.Holes, Observed: seen.Observed, Brief: seen.Observed < briefObservation, presentOnly: set.PresentOnly}
 	if f.Observed < minObservation {
 		f.Wanted = minObservation
-		f.Caveats = slices.Insert(f.Caveats, 0, fmt.Sprintf("it was watched for only %s, and --min-observation is %s", phrase.Duration(f.Observed), phrase.Span(f.Wanted)))
+		observed := phrase.Duration(f.Observed)
+		if seen.Interrupted != "" {
+			observed += " without a break (" + seen.Interrupted + ")"
+		}
+		f.Caveats = slices.Insert(f.Caveats, 0, fmt.Sprintf("it was watched for only %s, and --min-observation is %s", observed, phrase.Span(f.Wanted)))
 	}
 
 	var suffixed, stopped []string

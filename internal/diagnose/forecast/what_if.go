@@ -126,7 +126,7 @@ func hasNodeCache(set *snapshot.Set) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(set.Nodes, func(node *snapshot.Node) bool {
+	return slices.ContainsFunc(set.Places(), func(node *snapshot.Node) bool {
 		// One that binds the Service's own address is asked there untranslated. What it sends on is translated before it can be seen.
 		direct := map[netip.Addr]bool{}
 		for _, e := range node.Ledger {

@@ -43,6 +43,8 @@ type leg struct {
 type node struct {
 	*snapshot.Node
 	name string
+	// end is the present for its faults: the end of its period or, where all nodes have one clock, of the set's.
+	end time.Time
 	// hides holds the addresses for which even good queries are not seen to go on: BPF redirects them, or they end on the node.
 	hides map[netip.Addr]bool
 	// standsIn is set for one that stands for the other nodes, whose queries a server's node has seen.
@@ -56,9 +58,13 @@ func newAccount(set *snapshot.Set, c *cluster.Cluster) *Account {
 		relaysInside: map[relay][]timespan.Span{}, values: map[any]locate.Value{},
 	}
 	var nodes []*node
-	for _, n := range set.Nodes {
-		if n.Live || n.TwoWay || n.Capture.Responses+n.Capture.Rejected > 0 || showsRetries(n.Ledger) {
-			nodes = append(nodes, &node{Node: n, name: a.nameOf(n), hides: hiddenRoutes(n.Ledger)})
+	for _, n := range set.Places() {
+		if n.Ledger == nil || !n.Live && !n.TwoWay && n.Capture.Responses+n.Capture.Rejected == 0 && !showsRetries(n.Ledger) {
+			continue
+		}
+		own := &node{Node: n, name: a.nameOf(n), end: n.End, hides: hiddenRoutes(n.Ledger)}
+		if nodes = append(nodes, own); set.Hub != nil {
+			own.end = set.Total.End
 		}
 	}
 	slices.SortStableFunc(nodes, func(x, y *node) int { return cmp.Compare(x.name, y.name) })
@@ -180,7 +186,7 @@ func (a *Account) addUnseenClients() {
 			continue
 		}
 		if others[r.node] == nil {
-			others[r.node] = &node{Node: r.node.Node, name: "other nodes", standsIn: true}
+			others[r.node] = &node{Node: r.node.Node, name: "other nodes", end: r.node.end, standsIn: true}
 		}
 		key := *r.Key
 		key.Leg, key.Sender, key.Clues = ledger.ClientLeg, &ledger.Sender{Neighbour: 1}, ledger.Passed
@@ -234,8 +240,8 @@ func (a *Account) asksClusterDNS(r row) bool {
 // end returns when the first of some rows' nodes ceased to be watched, on its own clock.
 func (rs rows) end() (end time.Time) {
 	for i, r := range rs {
-		if i == 0 || r.node.End.Before(end) {
-			end = r.node.End
+		if i == 0 || r.node.end.Before(end) {
+			end = r.node.end
 		}
 	}
 	return end

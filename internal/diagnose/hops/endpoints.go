@@ -2,6 +2,7 @@ package hops
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -84,6 +85,7 @@ func (a *Account) unreadyServices(found []finding.Finding) (findings []finding.F
 		for _, r := range a.senders.where(row.named, among(ranked(used, row.asked), row.asked)) {
 			l.Affected = append(l.Affected, r.Sender.Workload)
 		}
+		l.Nameless = true
 		a.explainCrashes(l, replicas)
 		findings = append(findings, l.AsOf(a.set.Total.End))
 	}
@@ -124,7 +126,8 @@ func rolloutLoss(f *fault) *label {
 
 // hasLeft reports whether a replica's last answer came as a fault began, and others have had its queries since.
 func (f *fault) hasLeft(service, replica netip.Addr) bool {
-	const enough = 4
+	// chance is that of four queries that all miss one replica of two.
+	const chance = 1.0 / 16
 	own, others := f.leg.good.where(among([]netip.Addr{service}, row.asked)).split(among([]netip.Addr{replica}, row.server))
 	last := own.span().Last
 	if own == nil || last > f.Span.Last || f.Span.First.Sub(last) > time.Minute || f.cluster.IsEndpoint(service, replica) {
@@ -133,5 +136,6 @@ func (f *fault) hasLeft(service, replica netip.Addr) bool {
 	// The objects say at once that it has left. Without them, that takes time to show.
 	_, known := f.cluster.ReadyEndpoints(f.cluster.ServiceAt(service))
 	quiet := f.rows.end().Sub(f.Span.Last.Time())
-	return others.in(since(f.Span.Last)) >= enough && (quiet > handover || known && quiet > slack || !f.rows[0].node.Live && quiet > slack)
+	missed := math.Pow(1-1/float64(len(ranked(others.during(since(f.Span.Last)), row.server))+1), others.in(since(f.Span.Last)))
+	return missed <= chance && (quiet > handover || known && quiet > slack || !f.rows[0].node.Live && quiet > slack)
 }

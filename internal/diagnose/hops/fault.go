@@ -128,14 +128,18 @@ func (f *fault) lookups() float64 {
 	switch {
 	case f.Span.Duration() < blip && f.After.Trials > f.After.Bad:
 		steps = f.clients.good.in(around)
-	case f.Slice.By(dimZone):
-		return f.zones.where(among(ranked(f.rows, row.zone), row.zone)).in(around) + float64(f.victims.count())
+	case f.Slice.By(dimZone) && f.rows.mostly(row.outside):
+		own := f.zones.where(among(ranked(f.rows, row.zone), row.zone))
+		if f.leg == f.clients && f.Slice.By(dimNode) {
+			own = own.where(among(f.nodes(), row.nodeName))
+		}
+		return own.in(around) + float64(f.victims.count())
 	case f.external:
 		return f.clients.good.where(row.outside, among(ranked(f.victims, row.server), row.server)).in(around) + float64(f.victims.count())
 	}
 	var walked, lookups uint64
 	for _, ref := range ranked(f.victims, row.workload) {
-		if w := f.set.Total.Workload(ref); w != nil && !f.Slice.By(dimOutside) {
+		if w := f.set.Total.Workload(ref); w != nil && !f.Slice.By(dimOutside, dimZone) {
 			walked, lookups = walked+w.Waits.Inside.Steps+w.Waits.Outside.Steps, lookups+w.Lookups
 		}
 	}
@@ -163,6 +167,9 @@ func (f *fault) conclude() (out finding.Finding, matters bool) {
 	}
 
 	out.Subject, out.Where = cmp.Or(out.Subject, strings.Join(f.places, " ")), f.where()
+	out.Nameless = !slices.ContainsFunc(ranked(f.rows, row.zone), func(zone string) bool {
+		return zone != "" && strings.Contains(strings.Join([]string{out.Subject, out.Summary, cmp.Or(out.Next, out.Fix)}, " "), zone)
+	})
 	out.Seen, out.Weight, out.Lull = f.Span, f.rows.count(), max(out.Lull, f.rows.lull())
 	out.Recovered = out.Recovered || f.During.StandsOut(f.After) >= recovery && f.After.Excess(locate.Floor) < 1 || f.sendersAreGone()
 	out = out.AsOf(f.rows.end())
@@ -187,7 +194,7 @@ func (a *Account) gone(r row) bool {
 		return false
 	}
 	pod := a.cluster.Pod(r.Sender.Workload.Namespace, r.Sender.Pod)
-	return r.Sender.Gone && !a.set.Past || pod != nil && !pod.Finished.IsZero() && pod.Finished.Before(r.node.End)
+	return r.Sender.Gone && !a.set.Past || pod != nil && !pod.Finished.IsZero() && pod.Finished.Before(r.node.end)
 }
 
 // since returns the time from an instant on.

@@ -31,7 +31,7 @@ func (a *Account) loss(on *leg) map[netip.Addr]float64 {
 		}
 		samples[addr] = s
 	}
-	lastMinute := func(r row) timespan.Span { return since(timespan.InstantOf(r.node.End.Add(-time.Minute))) }
+	lastMinute := func(r row) timespan.Span { return since(timespan.InstantOf(r.node.end.Add(-time.Minute))) }
 	for _, r := range slices.Concat(on.good, on.bad) {
 		lost := r.lost() || refused(r)
 		if n := r.In(lastMinute(r)); n > 0 && !r.node.standsIn {

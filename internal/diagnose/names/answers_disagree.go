@@ -55,7 +55,7 @@ func answersDisagree(e *evidence, set *snapshot.Set) (findings []finding.Finding
 // joinMismatches merges what the nodes heard about each name, with the upstreams' first.
 func joinMismatches(set *snapshot.Set) []*snapshot.AnswerMismatch {
 	joined := map[string]*snapshot.AnswerMismatch{}
-	for _, node := range set.Nodes {
+	for _, node := range set.Places() {
 		for _, d := range node.Mismatches {
 			key := fmt.Sprint(!d.Upstream, d.Settled, d.Name)
 			all := cmp.Or(joined[key], &snapshot.AnswerMismatch{Name: d.Name, Upstream: d.Upstream, Settled: d.Settled})

@@ -19,8 +19,7 @@ func (l Ledger) Within(span timespan.Span) Ledger {
 	for i := range l {
 		for j, r := range l[i].Runs {
 			if share := r.ShareIn(span); share < 1 {
-				cut := timespan.Span{First: max(r.First, span.First), Last: min(r.Last, span.Last)}
-				l[i].Runs[j] = Run{cut, uint64(math.Round(float64(r.Count) * share)), time.Duration(float64(r.Wait) * share)}
+				l[i].Runs[j] = Run{r.Clip(span), uint64(math.Round(float64(r.Count) * share)), time.Duration(float64(r.Wait) * share)}
 			}
 		}
 		l[i].Runs = slices.DeleteFunc(l[i].Runs, func(r Run) bool { return r.Count == 0 })
@@ -42,7 +41,7 @@ func (l Ledger) Rekey(change func(*Entry)) Ledger {
 		}
 	}
 	for i := range grown {
-		slices.SortFunc(merged[i].Runs, func(a, b Run) int { return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Last, b.Last)) })
+		sortRuns(merged[i].Runs)
 	}
 	clear(l[len(merged):])
 	return merged

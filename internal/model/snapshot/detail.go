@@ -41,9 +41,9 @@ func Troubled(l *analyze.Lookup) bool {
 
 // merge keeps a cluster's worth of samples from growing with its nodes.
 func (d *Detail) merge(o *Detail) {
-	const maxSamples = 1 << 14
+	const maxMerged = 32 * maxSamples
 	d.Points = append(d.Points, o.Points...)
-	d.Samples = append(d.Samples, o.Samples[:min(len(o.Samples), maxSamples-len(d.Samples))]...)
+	d.Samples = append(d.Samples, o.Samples[:min(len(o.Samples), maxMerged-len(d.Samples))]...)
 }
 
 func (d *Detail) valid() bool {

@@ -30,7 +30,7 @@ func Known(name string) string {
 // Reveal puts back the concealed names and zones that the set's own workloads have asked.
 func (s *Set) Reveal() {
 	hidden := hiddenNames{}
-	for _, node := range s.Nodes {
+	for _, node := range s.Places() {
 		hidden.note(node.Mismatches, node.Ledger)
 	}
 	hidden.reveal(s.Total)
@@ -41,13 +41,31 @@ func (s *Set) Reveal() {
 func (s *Snapshot) Confine() {
 	hidden := hiddenNames{}
 	hidden.note(s.Mismatches, s.Ledger)
-	hidden.reveal(s.Total)
-	for _, places := range hidden {
-		for _, place := range places {
-			*place = concealed
+	hidden.confine(s.Total)
+	s.Mismatches = withoutConcealed(s.Mismatches)
+}
+
+func withoutConcealed(mismatches []AnswerMismatch) []AnswerMismatch {
+	return slices.DeleteFunc(mismatches, func(d AnswerMismatch) bool { return d.Name == concealed })
+}
+
+// Conceal hashes a ledger's zones, and takes out the names of the clients that are not in view.
+// Those that have had trouble get a number, and the rest are counted together. It uses the ledger up.
+func Conceal(entries ledger.Ledger, inView func(*ledger.Sender) bool) ledger.Ledger {
+	numbers := map[*ledger.Sender]int{}
+	for _, e := range entries {
+		if e.Symptom != ledger.None && numbers[e.Sender] == 0 {
+			numbers[e.Sender] = len(numbers) + 1
 		}
 	}
-	s.Mismatches = slices.DeleteFunc(s.Mismatches, func(d AnswerMismatch) bool { return d.Name == concealed })
+	return entries.Rekey(func(e *ledger.Entry) {
+		if e.Zone != "" {
+			e.Zone = Hash(e.Zone)
+		}
+		if s := e.Sender; e.Leg == ledger.ClientLeg && s != nil && !inView(s) {
+			e.Sender = &ledger.Sender{Neighbour: 1 + numbers[s]}
+		}
+	})
 }
 
 // hiddenNames holds the places at which each stand-in is.
@@ -64,6 +82,15 @@ func (h hiddenNames) note(mismatches []AnswerMismatch, entries ledger.Ledger) {
 	}
 	for i := range entries {
 		note(&entries[i].Zone)
+	}
+}
+
+func (h hiddenNames) confine(tallies *tally.Summary) {
+	h.reveal(tallies)
+	for _, places := range h {
+		for _, place := range places {
+			*place = concealed
+		}
 	}
 }
 

@@ -20,6 +20,14 @@ type AnswerMismatch struct {
 	Settled bool `json:",omitempty"`
 }
 
+// Said returns when any of the servers said what it does.
+func (m *AnswerMismatch) Said() (said timespan.Span) {
+	for _, o := range m.Opinions {
+		said = said.Union(o.Said)
+	}
+	return said
+}
+
 // An Opinion is what one server has been saying.
 type Opinion struct {
 	// Asked is the address that was used, and Server the same after Service translation.

@@ -15,7 +15,11 @@ type Set struct {
 	// These are the snapshots' summaries of the same names, merged. Recent is never nil.
 	Total, Recent, Outside *tally.Summary
 	Nodes                  []*Node
-	Detail                 Detail
+	// Pools are the ledgers that a hub has added up, of nodes in a large cluster that did not stand out.
+	Pools  []*Node
+	Detail Detail
+	// Hub is set if that is where it came from.
+	Hub *Hub
 	// PresentOnly is set if it is what today's agents remember. They cannot vouch for a node that has left.
 	PresentOnly bool
 	// Scoped is as in [Snapshot]. Past is set if the period was chosen to end earlier, so that the cluster's objects may be of a later state.
@@ -59,8 +63,7 @@ func NewSet(snapshots ...*Snapshot) *Set {
 	return s
 }
 
-// Add takes a snapshot, and returns its node.
-func (s *Set) Add(snapshot *Snapshot) *Node {
+func (s *Set) addTallies(snapshot *Snapshot) {
 	if snapshot.Recent != nil && s.Recent == s.Total {
 		s.Recent = s.Total.Clone(tally.SetLimits)
 	}
@@ -77,6 +80,11 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 	if snapshot.Detail != nil {
 		s.Detail.merge(snapshot.Detail)
 	}
+}
+
+// Add takes a snapshot, and returns its node.
+func (s *Set) Add(snapshot *Snapshot) *Node {
+	s.addTallies(snapshot)
 	s.cover(snapshot)
 
 	node := &Node{
@@ -95,6 +103,9 @@ func (s *Set) AddMissing(name string, err error) *Node {
 	s.Nodes = append(s.Nodes, node)
 	return node
 }
+
+// Places returns all that have a ledger: the nodes and the pools.
+func (s *Set) Places() []*Node { return slices.Concat(s.Nodes, s.Pools) }
 
 // Incomplete reports whether a node is missing.
 func (s *Set) Incomplete() bool {

@@ -29,6 +29,8 @@ type Watch struct {
 	// Displaced is set if some of its lookups went to (other), and Mesh if a pod has a proxy.
 	Displaced, Mesh bool
 
+	// Gaps are the positions, among the [Hub]'s, of those in which it had pods.
+	Gaps []int
 	// longest is the longest that any of its pods was watched. shortest is the
 	// shortest watch on a node where a pod had been running before, or zero.
 	longest, shortest time.Duration

@@ -150,6 +150,9 @@ func (s *Summary) NeedingSearch() *Summary {
 				suffixed.workload(w.Ref).name(n.Name, n.Outcome, false).merge(n)
 			}
 		}
+		if kept := suffixed.workloads[w.Ref]; kept != nil {
+			kept.Since = w.Since
+		}
 	}
 	return suffixed
 }
@@ -181,6 +184,28 @@ func (s *Summary) Keep(keep func(workload.Ref) bool, more ...workload.Ref) {
 	}
 }
 
+// Only returns a view of the workloads that satisfy keep. Like a summary that was decoded, it can only be merged into another.
+func (s *Summary) Only(keep func(*Workload) bool) *Summary {
+	view := *s
+	view.Workloads = slices.DeleteFunc(slices.Clone(s.Workloads), func(w *Workload) bool { return !keep(w) })
+	return &view
+}
+
+// Nameless returns such a view, in which each workload has only its counts and latencies.
+func (s *Summary) Nameless() *Summary {
+	view := *s
+	view.Workloads = make([]*Workload, len(s.Workloads))
+	for i, w := range s.Workloads {
+		view.Workloads[i] = &Workload{
+			Ref: w.Ref, Counts: w.Counts, Outcomes: w.Outcomes, Failed: w.Failed, Delayed: w.Delayed, Partial: w.Partial, Latencies: w.Latencies,
+		}
+	}
+	return &view
+}
+
+// Rows returns the number of workloads and names, in a summary that has its indexes.
+func (s *Summary) Rows() int { return len(s.Workloads) + s.names }
+
 func (s *Summary) drop(keep func(workload.Ref) bool) {
 	s.latest = nil
 	s.Workloads = slices.DeleteFunc(s.Workloads, func(w *Workload) bool {
@@ -199,7 +224,11 @@ func (s *Summary) drop(keep func(workload.Ref) bool) {
 func (s *Summary) MakeRoom() {
 	if excess := len(s.Workloads) - s.limits.Workloads*3/4; excess > 0 {
 		idle := slices.SortedFunc(slices.Values(s.Workloads), func(a, b *Workload) int { return a.Last.Compare(b.Last) })[:excess]
-		s.drop(func(ref workload.Ref) bool { return !slices.Contains(idle, s.workloads[ref]) })
+		isIdle := map[workload.Ref]bool{}
+		for _, w := range idle {
+			isIdle[w.Ref] = true
+		}
+		s.drop(func(ref workload.Ref) bool { return !isIdle[ref] })
 		for _, w := range idle {
 			s.names += s.workload(workload.Other).merge(w)
 			s.Displaced.add(w.Ref)

@@ -2,6 +2,7 @@
 package timespan
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -65,6 +66,27 @@ func (s Span) Overlaps(o Span) bool {
 
 // Widen returns the span with some slack at both ends.
 func (s Span) Widen(slack time.Duration) Span { return Span{s.First.Add(-slack), s.Last.Add(slack)} }
+
+// Shift returns the span on a clock that is some time ahead.
+func (s Span) Shift(d time.Duration) Span {
+	if s.IsZero() {
+		return s
+	}
+	return Span{s.First.Add(d), s.Last.Add(d)}
+}
+
+// Clip returns the part of the span that is within o, or the zero span.
+func (s Span) Clip(o Span) Span {
+	if !s.Overlaps(o) {
+		return Span{}
+	}
+	return Span{max(s.First, o.First), min(s.Last, o.Last)}
+}
+
+// Compare orders spans by their start, and then by their end.
+func Compare(a, b Span) int {
+	return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Last, b.Last))
+}
 
 // ShareIn returns the share of the span's events that fall within o, if they are evenly spread.
 func (s Span) ShareIn(o Span) float64 {

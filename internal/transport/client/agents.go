@@ -16,7 +16,8 @@ import (
 
 const (
 	defaultNamespace = "dnsprobe"
-	agentSelector    = "app.kubernetes.io/name=dnsprobe"
+	nameLabel        = "app.kubernetes.io/name"
+	agentSelector    = nameLabel + "=dnsprobe"
 	agentContainer   = "agent"
 )
 
@@ -26,7 +27,7 @@ type Agent struct {
 	Ready                bool
 	// Unscheduled is the scheduler's reason, if the pod is meant for the node and has no place there.
 	Unscheduled string
-	// container and socket are set for an agent in an ephemeral container.
+	// container is set for the hub, and with socket for an agent in an ephemeral container.
 	container, socket string
 }
 
@@ -111,16 +112,20 @@ func appendAgent(agents []Agent, pod *corev1.Pod) []Agent {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != "DaemonSet" || agent.Node == "" {
 		return agents
 	}
+	agent.readState(pod)
+	return append(agents, agent)
+}
+
+func (a *Agent) readState(pod *corev1.Pod) {
 	for _, c := range pod.Status.Conditions {
 		switch {
 		case c.Type == corev1.PodReady:
-			agent.Ready = c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
+			a.Ready = c.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
 		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
 			reasons, _, _ := strings.Cut(c.Message, ". ") // the rest is about pre-emption
-			agent.Unscheduled = cmp.Or(reasons, c.Reason)
+			a.Unscheduled = cmp.Or(reasons, c.Reason)
 		}
 	}
-	return append(agents, agent)
 }
 
 // intendedNode also knows that of a pod that is Pending: the DaemonSet's controller ties each to its node by affinity.

@@ -33,12 +33,15 @@ type Client struct {
 	api      *kube.Client
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
-	dial     Dialer
+	// dial is exec, or else the gateway's.
+	dial, exec Dialer
 	// namespace is the agents', once it is known.
 	namespace string
 	// gateway is the path of its agents, if that is in use, and confined is set if it shows only one namespace.
 	gateway  string
 	confined bool
+	// gatewayHub is the hub that it has listed, if any.
+	gatewayHub *Agent
 	// ephemeral, if set, is the only agent.
 	ephemeral *Agent
 	notice    func(format string, args ...any)
@@ -68,7 +71,8 @@ func New(cfg Config) (*Client, error) {
 			return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 		}
 	}
-	c.dial = execDialer(config, c.api.Core)
+	c.exec = execDialer(config, c.api.Core)
+	c.dial = c.exec
 	return c, nil
 }
 

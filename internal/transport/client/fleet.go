@@ -23,7 +23,7 @@ func (c *Client) WatchFleet(ctx context.Context) *Fleet {
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: &corev1.Pod{}, Handler: cache.ResourceEventHandlerFuncs{},
 		ListerWatcher: cache.NewFilteredListWatchFromClient(c.api.Core, "pods", c.namespace, func(options *metav1.ListOptions) {
-			options.LabelSelector = agentSelector
+			options.LabelSelector = nameLabel + " in (dnsprobe, " + hubName + ")"
 		}),
 		Transform: func(object any) (any, error) {
 			if pod, ok := object.(*corev1.Pod); ok {
@@ -37,11 +37,14 @@ func (c *Client) WatchFleet(ctx context.Context) *Fleet {
 	return &Fleet{c.dial, store}
 }
 
-// Agents returns them by node.
+// Agents returns them by node, and the hub as that of [wire.HubName].
 func (f *Fleet) Agents() map[string]Agent {
 	var agents []Agent
 	for _, object := range f.store.List() {
 		if pod, ok := object.(*corev1.Pod); ok {
+			if hub := hubOf(pod); hub != nil {
+				agents = append(agents, *hub)
+			}
 			agents = appendAgent(agents, pod)
 		}
 	}

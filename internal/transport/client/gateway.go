@@ -28,15 +28,33 @@ func (c *Client) agentsFor(ctx context.Context, target workload.Target) (map[str
 	if c.namespace != "" {
 		return c.agents(ctx)
 	}
+	agents, refusal := c.tryGateway(ctx, target)
+	if agents != nil {
+		return agents, nil
+	}
+	agents, err := c.agents(ctx)
+	switch {
+	case !fatal(err):
+	case apierrors.IsServiceUnavailable(refusal):
+		err = errors.New("dnsprobe's gateway is unavailable; ask an administrator to look at the APIService " + wire.APIVersion + "." + wire.APIGroup)
+	case !confinable(target) && c.hasGateway(ctx):
+		err = &refusedError{errNeedsClusterRights}
+	}
+	return agents, err
+}
+
+func confinable(target workload.Target) bool {
+	return target.Namespace != "" && target.Kind != workload.KindNode && !target.Reserved()
+}
+
+// tryGateway takes that way if it will serve the target, and returns its agents. Otherwise it returns why not.
+func (c *Client) tryGateway(ctx context.Context, target workload.Target) (agents map[string]Agent, refusal error) {
 	// Whoever may see everything is not confined, and gets the names that a tenant does not.
 	namespaces := []string{metav1.NamespaceAll}
-	confinable := target.Namespace != "" && target.Kind != workload.KindNode && !target.Reserved()
-	if confinable {
+	if confinable(target) {
 		namespaces = append(namespaces, target.Namespace)
 	}
-	var refusal error
 	for _, namespace := range namespaces {
-		var agents map[string]Agent
 		if agents, refusal = c.gatewayAgents(ctx, namespace); refusal == nil {
 			c.dial, c.confined = c.dialGateway, namespace != metav1.NamespaceAll
 			return agents, nil
@@ -45,17 +63,8 @@ func (c *Client) agentsFor(ctx context.Context, target workload.Target) (map[str
 			break
 		}
 	}
-
-	c.gateway = ""
-	agents, err := c.agents(ctx)
-	switch {
-	case !fatal(err):
-	case apierrors.IsServiceUnavailable(refusal):
-		err = errors.New("dnsprobe's gateway is unavailable; ask an administrator to look at the APIService " + wire.APIVersion + "." + wire.APIGroup)
-	case !confinable && c.hasGateway(ctx):
-		err = &refusedError{errNeedsClusterRights}
-	}
-	return agents, err
+	c.gateway, c.dial = "", c.exec
+	return nil, refusal
 }
 
 // A refusedError is a lack of rights that has its own remedy.
@@ -89,6 +98,9 @@ func (c *Client) gatewayAgents(ctx context.Context, namespace string) (map[strin
 	agents := map[string]Agent{}
 	for _, item := range list.Items {
 		agents[item.Metadata.Name] = Agent{Node: item.Metadata.Name, Ready: item.Ready, Unscheduled: item.Unscheduled}
+	}
+	if c.gatewayHub = nil; list.Hub != nil {
+		c.gatewayHub = &Agent{Node: wire.HubName, Ready: list.Hub.Ready, Unscheduled: list.Hub.Unscheduled}
 	}
 	return agents, err
 }

@@ -31,6 +31,8 @@ type GatherOptions struct {
 	// Bounds select a time in the past. Duration, if it is not zero, measures a fresh window of that length instead.
 	Bounds   snapshot.Bounds
 	Duration time.Duration
+	// Lately is how far back a hub is to go without those, if that is more than a day.
+	Lately time.Duration
 	// Detail asks for a [snapshot.Detail] as well.
 	Detail bool
 	// Timeout is the time that each node has to answer.
@@ -39,16 +41,30 @@ type GatherOptions struct {
 	Progress func(what string, done, total int64, unit string)
 }
 
-// Gather merges the snapshots of all agents, since the target's earlier pods and
-// cluster DNS may be on any node. It lists the nodes that should have answered, and did not.
-func (c *Client) Gather(ctx context.Context, options GatherOptions) (*snapshot.Set, error) {
+// Gather returns what is known of a target: by the hub, if there is one. Only the agents can measure a fresh window exactly.
+func (c *Client) Gather(ctx context.Context, options GatherOptions) (set *snapshot.Set, err error) {
 	nodes, scope, absent := c.scope(ctx, options.Target)
 	if absent != nil && !errors.Is(absent, errNotFound) {
 		return nil, absent
 	}
+	fromAgents := func() (*snapshot.Set, error) { return c.fromAgents(ctx, nodes, scope, options) }
+	if options.Duration > 0 {
+		set, err = fromAgents()
+	} else {
+		set, err = c.gatherKept(ctx, scope, options, fromAgents)
+	}
+	if absent != nil && (err != nil || len(set.Clients()) == 0) {
+		return nil, absent // one that was deleted would have had a history
+	}
+	return set, err
+}
+
+// fromAgents merges the snapshots of all, since the target's earlier pods and cluster DNS may be
+// on any node. nodes are those of its pods now. It lists those that should have answered, and did not.
+func (c *Client) fromAgents(ctx context.Context, nodes []string, scope snapshot.Scope, options GatherOptions) (*snapshot.Set, error) {
 	installed, err := c.agentsFor(ctx, options.Target)
 	if err != nil {
-		return nil, cmp.Or(absent, err)
+		return nil, err
 	}
 	oneNode := options.Target.Kind == workload.KindNode
 	asked := slices.Clone(nodes)
@@ -64,9 +80,6 @@ func (c *Client) Gather(ctx context.Context, options GatherOptions) (*snapshot.S
 		return nil, err
 	}
 	set, err := gather(ctx, c.dial, agents, nodes, scope, options)
-	if absent != nil && (err != nil || len(set.Clients()) == 0) {
-		return nil, absent // one that was deleted would have had a history
-	}
 	if err != nil || oneNode {
 		return set, err
 	}

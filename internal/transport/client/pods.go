@@ -12,23 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dnsprobe/dnsprobe/internal/kube"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 )
 
 const pageSize = 500
-
-// resources are the kinds of workload that can be looked up. Others are known only by their pods.
-var resources = map[string]schema.GroupVersionResource{
-	"Deployment":  {Group: "apps", Version: "v1", Resource: "deployments"},
-	"StatefulSet": {Group: "apps", Version: "v1", Resource: "statefulsets"},
-	"DaemonSet":   {Group: "apps", Version: "v1", Resource: "daemonsets"},
-	"ReplicaSet":  {Group: "apps", Version: "v1", Resource: "replicasets"},
-	"Job":         {Group: "batch", Version: "v1", Resource: "jobs"},
-	"CronJob":     {Group: "batch", Version: "v1", Resource: "cronjobs"},
-}
 
 // eachPage calls list until it returns no token to continue with.
 func eachPage(ctx context.Context, options metav1.ListOptions, list func(context.Context, metav1.ListOptions) (string, error)) (err error) {
@@ -104,7 +93,7 @@ func notFound(target workload.Target) error {
 
 // checkExists is for a named target that has no pods now.
 func (c *Client) checkExists(ctx context.Context, target workload.Target) error {
-	if _, known := resources[target.Kind]; !known || target.Namespace == "" {
+	if _, known := kube.Resources[target.Kind]; !known || target.Namespace == "" {
 		return notFound(target)
 	}
 	_, err := c.object(ctx, workload.Ref{Namespace: target.Namespace, Kind: target.Kind, Name: target.Name})
@@ -117,7 +106,7 @@ func (c *Client) checkExists(ctx context.Context, target workload.Target) error 
 func (c *Client) object(ctx context.Context, ref workload.Ref) (*unstructured.Unstructured, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	resource := resources[ref.Kind]
+	resource := kube.Resources[ref.Kind]
 	object, err := c.dynamic.Resource(resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	return object, explain(err, "get", resource.Resource, ref.Namespace)
 }
@@ -125,7 +114,7 @@ func (c *Client) object(ctx context.Context, ref workload.Ref) (*unstructured.Un
 // DNSConfig returns the one, if any, that a workload gives its pods: its template's if
 // that can be read, which lacks what admission adds, and else its newest pod's.
 func (c *Client) DNSConfig(ctx context.Context, ref workload.Ref) (*workload.DNSConfig, error) {
-	if _, known := resources[ref.Kind]; !known || workload.TemplatePath(ref.Kind) == nil {
+	if _, known := kube.Resources[ref.Kind]; !known || workload.TemplatePath(ref.Kind) == nil {
 		var objects workload.Objects
 		err := c.eachPod(ctx, ref.Namespace, metav1.ListOptions{}, func(pod *corev1.Pod) {
 			if info := kube.NewPod(pod); info.Workload == ref {

@@ -20,14 +20,10 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/transport/wire"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
 // A large cluster has so many workloads, each with so many names. A node runs so many of them.
 const workloads, namesEach, podsEach = 1000, 20, 30
-
-// replica returns the address of one of ten.
-func replica(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 245, 0, byte(n)}) }
 
 // A plight is what goes wrong on a node for the last part of its time: the first replica is silent, or some of all queries are lost.
 type plight struct {
@@ -48,8 +44,8 @@ func snapshotOfNode(seed int, watched time.Duration, p plight) *snapshot.Snapsho
 	now := kit.Epoch
 	for ; now.Sub(kit.Epoch) < watched; now = now.Add(4 * time.Second) {
 		for i, pod := range pods {
-			l := walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, func(server netip.Addr) bool {
-				return now.Sub(kit.Epoch) >= watched-p.lasting && (p.silent && server == replica(0) || random.Float64() < p.loss)
+			l := kit.Walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, func(server netip.Addr) bool {
+				return now.Sub(kit.Epoch) >= watched-p.lasting && (p.silent && server == kit.Replica(0) || random.Float64() < p.loss)
 			})
 			l.Start, l.Client = now.Add(time.Duration(random.Int64N(int64(time.Second)))), netip.AddrFrom4([4]byte{10, 244, 0, byte(i)})
 			s.AddLookups(snapshot.Lookup{Lookup: l, Client: pod})
@@ -120,35 +116,8 @@ func TestFaultsAreFoundAmongAbridgedNodes(t *testing.T) {
 		d := diagnose.Diagnose(kit.Must(largeFleet(new(atomic.Int64), 130*time.Second, c.first, c.others).gather(t, unabridged+20)), nil, 0)
 		kit.Equal(t, name, c.want, faults(d))
 		loss, _ := d.Account.Loss()
-		kit.Equal(t, name+": the replica loses all", c.others.silent, loss[replica(0)] == 1)
+		kit.Equal(t, name+": the replica loses all", c.others.silent, loss[kit.Replica(0)] == 1)
 	}
-}
-
-// walk returns a lookup of an outside name under kubelet's settings.
-func walk(name string, random *rand.Rand, loses func(server netip.Addr) bool) *analyze.Lookup {
-	l := &analyze.Lookup{Name: name, ResolvedAs: name, Spellings: []string{name}, Queries: 8, Wasted: 6}
-	l.Settings = analyze.Settings{Search: analyze.ClusterSearch("shop", "cluster.local"), Ndots: 5, Source: "pod spec"}
-	l.Answer.Addr, l.Answer.TTL = netip.AddrFrom4([4]byte{192, 0, 2, byte(random.IntN(256))}), uint32(random.IntN(30))
-	for i := range 4 {
-		step := analyze.Step{Name: name, Result: analyze.Answer, Offset: l.Duration, Duration: time.Duration(200_000 + random.IntN(2_000_000))}
-		if i < 3 {
-			step.Name, step.Result = name+"."+l.Settings.Search[i], analyze.NXDomain
-		}
-		server := replica(random.IntN(10))
-		for _, typ := range []uint16{1, 28} {
-			q := analyze.Query{Type: typ, Asked: kit.Service, Server: server, Result: step.Result, Offset: step.Offset, Latency: step.Duration % time.Second, Passed: true}
-			if loses(server) {
-				lost := q
-				lost.Result, lost.Latency = analyze.Timeout, 0
-				step.Queries, l.Queries = append(step.Queries, lost), l.Queries+1
-				q.Server, q.Offset = replica(1), q.Offset+time.Second
-				step.Duration = time.Second + q.Latency
-			}
-			step.Queries = append(step.Queries, q)
-		}
-		l.Steps, l.Duration = append(l.Steps, step), l.Duration+step.Duration
-	}
-	return l
 }
 
 // BenchmarkLargeCluster is report -A -o json without the network. Run it with -cpu 1, so that its time is CPU time, and one case at a time for the memory.

@@ -67,10 +67,15 @@ type tracing struct {
 	// searchLists holds those that were announced.
 	searchLists map[string]bool
 	lookups     int
+	// examples holds the lookups that came from the hub.
+	examples map[lookupID]bool
 }
 
+// hostTarget is a node's own network namespace.
+var hostTarget = workload.Target{Kind: workload.Host.Kind, Name: workload.Host.Name}
+
 // Trace streams the target's lookups until ctx or the duration ends, or a
-// single pod does. It returns their tallies.
+// single pod does. It returns their tallies, or nil if it had only the hub's examples to show.
 func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *snapshot.Set, err error) {
 	t := &tracing{Client: c, TraceOptions: options, began: time.Now(), streams: map[string]*stream{}, news: make(chan news), searchLists: map[string]bool{}}
 	if t.request, err = windowed(&options.Bounds, t.began); err != nil {
@@ -89,7 +94,15 @@ func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *snapshot.S
 			return nil, err
 		}
 	}
-	if err := t.locate(ctx); err != nil {
+	if t.examples = map[lookupID]bool{}; t.replays {
+		if err := t.showExamples(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := t.locate(ctx); err != nil && len(t.examples) > 0 {
+		t.notice("That is all: %v.", err)
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	following, cancel := context.WithCancel(ctx)
@@ -103,7 +116,7 @@ func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *snapshot.S
 func (t *tracing) locate(ctx context.Context) (err error) {
 	var missing error
 	if t.Target.Kind == workload.KindNode {
-		t.fixed, t.request.Target = []string{t.Target.Name}, workload.Target{Kind: workload.Host.Kind, Name: workload.Host.Name}
+		t.fixed, t.request.Target = []string{t.Target.Name}, hostTarget
 	} else if t.everywhere() {
 		return t.locateEverywhere(ctx)
 	} else if t.pods, err = t.Client.pods(ctx, t.Target); err != nil {
@@ -293,6 +306,9 @@ func (t *tracing) show(from *stream, l *snapshot.Lookup) error {
 			t.searchLists[text] = true
 			t.notice("Search list: %s", text)
 		}
+	}
+	if len(t.examples) > 0 && t.examples[idOf(l)] {
+		return nil
 	}
 	return t.Lookup(l)
 }

@@ -144,7 +144,12 @@ func (g *Gateway) list(w http.ResponseWriter, _ *http.Request, _ user.Info) erro
 	agents := g.Fleet.Agents()
 	list := wire.AgentList{TypeMeta: metav1.TypeMeta{APIVersion: wire.APIGroup + "/" + wire.APIVersion, Kind: "AgentList"}, Items: []wire.AgentItem{}}
 	for _, node := range slices.Sorted(maps.Keys(agents)) {
-		list.Items = append(list.Items, wire.AgentItem{Metadata: metav1.ObjectMeta{Name: node}, Ready: agents[node].Ready, Unscheduled: agents[node].Unscheduled})
+		item := wire.AgentItem{Metadata: metav1.ObjectMeta{Name: node}, Ready: agents[node].Ready, Unscheduled: agents[node].Unscheduled}
+		if node == wire.HubName {
+			list.Hub = &item
+		} else {
+			list.Items = append(list.Items, item)
+		}
 	}
 	respond(w, http.StatusOK, list)
 	return nil

@@ -14,12 +14,16 @@ const (
 	APIPath        = "/apis/" + APIGroup + "/" + APIVersion
 	APIResource    = "agents"
 	APISubresource = "proxy"
+	// HubName stands for the hub where a node's name would. No node can have it.
+	HubName = "_hub"
 )
 
 // An AgentList says which nodes have an agent.
 type AgentList struct {
 	metav1.TypeMeta `json:",inline"`
 	Items           []AgentItem `json:"items"`
+	// Hub is there if one is installed.
+	Hub *AgentItem `json:"hub,omitempty"`
 }
 
 // An AgentItem is named after its node.

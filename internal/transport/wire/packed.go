@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -21,6 +22,8 @@ type parcel struct {
 	Ledger                 ledger.Ledger
 	// Others is the JSON of its other fields, whose types keep some of theirs off the wire by tags that gob does not read.
 	Others []byte
+	// History is a hub's answer, in place of all those.
+	History *snapshot.History
 }
 
 // window reaches from a name in a snapshot's total to the same in its recent tallies.
@@ -33,8 +36,8 @@ var unpacking = make(chan struct{}, 4)
 // Write sends an event.
 func Write(w io.Writer, event Event) error {
 	var packed bytes.Buffer
-	if event.Version = Version; event.Snapshot != nil {
-		if err := pack(&packed, *event.Snapshot); err != nil {
+	if event.Version = Version; event.Snapshot != nil || event.History != nil {
+		if err := pack(&packed, &event); err != nil {
 			return err
 		}
 		event.Packed = packed.Len()
@@ -46,11 +49,15 @@ func Write(w io.Writer, event Event) error {
 	return err
 }
 
-func pack(w io.Writer, s snapshot.Snapshot) (err error) {
-	p := parcel{Total: s.Total, Recent: s.Recent, Outside: s.Outside, Ledger: s.Ledger}
-	s.Total, s.Recent, s.Outside, s.Ledger = nil, nil, nil, nil
-	if p.Others, err = json.Marshal(s); err != nil {
-		return err
+func pack(w io.Writer, event *Event) (err error) {
+	p := parcel{History: event.History}
+	if event.Snapshot != nil {
+		s := *event.Snapshot
+		p = parcel{Total: s.Total, Recent: s.Recent, Outside: s.Outside, Ledger: s.Ledger}
+		s.Total, s.Recent, s.Outside, s.Ledger = nil, nil, nil, nil
+		if p.Others, err = json.Marshal(s); err != nil {
+			return err
+		}
 	}
 	// It is not kept, since an agent is seldom asked and its memory counts.
 	compressor, err := zstd.NewWriter(w, zstd.WithWindowSize(window), zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true))
@@ -60,28 +67,38 @@ func pack(w io.Writer, s snapshot.Snapshot) (err error) {
 	return errors.Join(gob.NewEncoder(compressor).Encode(p), compressor.Close())
 }
 
-// unpack reads the snapshot that follows an event's line.
-func (r *Reader) unpack(size int) (*snapshot.Snapshot, error) {
-	if size < 0 || size > maxEventLen {
-		return nil, fmt.Errorf("a snapshot of %d bytes", size)
+// unpack reads what follows an event's line.
+func (r *Reader) unpack(event *Event) error {
+	if event.Packed < 0 || event.Packed > maxEventLen {
+		return fmt.Errorf("a snapshot of %d bytes", event.Packed)
 	}
-	packed := make([]byte, size)
+	packed := make([]byte, event.Packed)
 	if _, err := io.ReadFull(r.r, packed); err != nil {
-		return nil, err
+		return err
 	}
 	unpacking <- struct{}{}
 	defer func() { <-unpacking }()
 	plain, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxEventLen))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer plain.Close()
 	var p parcel
-	var s snapshot.Snapshot
-	if gob.NewDecoder(io.LimitReader(plain, maxEventLen)).Decode(&p) != nil || json.Unmarshal(p.Others, &s) != nil {
-		return nil, errForeign
+	if gob.NewDecoder(io.LimitReader(plain, maxUnpackedLen)).Decode(&p) != nil {
+		return errForeign
 	}
-	s.Total, s.Recent, s.Outside = p.Total, p.Recent, p.Outside
-	s.Ledger = p.Ledger.Rekey(func(*ledger.Entry) {}) // gob has given each entry a sender of its own
-	return &s, nil
+	// gob has given each entry a sender of its own.
+	intern := func(l ledger.Ledger) ledger.Ledger { return l.Rekey(func(*ledger.Entry) {}) }
+	if event.History = p.History; p.History != nil {
+		for _, node := range slices.Concat(p.History.Nodes, p.History.Pools) {
+			node.Ledger = intern(node.Ledger)
+		}
+		return nil
+	}
+	s := &snapshot.Snapshot{}
+	if json.Unmarshal(p.Others, s) != nil {
+		return errForeign
+	}
+	s.Total, s.Recent, s.Outside, s.Ledger, event.Snapshot = p.Total, p.Recent, p.Outside, intern(p.Ledger), s
+	return nil
 }

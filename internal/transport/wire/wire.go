@@ -1,5 +1,5 @@
-// Package wire is the protocol between the command line and an agent: lines of
-// JSON over the agent's Unix socket, which a relay brings to pods/exec.
+// Package wire is the protocol between the command line and an agent or the hub: lines of
+// JSON over its Unix socket, which a relay brings to pods/exec.
 //
 // The client sends one [Request], and then an empty line every [KeepAlive]. The
 // agent sends [Event] lines, and packs a snapshot after its line. The protocol is not
@@ -33,6 +33,8 @@ const (
 
 	maxRequestLen = 1 << 20
 	maxEventLen   = 32 << 20
+	// maxUnpackedLen holds a history with all the names that a set has room for.
+	maxUnpackedLen = 256 << 20
 
 	maxTenantPattern, maxTenantWorkloads = 1024, 1024
 )
@@ -72,6 +74,9 @@ type Request struct {
 	// says, and the window is meant relative to that.
 	Window snapshot.Window `json:",omitzero"`
 	Now    time.Time       `json:",omitzero"`
+	// Node narrows a hub's answer to one. Lately is how far back that goes if there is no window.
+	Node   string        `json:",omitempty"`
+	Lately time.Duration `json:",omitempty"`
 	// Duration is the length of a measurement.
 	Duration time.Duration `json:",omitempty"`
 
@@ -89,6 +94,9 @@ func (r *Request) Confine() error {
 	// Capture matches each of her lookups against these.
 	if len(r.Filter.Name)+len(r.Target.Selector) > maxTenantPattern || len(r.Scope.Workloads) > maxTenantWorkloads {
 		return errors.New("the glob, the selector or the list of workloads is too long")
+	}
+	if r.Node != "" {
+		return errors.New("a node is outside namespace " + r.Tenant.Namespace)
 	}
 	for _, target := range []*workload.Target{&r.Target, &r.Scope.Target} {
 		if target.Namespace != "" && target.Namespace != r.Tenant.Namespace {
@@ -125,7 +133,9 @@ type Event struct {
 	// Status comes every second in a trace. The first ends the replay.
 	Status *Status `json:",omitempty"`
 
+	// An agent answers with a Snapshot, and the hub with a History.
 	Snapshot *snapshot.Snapshot `json:"-"`
+	History  *snapshot.History  `json:"-"`
 	// Packed is the number of bytes after this line that hold it.
 	Packed int `json:",omitempty"`
 }
@@ -190,7 +200,7 @@ func (r *Reader) Next() (*Event, error) {
 	case event.Error != "":
 		return nil, errors.New(event.Error)
 	case event.Packed != 0:
-		if event.Snapshot, err = r.unpack(event.Packed); err != nil {
+		if err = r.unpack(&event); err != nil {
 			return nil, err
 		}
 	}
@@ -214,5 +224,5 @@ func (r *Reader) line(limit int) ([]byte, error) {
 }
 
 func (e *Event) valid() bool {
-	return (e.Snapshot == nil || e.Snapshot.Valid()) && (e.Lookup == nil || e.Lookup.Valid())
+	return (e.Snapshot == nil || e.Snapshot.Valid()) && (e.History == nil || e.History.Valid()) && (e.Lookup == nil || e.Lookup.Valid())
 }

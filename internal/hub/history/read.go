@@ -1,0 +1,209 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/hub/archive"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
+)
+
+// A Selection is the cells that add up to a period, as of one moment.
+type Selection struct {
+	// Span is the period that was asked for, widened to whole cells.
+	Span timespan.Span
+
+	history   *History
+	parts     [len(widths)][]archive.Part
+	unwritten []*unwrittenCell
+	lost      []timespan.Span
+}
+
+// Expired returns the time before which nothing is kept.
+func (h *History) Expired() timespan.Instant {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.kept.Expired
+}
+
+// Select chooses the widest cells that fit into a span.
+func (h *History) Select(span timespan.Span) *Selection { return h.selectUpTo(top, span) }
+
+func (h *History) selectUpTo(widest int, span timespan.Span) *Selection {
+	h.mu.Lock()
+	h.close()
+	span.First = max(span.First, h.kept.Expired)
+	all := h.archive.Parts(cells, span.Widen(widths[top]))
+	unwritten, lost := slices.Clone(h.unwritten), slices.Clone(h.kept.Lost)
+	h.mu.Unlock()
+
+	// A leaf has counts that are in no narrower cell, so it cannot be taken in part.
+	asked := span
+	span = slotAt(0, span.First).span().Union(slotAt(0, span.Last).span())
+	for i := range all {
+		if all[i].Leaf && all[i].Overlaps(asked) {
+			span = span.Union(all[i].Span)
+		}
+	}
+	for _, c := range unwritten {
+		if c.span().Overlaps(asked) {
+			span = span.Union(c.span())
+		}
+	}
+	fits := func(s slot) bool { return s.span().Clip(span) == s.span() }
+	leaves := map[slot]bool{}
+	for i := range all {
+		leaves[slotOf(&all[i])] = leaves[slotOf(&all[i])] || all[i].Leaf
+	}
+	// whole reports whether a slot's own cells stand for the narrower ones.
+	whole := func(s slot) bool {
+		for wider := s; fits(wider); wider = wider.parent() {
+			if wider.level <= widest || leaves[wider] {
+				return true
+			} else if wider.level == top {
+				break
+			}
+		}
+		return false
+	}
+
+	s := &Selection{Span: span, history: h, lost: slices.DeleteFunc(lost, func(l timespan.Span) bool { return !l.Overlaps(span) })}
+	for _, p := range all {
+		if own := slotOf(&p); whole(own) && (!p.Rolled || !whole(own.parent())) {
+			s.parts[p.Level] = append(s.parts[p.Level], p)
+		}
+	}
+	s.unwritten = slices.DeleteFunc(unwritten, func(c *unwrittenCell) bool { return !fits(c.slot) })
+	return s
+}
+
+// Cells returns them, with those of each level added up. If the error is [archive.ErrRemoved], select again.
+func (s *Selection) Cells() ([]*Cell, error) {
+	return s.cells("", func(c *Cell) *Cell { return c })
+}
+
+// NeedingSearch is [Selection.Cells] with only [tally.Summary.NeedingSearch], which takes less room.
+func (s *Selection) NeedingSearch() ([]*Cell, error) {
+	return s.cells("search", func(c *Cell) *Cell { return &Cell{Tallies: c.Tallies.Clone(tally.SetLimits).NeedingSearch()} })
+}
+
+func (s *Selection) cells(view string, reduce func(*Cell) *Cell) ([]*Cell, error) {
+	all := []*Cell{{Tallies: &tally.Summary{}, Lost: s.lost}}
+	for _, parts := range slices.Backward(s.parts[:]) {
+		if parts == nil {
+			continue
+		}
+		key := []byte(view)
+		for _, p := range parts {
+			key = fmt.Append(key, " ", p.ID)
+		}
+		c, err := s.history.cache.get(string(key), func() (*Cell, error) {
+			c, err := s.history.addUp(parts, view != "")
+			if err != nil {
+				return nil, err
+			}
+			return reduce(c), nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, c)
+	}
+	for _, c := range s.unwritten {
+		if view == "" {
+			all = append(all, c.Cell)
+		} else {
+			all = append(all, &Cell{Tallies: c.Tallies.NeedingSearch()})
+		}
+	}
+	return all, nil
+}
+
+// addUp reads some parts. The time of one that is damaged is lost.
+func (h *History) addUp(parts []archive.Part, onlyTallies bool) (*Cell, error) {
+	// The ledgers are fitted now and then, so that they do not grow with the number of parts.
+	const fitEvery = 8
+	sum := NewSum()
+	for i := range parts {
+		c, err := unpackCell(h.archive, &parts[i])
+		switch {
+		case errors.Is(err, archive.ErrRemoved):
+			return nil, err
+		case err != nil:
+			sum.lost = addLost(sum.lost, parts[i].Span)
+			continue
+		case onlyTallies:
+			c.Places = nil
+		}
+		if sum.Add(c, nil); i%fitEvery == fitEvery-1 {
+			sum.fit()
+		}
+	}
+	return sum.Cell(), nil
+}
+
+// Series calls visit with the cells of a span, as narrow as a picture can use and can be read in about a second.
+func (h *History) Series(span timespan.Span, visit func(timespan.Span, *Cell)) {
+	const maxCells, maxBytes = 480, 8 << 20
+	var s *Selection
+	var parts []archive.Part
+	for widest := range widths {
+		s = h.selectUpTo(widest, span)
+		size := 0
+		parts = slices.Concat(s.parts[:]...)
+		for _, p := range parts {
+			size += p.Size
+		}
+		if len(parts) <= maxCells && size <= maxBytes {
+			break
+		}
+	}
+	for i := range parts {
+		if c, err := unpackCell(h.archive, &parts[i]); err == nil {
+			visit(parts[i].Span, c)
+		}
+	}
+	for _, c := range s.unwritten {
+		visit(c.span(), c.Cell)
+	}
+}
+
+// A cache holds the sums that are in use. Parts never change, so nothing in it is ever out of date.
+type cache struct {
+	mu      sync.Mutex
+	entries map[string]*cached
+}
+
+type cached struct {
+	sum  func() (*Cell, error)
+	used time.Time
+}
+
+func (c *cache) get(key string, sum func() (*Cell, error)) (*Cell, error) {
+	// A diagnosis uses up to twelve, and comes again within this time.
+	const maxEntries, idle = 24, 25 * time.Second
+	c.mu.Lock()
+	now := time.Now()
+	e := c.entries[key]
+	if e == nil {
+		e = &cached{sum: sync.OnceValues(sum)}
+	}
+	e.used = now
+	byUse := slices.SortedFunc(maps.Keys(c.entries), func(a, b string) int { return c.entries[b].used.Compare(c.entries[a].used) })
+	for i, other := range byUse {
+		if i >= maxEntries-1 || now.Sub(c.entries[other].used) > idle {
+			delete(c.entries, other)
+		}
+	}
+	if c.entries == nil {
+		c.entries = map[string]*cached{}
+	}
+	c.entries[key] = e
+	c.mu.Unlock()
+	return e.sum()
+}

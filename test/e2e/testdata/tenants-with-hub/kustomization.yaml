@@ -1,0 +1,2 @@
+resources: [../../../../deploy/with-hub]
+components: [../../../../deploy/components/gateway]
