@@ -53,6 +53,10 @@ linters:
             - {pkg: github.com/dnsprobe/dnsprobe/internal/diagnose, desc: only the agent and its metrics put groups together}
             - {pkg: github.com/dnsprobe/dnsprobe/internal/report, desc: only the agent and its metrics put groups together}
             - {pkg: github.com/dnsprobe/dnsprobe/internal/transport, desc: only the agent and its metrics put groups together}
+        hub:
+          files: ["!**/internal/hub/**", "!**/dnsprobe-hub/**", "!**/hack/**", "!$test"]
+          deny:
+            - {pkg: github.com/dnsprobe/dnsprobe/internal/hub, desc: SQLite stays out of the agent and the commands}
         slim:
           files: ["!**/dnsprobe-gateway/**", "!**/gateway/delegate/**", "!$test"]
           deny:

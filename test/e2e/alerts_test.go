@@ -98,7 +98,7 @@ func TestEachFaultPagesOnceAndStaysInThePast(t *testing.T) {
 		t.Errorf("one more page: %s", title)
 	default:
 	}
-	testkit.Equal(t, "the alerts that there have been", 3, len(testkit.Must(promQL(t, "count_over_time(ALERTS[1h])"))))
+	testkit.Equal(t, "the alerts that there have been", 3, len(testkit.Must(promQL(t, `count_over_time(ALERTS{alertstate="firing"}[1h])`))))
 	log := kubectl(t, "logs", "-n", "dnsprobe", hubPod)
 	testkit.Equal(t, "faults in the log", 6, strings.Count(log, `"severity":"critical"`))
 	contains(t, bank.kubectl("describe", "deploy/ledger"), "DNSFindingOpened", "cannot reach 10.96.0.10", "DNSFindingClosed")

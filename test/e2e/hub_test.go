@@ -93,7 +93,7 @@ func TestTheHubIsTrusted(t *testing.T) {
 
 	t.Run("a pod can neither write nor read", func(t *testing.T) {
 		for _, token := range []string{
-			ns.kubectl("exec", "deploy/web", "--", "cat", "/run/secrets/kubernetes.io/serviceaccount/token"),
+			kubectl(t, "create", "token", "dnsprobe", "-n", "dnsprobe"), // not for the hub
 			ns.kubectl("create", "token", "default", "--audience=dnsprobe-hub", "--bound-object-kind=Pod", "--bound-object-name="+ns.pod("web", ".metadata.name")),
 			kubectl(t, "create", "token", "dnsprobe", "-n", "dnsprobe", "--audience=dnsprobe-hub"), // of no pod, and so of no node
 		} {

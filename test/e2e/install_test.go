@@ -65,7 +65,7 @@ func TestHelm(t *testing.T) {
 		home.await("daemonset/dnsprobe")
 		ns.lookUp("deploy/web", glibc, 8, "gone.private.example.com")
 		awaitGateway(t)
-		ns.workload("deploy/web", 8)
+		ns.workload("deploy/web", 24)
 
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(certificate)

@@ -195,7 +195,7 @@ func tenantsSeeOnlyTheirOwn(t *testing.T, agent string) string {
 	t.Run("a pod cannot call the gateway", func(t *testing.T) {
 		for address := range strings.FieldsSeq(kubectl(t, "get", "pods", "-n", "dnsprobe", "-l", "app.kubernetes.io/name=dnsprobe-gateway", "-o", "jsonpath={..podIP}")) {
 			said := hers.kubectl("exec", web, "--", "sh", "-c", `curl -sk -H "X-Remote-User: admin" -H "X-Remote-Group: system:masters" `+
-				`-H "Authorization: Bearer $(cat /run/secrets/kubernetes.io/serviceaccount/token)" https://`+address+":10250"+wire.APIPath+"/agents")
+				`-H "Authorization: Bearer $(cat /var/run/secrets/kubernetes.io/serviceaccount/token)" https://`+address+":10250"+wire.APIPath+"/agents")
 			contains(t, said, `"code":401`)
 		}
 	})

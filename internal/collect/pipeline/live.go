@@ -74,7 +74,7 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 				p.cfg.Store.AddUnwatched(now.Sub(noted), now)
 			}
 			noted = now
-			p.NoteHanging()
+			p.noteHanging()
 		}
 		if now.Sub(tidied) >= tidyEvery {
 			tidied = now
@@ -86,8 +86,8 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 	return nil
 }
 
-// NoteHanging tells the store which lookups are waiting for a response.
-func (p *Pipeline) NoteHanging() {
+// noteHanging tells the store which lookups are waiting for a response.
+func (p *Pipeline) noteHanging() {
 	var hanging []*analyze.Lookup
 	omitted := p.Hanging(store.MaxHanging, func(l *analyze.Lookup) {
 		if p.cfg.Match == nil || p.cfg.Match(pods.ClientOf(l)) {

@@ -24,8 +24,9 @@ import (
 )
 
 const (
-	// lasted is for how long a fault must have gone on. A blip is over by then, and there are 70 s left for a page within 90.
-	lasted = 20 * time.Second
+	// lasted is for how long a fault must have gone on. A blip is over by then, and a page within 90 s has time
+	// for a diagnosis, a scrape, a rule and Alertmanager's wait of 30.
+	lasted = finding.Steady
 	// agreed is for how long diagnoses must have given it the same ID and place.
 	agreed = 8 * time.Second
 	// held is for how long any other finding must have been active: beyond a blip, and the time that its recovery takes to show.

@@ -44,7 +44,8 @@ func (r *recording) advance() (err error) {
 	return err
 }
 
-// Replay gives each capture to an agent that is named after it. They push at some pace, and each is called after they have.
+// Replay gives each capture to an agent that is named after it. They analyse it as a command would, so that only the way of the counts differs.
+// They push at some pace, and each is called after they have.
 func Replay(dir string, paths []string, directory *pods.Directory, pace time.Duration, each func(*Cluster)) (*Cluster, error) {
 	var start, end time.Time
 	var surveys []*analyze.Survey
@@ -88,10 +89,9 @@ func Replay(dir string, paths []string, directory *pods.Directory, pace time.Dur
 					return nil, err
 				}
 			}
-			if r.pipeline.Advance(c.Now); c.Now.Equal(end) {
+			if c.Now.Equal(end) {
 				r.pipeline.Flush()
 			}
-			r.pipeline.NoteHanging()
 			r.pipeline.Count(r.Stats(), c.Now.Add(-1))
 		}
 		c.Push()
