@@ -40,9 +40,9 @@ tests:
     interval: 1m
     input_series:
       - {series: 'dnsprobe_build_info{cluster="eu", node="n1"}', values: 1x30}
-      - {series: 'dnsprobe_hub_build_info{cluster="eu"}', values: 1x5 stale}
+      - {series: 'dnsprobe_hub_diagnosis_seconds{cluster="eu"}', values: 1x5 0x5 stale}
       - {series: 'dnsprobe_build_info{cluster="us", node="n1"}', values: 1x30}
-      - {series: 'dnsprobe_hub_build_info{cluster="us"}', values: 1x30}
+      - {series: 'dnsprobe_hub_diagnosis_seconds{cluster="us"}', values: 1x30}
       - {series: 'dnsprobe_hub_storing{cluster="us"}', values: 1x5 0x25}
     alert_rule_test:
       - {eval_time: 12m, alertname: DnsprobeHubAbsent, exp_alerts: []}
@@ -50,7 +50,7 @@ tests:
       - eval_time: 20m
         alertname: DnsprobeHubAbsent
         exp_alerts:
-          - exp_labels: {cluster: eu, severity: warning, summary: &s 'No metrics from the dnsprobe hub, so no DNS fault is being diagnosed'}
+          - exp_labels: {cluster: eu, severity: warning, summary: &s 'The dnsprobe hub is away or cannot work, so no DNS fault is being diagnosed'}
             exp_annotations:
               summary: *s
               runbook: docs/alerts.md#dnsprobehubabsent

@@ -29,15 +29,19 @@ type daemon struct {
 	client  *http.Client
 }
 
+func dialerIn(ns kit.Netns) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		err = ns.Enter(func() error { conn, err = new(net.Dialer).DialContext(ctx, network, address); return err })
+		return conn, err
+	}
+}
+
 func startAgent(t *testing.T, ns kit.Netns, program string, args ...string) *daemon {
 	t.Helper()
 	const address = "127.0.0.1:19053"
 	d := &daemon{t: t, address: address, cmd: exec.CommandContext(t.Context(), program, append([]string{"agent", "--listen", address}, args...)...)}
 	d.cmd.Env, d.cmd.Stderr = []string{"GORACE=atexit_sleep_ms=0"}, &d.log
-	d.client = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (conn net.Conn, err error) {
-		err = ns.Enter(func() error { conn, err = new(net.Dialer).DialContext(ctx, network, address); return err })
-		return conn, err
-	}}}
+	d.client = &http.Client{Transport: &http.Transport{DialContext: dialerIn(ns)}}
 	ns.Do(t, d.cmd.Start)
 	t.Cleanup(func() { _ = d.cmd.Wait() })
 	kit.Eventually(t, time.Minute, func() error {

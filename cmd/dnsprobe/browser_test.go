@@ -1,121 +1,71 @@
 package main
 
 import (
-	"context"
-	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
-	"time"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/log"
-	devtools "github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
+	"github.com/dnsprobe/dnsprobe/internal/testkit/screen"
 )
 
-var screenshots = flag.String("screenshots", "", "a folder for pictures of the HTML report")
-
-// A browser is a headless Chromium in which no name resolves.
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-// open shows a report's page. The test fails if that logs anything, or asks for anything else.
-func open(t *testing.T, flags string) browser {
-	kit.Need(t, "chromium")
+func openPage(t *testing.T, page string) screen.Browser {
 	path := filepath.Join(t.TempDir(), "report.html")
-	kit.Equal(t, "error", nil, os.WriteFile(path, []byte(kit.Must(execute(t, "report -o html "+flags))), 0o600))
-
-	ctx, stop := chromedp.NewExecAllocator(t.Context(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath("chromium"), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(2 * time.Minute),
-	})...)
-	t.Cleanup(stop)
-	var complaints kit.Buffer
-	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
-		switch e := event.(type) {
-		case *devtools.EventRequestWillBeSent:
-			if e.Request.URL != "file://"+path && e.Request.URL != "data:," {
-				fmt.Fprintln(&complaints, "a request for", e.Request.URL)
-			}
-		case *log.EventEntryAdded:
-			fmt.Fprintln(&complaints, e.Entry.Text)
-		case *runtime.EventExceptionThrown, *runtime.EventConsoleAPICalled, *page.EventJavascriptDialogOpening:
-			fmt.Fprintf(&complaints, "%+v\n", e)
-		}
-	}))
-	t.Cleanup(closeTab)
-	t.Cleanup(func() { kit.Equal(t, "the console and the network", "", complaints.String()) })
-
-	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1000, 1360), chromedp.Navigate("file://"+path))
-	return b
+	kit.Must(0, os.WriteFile(path, []byte(page), 0o600))
+	return screen.Open(t, "file://"+path)
 }
 
-func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	kit.Equal(b.t, "error", nil, chromedp.Do(b.ctx, actions...))
+func openReport(t *testing.T, flags string) screen.Browser {
+	return openPage(t, kit.Must(execute(t, "report -o html "+flags)))
 }
 
-// each returns a JavaScript expression's value for each element e that a selector finds.
-func (b browser) each(selector, expression string) []string {
-	script := fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => String(%s))", selector, expression)
-	return kit.Must(chromedp.Run(b.ctx, chromedp.Evaluate[[]string](script)))
-}
-
-func (b browser) preferDark(media string, width int64) {
-	b.do(chromedp.EmulateViewport(width, 700))
-	kit.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Media: media, Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}},
-	}))
-}
-
-func (b browser) photograph(name string, camera chromedp.Action[[]byte]) {
-	if *screenshots != "" {
-		picture := kit.Must(chromedp.Run(b.ctx, camera))
-		kit.Equal(b.t, "error", nil, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
-	}
-}
+const content = "e.textContent"
 
 func TestThePageInABrowser(t *testing.T) {
 	t.Chdir(root)
-	b := open(t, recorded("outage"))
-	kit.Equal(t, "the verdict", []string{"DNS is failing at the upstream: the upstream 192.168.77.1 fails."}, b.each("h1", "e.textContent"))
-	const drawn = "[...e.querySelectorAll('.line')].some(l => l.getBoundingClientRect().width > 100 && l.getBoundingClientRect().height > 10)"
-	kit.Equal(t, "the charts are drawn", []string{"true", "true", "true"}, b.each(".chart svg", drawn))
-	kit.Equal(t, "the finding is marked", []string{"#finding-1"}, b.each(".mark.critical", "e.hash"))
-	kit.Equal(t, "its waterfall shows the failure", true, len(b.each("#finding-1 .step.critical", "e")) > 0)
-	kit.Equal(t, "bars outside their tracks", false, slices.Contains(b.each(".track i", "e.offsetLeft < 0 || e.offsetWidth > e.parentNode.offsetWidth"), "true"))
-	kit.Equal(t, "the legs that lose", []string{"192.168.77.1", "192.168.77.1"}, b.each(".route .critical code", "e.textContent"))
-	b.photograph("page", chromedp.CaptureScreenshot())
+	b := openReport(t, recorded("outage"))
+	kit.Equal(t, "the verdict", []string{"DNS is failing at the upstream: the upstream 192.168.77.1 fails."}, b.Each("h1", content))
+	kit.Equal(t, "the title", []string{"true"}, b.Each("title", "e.text.includes('192.168.77.1')"))
+	kit.Equal(t, "the harm is drawn", true, slices.Contains(b.Each(".chart:first-child .bars", "e.getBoundingClientRect().width > 100 && e.getBoundingClientRect().height > 10"), "true"))
+	kit.Equal(t, "times can be read", true, len(b.Each(".times span", content)) > 2)
+	kit.Equal(t, "the finding is marked as going on", []string{"#finding-1"}, b.Each(".mark.critical.active", "e.hash"))
+	kit.Equal(t, "its waterfall shows the failure", true, len(b.Each("#finding-1 .step.critical", "e")) > 0)
+	kit.Equal(t, "bars outside their tracks", false, slices.Contains(b.Each(".track i", "e.offsetLeft < 0 || e.offsetWidth > e.parentNode.offsetWidth"), "true"))
+	kit.Equal(t, "the box that is at fault", []string{"192.168.77.1"}, b.Each(".box.critical code", content))
+	b.Do(chromedp.Focus(chromedp.CSS("#columns")), chromedp.KeyEvent(kb.Home))
+	b.Await(".reading", "17:18:13")
 
 	const workloads, lookups = "section:has(table) tbody td.targets:first-child", chromedp.CSS("thead th:nth-child(2) button")
-	ranked := b.each(workloads, "e.textContent")[:2]
+	ranked := b.Each(workloads, content)[:2]
 	kit.Equal(t, "ranked", []string{"shop/deployment/web", "shop/deployment/api"}, ranked)
-	b.do(chromedp.Click(lookups), chromedp.Click(lookups))
-	kit.Equal(t, "9 lookups before 17", []string{ranked[1], ranked[0]}, b.each(workloads, "e.textContent")[:2])
+	b.Do(chromedp.Click(lookups), chromedp.Click(lookups))
+	kit.Equal(t, "9 lookups before 17", []string{ranked[1], ranked[0]}, b.Each(workloads, content)[:2])
 
-	light := b.each("body", "getComputedStyle(e).color")
-	b.preferDark("screen", 375)
-	kit.Equal(t, "a phone need not scroll sideways", []string{"true"}, b.each("html", "e.scrollWidth <= 375"))
-	kit.Equal(t, "dark mode has the same colour", false, slices.Equal(light, b.each("body", "getComputedStyle(e).color")))
-	b.photograph("phone-dark", chromedp.FullScreenshot(100))
+	light := b.Each("body", "getComputedStyle(e).color")
+	b.Emulate("screen", "dark", 390)
+	b.Await(".wider", "More columns")
+	kit.Equal(t, "dark mode has the same colour", false, slices.Equal(light, b.Each("body", "getComputedStyle(e).color")))
+	b.Emulate("print", "dark", 720)
+	kit.Equal(t, "the colour in print", light, b.Each("body", "getComputedStyle(e).color"))
+	b.Photograph("print", chromedp.FullScreenshot(100))
+}
 
-	b.preferDark("print", 720)
-	kit.Equal(t, "the colour in print", light, b.each("body", "getComputedStyle(e).color"))
-	b.photograph("print", chromedp.FullScreenshot(100))
+func TestAPageHasItsFixOrSaysThatItIsRedacted(t *testing.T) {
+	t.Chdir(root)
+	healthy := "report -o html --min-observation 0 " + recorded("healthy")
+	page := kit.Must(execute(t, healthy))
+	kit.Equal(t, "a patch, and marked boxes", []bool{true, false}, []bool{strings.Contains(page, "kubectl patch -n shop"), strings.Contains(page, `"box critical"`)})
+	page = kit.Must(execute(t, healthy+" --redact"))
+	kit.Equal(t, "a banner, and a patch", []bool{true, false}, []bool{strings.Contains(page, "<b>Redacted.</b>"), strings.Contains(page, "kubectl patch")})
 }
 
 func TestNamesStayTextInABrowser(t *testing.T) {
-	b := open(t, hostile(t))
-	kit.Equal(t, "scripts and images", []string{"SCRIPT"}, b.each("script, img, td *", "e.tagName"))
-	kit.Equal(t, "the name is shown", true, slices.Contains(b.each("td", "e.textContent"), `<script>alert\(1\)</script>.test`))
+	b := openReport(t, hostile(t))
+	kit.Equal(t, "scripts and images", []string{"SCRIPT"}, b.Each("script, img, td :not(wbr)", "e.tagName"))
+	kit.Equal(t, "the name is shown", true, slices.Contains(b.Each("td", content), `<script>alert\(1\)</script>.test`))
 }

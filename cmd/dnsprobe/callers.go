@@ -12,6 +12,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/callers"
+	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/report/text"
@@ -38,6 +39,7 @@ A client that holds a connection or knows an address makes no lookup.`,
 		RunE: c.run,
 	}
 	c.register(cmd, "text", "json")
+	c.registerDuration(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	_ = cmd.Flags().MarkHidden("selector")
 	return cmd
@@ -47,12 +49,8 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	if args = c.takeCaptures(args); len(args) != 1 || c.selector != "" {
 		return usageError(cmd, errors.New("give one name, a glob like '*.example.com', or svc/NAME"))
 	}
-	var q callers.Query
-	if target, err := workload.ParseTarget(args[0], ""); err == nil && target.Kind == workload.KindService {
-		q.Namespace, q.Service = target.Namespace, strings.ToLower(target.Name)
-	} else if strings.Contains(args[0], "/") {
-		return usageError(cmd, fmt.Errorf("%q is no DNS name; for a Service, write svc/NAME", args[0]))
-	} else if err := q.Pattern.Parse(args[0]); err != nil {
+	q, err := parseCallers(args[0])
+	if err != nil {
 		return usageError(cmd, err)
 	}
 
@@ -65,23 +63,17 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.prepare(cmd, nil); err != nil {
 		return err
 	}
+	fallback := cmp.Or(namespace, c.usualNamespace)
+	if anyNamespace {
+		fallback = ""
+	}
 	if q.Service != "" {
-		if q.Namespace = namespace; namespace == "" && !anyNamespace {
-			q.Namespace = c.usualNamespace
-		}
-		c.checkService(cmd.Context(), q)
+		q.Namespace = cmp.Or(namespace, fallback)
 	}
-
-	set, err := c.gather(cmd.Context(), false)
-	if client.NeedsClusterRights(err) && !anyNamespace {
-		c.target.Namespace = cmp.Or(namespace, c.usualNamespace)
-		set, err = c.gather(cmd.Context(), false)
-	}
+	set, err := c.gatherCallers(cmd.Context(), &q, fallback, func() (*snapshot.Set, error) { return c.gather(cmd.Context(), false) })
 	if set == nil {
 		return err
 	}
-	set.Total.CompleteSearchLists()
-	q.Within, q.Unwatched = c.target.Namespace, c.unwatched()
 	result := report.NewCallers(set, q)
 	if c.json() {
 		return errors.Join(err, writeJSON(c.out, result))
@@ -91,23 +83,50 @@ func (c *callersCommand) run(cmd *cobra.Command, args []string) error {
 	return errors.Join(err, printer.Flush())
 }
 
+func parseCallers(arg string) (q callers.Query, err error) {
+	if target, err := workload.ParseTarget(arg, ""); err == nil && target.Kind == workload.KindService {
+		return callers.Query{Namespace: target.Namespace, Service: strings.ToLower(target.Name)}, nil
+	} else if strings.Contains(arg, "/") {
+		return q, fmt.Errorf("%q is no DNS name; for a Service, write svc/NAME", arg)
+	}
+	err = q.Pattern.Parse(arg)
+	return q, err
+}
+
+// gatherCallers calls gather for the target or, if the user lacks the rights for that, for a fallback namespace. It completes the query to match.
+func (g *gatherer) gatherCallers(ctx context.Context, q *callers.Query, fallback string, gather func() (*snapshot.Set, error)) (*snapshot.Set, error) {
+	if q.Service != "" {
+		g.checkService(ctx, *q)
+	}
+	set, err := gather()
+	if client.NeedsClusterRights(err) && fallback != "" {
+		g.target.Namespace = fallback
+		set, err = gather()
+	}
+	if set != nil {
+		set.Total.CompleteSearchLists()
+	}
+	q.Within, q.Unwatched = g.target.Namespace, g.unwatched()
+	return set, err
+}
+
 // unwatched says where a caller could be that a capture on this machine cannot show.
-func (c *callersCommand) unwatched() string {
-	switch c.device {
+func (g *gatherer) unwatched() string {
+	switch g.device {
 	case "":
 		return ""
 	case source.AnyInterface:
 		return "only this machine was watched"
 	}
-	return "only this machine's interface " + c.device + " was watched"
+	return "only this machine's interface " + g.device + " was watched"
 }
 
 // checkService warns of a slip that would read as "nobody". One that has been deleted can still have callers.
-func (c *callersCommand) checkService(ctx context.Context, q callers.Query) {
-	if c.client == nil && (c.input.objects == nil || len(c.input.objects.Services) == 0) {
+func (g *gatherer) checkService(ctx context.Context, q callers.Query) {
+	if g.client == nil && (g.input.objects == nil || len(g.input.objects.Services) == 0) {
 		return
 	}
-	if service, err := c.service(ctx, q.Namespace, q.Service); service == nil && err == nil {
-		c.status.Noticef("warning: there is no %s now; check the name, and give its namespace with -n", &q)
+	if service, err := g.service(ctx, q.Namespace, q.Service); service == nil && err == nil {
+		g.status.Noticef("warning: there is no %s now; check the name, and give its namespace with -n", &q)
 	}
 }

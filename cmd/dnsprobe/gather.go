@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/transport/client"
 )
@@ -15,19 +16,31 @@ import (
 // A gatherer is a query that wants tallies, and no single lookups.
 type gatherer struct {
 	query
-	nodeTimeout time.Duration
-	// lately is as in [client.GatherOptions].
+	nodeTimeout, minObservation time.Duration
+	// lately and latest are as in [client.GatherOptions]. lately is at least minObservation.
 	lately time.Duration
+	latest bool
 }
 
 func (g *gatherer) register(cmd *cobra.Command, formats ...string) {
 	g.query.register(cmd, formats...)
-	cmd.Flags().Var((*duration)(&g.duration), "duration", "measure a fresh window of this length")
 	g.nodeTimeout = 15 * time.Second
 	cmd.Flags().Var((*duration)(&g.nodeTimeout), "node-timeout", "how long each node's agent has to answer")
 }
 
+func (g *gatherer) registerDuration(cmd *cobra.Command) {
+	cmd.Flags().Var((*duration)(&g.duration), "duration", "measure a fresh window of this length")
+}
+
+func (g *gatherer) registerMinObservation(cmd *cobra.Command) {
+	g.minObservation = forecast.DefaultMinObservation
+	cmd.Flags().Var((*duration)(&g.minObservation), "min-observation", "how long a workload must have been watched before a change is safe; 0 accepts any")
+}
+
 func (g *gatherer) prepare(cmd *cobra.Command, args []string) error {
+	if g.minObservation < 0 {
+		return usageError(cmd, errors.New("--min-observation cannot be negative"))
+	}
 	if g.duration > 0 && !g.bounds.IsZero() {
 		return usageError(cmd, errors.New("--duration measures from now on; give that, or --since and --until"))
 	}
@@ -44,6 +57,7 @@ func (g *gatherer) gather(ctx context.Context, detail bool) (*snapshot.Set, erro
 	}
 	defer g.status.Clear()
 	return g.client.Gather(ctx, client.GatherOptions{
-		Target: g.target, Bounds: g.bounds, Duration: g.duration, Lately: g.lately, Detail: detail, Timeout: g.nodeTimeout, Progress: g.status.Progress,
+		Target: g.target, Bounds: g.bounds, Duration: g.duration, Lately: max(g.lately, g.minObservation),
+		Detail: detail, Latest: g.latest, Timeout: g.nodeTimeout, Progress: g.status.Progress,
 	})
 }

@@ -26,7 +26,14 @@ import (
 type streams struct {
 	in       io.Reader
 	out, err io.Writer
-	status   *text.Status
+	status   status
+}
+
+// A status takes notices, and a line of progress that it can clear.
+type status interface {
+	Noticef(format string, args ...any)
+	Progress(what string, done, total int64, unit string)
+	Clear()
 }
 
 func main() {
@@ -56,6 +63,7 @@ func newRootCommand(s streams, program string) *cobra.Command {
 		Short: "Show the DNS lookups that workloads make, what they waste, and which fix is safe",
 		Example: `  dnsprobe report -r dns.pcap      # a tcpdump file; needs no cluster and no root
   dnsprobe report -A               # the whole cluster, from its agents
+  dnsprobe ui -A                   # the same, live in a browser
   dnsprobe trace deploy/web        # each lookup of a workload, as it happens`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: name},
 		SilenceUsage:  true,
@@ -74,7 +82,10 @@ func newRootCommand(s streams, program string) *cobra.Command {
 	root.SetOut(s.out)
 	root.SetErr(s.err)
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newVersionCommand(s), newRelayCommand(s), newEphemeralCommand(s))
+	root.AddCommand(
+		newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newTopCommand(s), newUICommand(s),
+		newVersionCommand(s), newRelayCommand(s), newEphemeralCommand(s),
+	)
 	for _, cmd := range append(root.Commands(), root) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, " dnsprobe ", " "+name+" ")
 	}

@@ -80,6 +80,7 @@ func TestGoldenFiles(t *testing.T) {
 		"outage.txt":      "report " + recorded("outage"),
 		"two-faults.txt":  "report " + recorded("two-faults"),
 		"two-faults.md":   "report -o markdown " + recorded("two-faults"),
+		"top.txt":         "top " + recorded("two-faults"),
 		"callers.txt":     "callers svc/source-controller -n flux " + example,
 		"report.json":     "report -o json " + example,
 		"one-node.txt":    "report -r examples/cluster/node1.pcap",

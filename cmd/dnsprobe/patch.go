@@ -31,7 +31,7 @@ func (c *reportCommand) printPatch(ctx context.Context, set *snapshot.Set, d dia
 	if c.local() && c.target.Kind == workload.KindPod && ref.Kind != workload.KindPod && c.input.objects != nil {
 		return fmt.Errorf("a patch changes every pod of %s; name that workload", ref)
 	}
-	config, err := c.dnsConfig(ctx, ref)
+	config, err := c.dnsConfigs(ctx)(ref)
 	if err != nil {
 		return err
 	}
@@ -49,16 +49,19 @@ func (c *reportCommand) printPatch(ctx context.Context, set *snapshot.Set, d dia
 	return err
 }
 
-func (c *reportCommand) dnsConfig(ctx context.Context, ref workload.Ref) (*workload.DNSConfig, error) {
-	if c.local() {
-		return cmp.Or(c.input.objects, &workload.Objects{}).DNSConfig(ref)
+// dnsConfigs returns a function that finds a workload's.
+func (q *query) dnsConfigs(ctx context.Context) func(workload.Ref) (*workload.DNSConfig, error) {
+	if q.local() {
+		return cmp.Or(q.input.objects, &workload.Objects{}).DNSConfig
 	}
-	return c.client.DNSConfig(context.WithoutCancel(ctx), ref)
+	return func(ref workload.Ref) (*workload.DNSConfig, error) {
+		return q.client.DNSConfig(context.WithoutCancel(ctx), ref)
+	}
 }
 
 // printPatches writes every safe patch as one stream, and says which wasteful workloads have none.
 func (c *reportCommand) printPatches(ctx context.Context, set *snapshot.Set, d diagnose.Diagnosis) error {
-	stream := patch.NewStream(set, d.Forecasts, func(ref workload.Ref) (*workload.DNSConfig, error) { return c.dnsConfig(ctx, ref) })
+	stream := patch.NewStream(set, d.Forecasts, c.dnsConfigs(ctx))
 	for _, err := range stream.LeftOut {
 		c.status.Noticef("left out: %v", err)
 	}

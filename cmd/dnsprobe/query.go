@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
@@ -23,7 +24,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/transport/client"
 )
 
-// A query is what trace, report and callers have in common: a target, in files or on a cluster.
+// A query is what the commands that ask have in common: a target, in files or on a cluster.
 type query struct {
 	streams
 	inputFlags
@@ -40,6 +41,7 @@ type query struct {
 	input  input
 	target workload.Target
 	client *client.Client
+	rest   *rest.Config
 	// usualNamespace is the kubeconfig's.
 	usualNamespace string
 }
@@ -48,7 +50,10 @@ func (q *query) register(cmd *cobra.Command, formats ...string) {
 	q.formats = formats
 	q.inputFlags.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&q.output, "output", "o", "text", "`"+strings.Join(formats, "|")+"`")
+	if formats != nil {
+		flags.StringVarP(&q.output, "output", "o", "text", "`"+strings.Join(formats, "|")+"`")
+		_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	}
 	flags.StringVarP(&q.device, "interface", "i", "", "capture here, with no agent, on the interface with this `NAME`, or any")
 	flags.BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "look in all namespaces")
 	flags.StringVarP(&q.selector, "selector", "l", "", "select pods by label, like app=web")
@@ -60,7 +65,6 @@ func (q *query) register(cmd *cobra.Command, formats ...string) {
 	q.kube.register(flags)
 
 	cmd.Args, cmd.ValidArgsFunction = cobra.ArbitraryArgs, q.completePods
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (q *query) json() bool { return q.output == "json" }
@@ -70,7 +74,7 @@ func (q *query) prepare(cmd *cobra.Command, args []string) (err error) {
 	if err := atMost(1)(cmd, args); err != nil {
 		return err
 	}
-	if !slices.Contains(q.formats, q.output) {
+	if q.formats != nil && !slices.Contains(q.formats, q.output) {
 		return usageError(cmd, fmt.Errorf("-o takes %s, not %q", strings.Join(q.formats, " or "), q.output))
 	}
 	if q.device != "" && (q.recorded() || !q.bounds.IsZero()) {
@@ -154,15 +158,18 @@ func (q *query) service(ctx context.Context, namespace, name string) (*workload.
 	return q.input.objects.Service(namespace, name)
 }
 
-func (q *query) connect() error {
-	config, namespace, err := q.kube.load()
-	if err != nil {
+func (q *query) connect() (err error) {
+	if q.rest, q.usualNamespace, err = q.kube.load(); err != nil {
 		return err
 	}
-	if q.usualNamespace = namespace; !q.allNamespaces {
-		q.target.Namespace = cmp.Or(q.target.Namespace, namespace)
+	if !q.allNamespaces {
+		q.target.Namespace = cmp.Or(q.target.Namespace, q.usualNamespace)
 	}
-	q.client, err = client.New(client.Config{REST: config, Namespace: q.agentNamespace, Notice: q.status.Noticef})
+	return q.newClient()
+}
+
+func (q *query) newClient() (err error) {
+	q.client, err = client.New(client.Config{REST: q.rest, Namespace: q.agentNamespace, Notice: q.status.Noticef})
 	return err
 }
 

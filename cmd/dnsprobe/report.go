@@ -11,7 +11,6 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
-	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/report"
@@ -25,11 +24,10 @@ type reportCommand struct {
 	patch, verbose, redact bool
 	baselinePath           string
 	failOn                 finding.Severity
-	minObservation         time.Duration
 }
 
 func newReportCommand(s streams) *cobra.Command {
-	c := &reportCommand{gatherer: gatherer{query: query{streams: s}}, minObservation: forecast.DefaultMinObservation}
+	c := &reportCommand{gatherer: gatherer{query: query{streams: s}}}
 	cmd := &cobra.Command{
 		Use:   "report [TYPE/NAME]",
 		Short: "Say whether DNS is at fault, at which hop, and what is safe to do",
@@ -47,10 +45,11 @@ Without one, counts run from each agent's start. Findings that are over are list
 		RunE: c.run,
 	}
 	c.register(cmd, "text", "json", "markdown", "html")
+	c.registerDuration(cmd)
 	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show every table and finding")
 	cmd.Flags().BoolVar(&c.redact, "redact", false, "replace names and addresses with made-up ones of the same shape")
 	cmd.Flags().BoolVar(&c.patch, "patch", false, "print the patches that set the recommended ndots, and change nothing")
-	cmd.Flags().Var((*duration)(&c.minObservation), "min-observation", "how long a workload must have been watched before a change is safe; 0 accepts any")
+	c.registerMinObservation(cmd)
 	cmd.Flags().StringVar(&c.baselinePath, "baseline", "", "compare with a `FILE` that report -o json wrote earlier")
 	cmd.Flags().Var(&c.failOn, "fail-on", "exit with status 2 if an active finding, or with --baseline a new one, is `info|warning|critical` or worse")
 	return cmd
@@ -58,8 +57,6 @@ Without one, counts run from each agent's start. Findings that are over are list
 
 func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	switch args = c.takeCaptures(args); {
-	case c.minObservation < 0:
-		return usageError(cmd, errors.New("--min-observation cannot be negative"))
 	case !c.patch:
 	case len(args) == 0 && c.kube.Context.Namespace+c.selector == "" && !c.allNamespaces:
 		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web, or -n or -A for all that have one"))
@@ -79,7 +76,6 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	ctx := cmd.Context()
-	c.lately = c.minObservation
 	set, incomplete := c.gatherAfter(ctx, baseline)
 	switch {
 	case set == nil:
@@ -109,7 +105,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 			gate = cmp.Or[error](r.Gate(c.failOn, set), &report.GateError{Findings: []string{"a new finding"}})
 		}
 	}
-	return cmp.Or(errors.Join(incomplete, c.print(r, set, d)), gate)
+	return cmp.Or(errors.Join(incomplete, c.print(ctx, r, set, d)), gate)
 }
 
 // assess makes the report on a set. The objects and the baseline may be nil.
@@ -148,13 +144,13 @@ func (c *reportCommand) gatherAfter(ctx context.Context, baseline *report.Baseli
 	return set, err
 }
 
-func (c *reportCommand) print(r *report.Report, set *snapshot.Set, d diagnose.Diagnosis) error {
+func (c *reportCommand) print(ctx context.Context, r *report.Report, set *snapshot.Set, d diagnose.Diagnosis) error {
 	printer := text.New(c.out)
 	switch c.output {
 	case "json":
 		return writeJSON(c.out, r)
 	case "html":
-		return html.Write(c.out, r, set, d)
+		return html.Write(c.out, &html.Page{Report: r, Set: set, Diagnosis: d, Redacted: c.redact, DNSConfig: c.dnsConfigs(ctx), OnCluster: !c.local() && !c.redact})
 	case "markdown":
 		printer.Markdown(r, c.verbose)
 	default:

@@ -59,6 +59,7 @@ hub:
     enabled: true
     # The cluster's default, if it is empty.
     storageClass: ""
+    # Also that of an existing claim. docs/hub.md says how to raise it.
     size: 5Gi
     existingClaim: ""
   # These two are merged over the defaults in templates/_helpers.tpl.

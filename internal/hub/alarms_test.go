@@ -97,6 +97,29 @@ func TestWhatIsOverNeverPages(t *testing.T) {
 	}
 }
 
+func TestTwoBlipsDoNotPage(t *testing.T) {
+	w, alerts := newWorld(t, 3), map[string]int{}
+	w.pace = 2 * time.Second
+	w.pass(time.Minute)
+	for range 2 {
+		w.loses = func(*pod, netip.Addr) bool { return true }
+		maps.Copy(alerts, w.alerts(4*time.Second))
+		w.loses = nil
+		maps.Copy(alerts, w.alerts(40*time.Second))
+	}
+	kit.Equal(t, "alerts", map[string]int{}, alerts)
+}
+
+func TestAFaultDoesNotOutlastItsDiagnoses(t *testing.T) {
+	w := newWorld(t, 3)
+	w.pass(time.Minute)
+	w.loses = silent(3)
+	only(t, w.alerts(time.Minute), 30)
+	w.judges = false
+	w.pass(6 * time.Minute)
+	kit.Equal(t, "faults and the time of a diagnosis", 0, w.scrape(false).Sum("dnsprobe_hub_fault")+w.scrape(false).Sum("dnsprobe_hub_diagnosis_seconds"))
+}
+
 func TestTwoFaultsAreTwoAlertsAndAWorseOnePages(t *testing.T) {
 	w := newWorld(t, 4)
 	w.pass(time.Minute)

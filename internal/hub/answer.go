@@ -65,7 +65,6 @@ type question struct {
 }
 
 func (q *question) sees(ref workload.Ref, started time.Time) bool {
-
 	return q.Scope.Has(ref) && q.Tenant.Sees(ref, started)
 }
 
@@ -131,9 +130,12 @@ func (h *Hub) summarize(q *question) (*snapshot.History, error) {
 	recently := q.now.Add(-snapshot.RecentPeriod)
 	h.mu.Lock()
 	selected, hanging := h.history.Select(q.span), maps.Clone(h.hanging)
-	var recent *history.Selection
+	shorter := map[**tally.Summary]*history.Selection{}
 	if !q.chosen && q.span.First < recently {
-		recent = h.history.Select(timespan.Span{First: timespan.InstantOf(recently.Time().Truncate(time.Minute)), Last: timespan.Forever})
+		shorter[&answer.Recent] = h.history.Select(timespan.Span{First: timespan.InstantOf(recently.Time().Truncate(time.Minute)), Last: timespan.Forever})
+	}
+	if q.Latest && !q.past {
+		shorter[&answer.Latest] = h.history.Select(timespan.Span{First: max(q.span.First, q.now.Add(-snapshot.LatestPeriod)), Last: timespan.Forever})
 	}
 	h.mu.Unlock()
 
@@ -142,12 +144,12 @@ func (h *Hub) summarize(q *question) (*snapshot.History, error) {
 		return nil, err
 	}
 	answer.Total = q.tallies(cell, period)
-	if recent != nil {
-		cell, period, err := q.addUp(recent, hanging, false)
+	for part, selected := range shorter {
+		cell, period, err := q.addUp(selected, hanging, false)
 		if err != nil {
 			return nil, err
 		}
-		answer.Recent = q.tallies(cell, period)
+		*part = q.tallies(cell, period)
 	}
 	if q.Node == "" && (q.past || q.span.First > q.begins) {
 		if answer.Outside, err = h.outside(q); err != nil {
@@ -156,7 +158,7 @@ func (h *Hub) summarize(q *question) (*snapshot.History, error) {
 	}
 	h.cover(answer, q, cell, period)
 	if answer.Objects = h.objects(q, period); q.Detail {
-		answer.Detail = h.detail(q, period)
+		answer.Detail = h.detail(q, period, q.waiting(hanging, period))
 	}
 	if q.Tenant.Confined() {
 		answer.Confine()
@@ -171,24 +173,29 @@ func (q *question) addUp(selected *history.Selection, hanging map[string]*snapsh
 	if err != nil {
 		return nil, period, err
 	}
-	waiting := history.NewSum()
-	for node, b := range hanging {
-		if b.Last >= q.due && period.Last >= q.due && began(b.Ledger) <= period.Last {
-			waiting.AddBucket(history.Where{Name: node}, b)
-		}
-	}
 	var keep func(*tally.Workload) bool
 	if !q.Scope.IsAll() {
 		keep = func(w *tally.Workload) bool { return q.sees(w.Ref, w.Since) }
 	}
 	sum := history.NewSum()
-	for _, c := range append(cells, waiting.Cell()) {
+	for _, c := range append(cells, q.waiting(hanging, period)) {
 		if !withLedgers && q.Node == "" {
 			c = &history.Cell{Tallies: c.Tallies}
 		}
 		sum.Add(c, keep)
 	}
 	return sum.Cell(), period, nil
+}
+
+// waiting returns the lookups that hang, if they began in a period.
+func (q *question) waiting(hanging map[string]*snapshot.Bucket, period timespan.Span) *history.Cell {
+	sum := history.NewSum()
+	for node, b := range hanging {
+		if b.Last >= q.due && period.Last >= q.due && began(b.Ledger) <= period.Last {
+			sum.AddBucket(history.Where{Name: node}, b)
+		}
+	}
+	return sum.Cell()
 }
 
 // began returns when the latest of some hanging lookups did.
@@ -249,6 +256,9 @@ func (h *Hub) cover(answer *snapshot.History, q *question, cell *history.Cell, p
 			answer.Gaps = append(answer.Gaps, snapshot.Gap{Span: lost, Cause: snapshot.Damaged})
 		}
 	}
+	if q.Node != "" && slices.ContainsFunc(cell.Places, func(p history.Place) bool { return p.Pool }) {
+		answer.Gaps = append(answer.Gaps, snapshot.Gap{Node: q.Node, Span: period, Cause: snapshot.Pooled})
+	}
 	var running []workload.Ref
 	if !q.past {
 		answer.Running = h.roster.Running(q.Node, q.sees)
@@ -256,7 +266,7 @@ func (h *Hub) cover(answer *snapshot.History, q *question, cell *history.Cell, p
 			running = append(running, p.Workload)
 		}
 	}
-	for _, part := range []*tally.Summary{answer.Total, answer.Recent, answer.Outside} {
+	for _, part := range []*tally.Summary{answer.Total, answer.Recent, answer.Latest, answer.Outside} {
 		if part != nil && !q.Scope.IsAll() {
 			part.Keep(q.Scope.Has, running...)
 		}

@@ -41,11 +41,11 @@ func (h *Hub) replay(request *wire.Request) (events []wire.Event, err error) {
 }
 
 // detail returns what a report needs for its pictures.
-func (h *Hub) detail(q *question, period timespan.Span) *snapshot.Detail {
+func (h *Hub) detail(q *question, period timespan.Span, hanging *history.Cell) *snapshot.Detail {
 	// Reading a week's examples would take longer than the rest of the answer.
 	const maxRead = 1 << 14
 	points := map[timespan.Span]*snapshot.Point{}
-	h.history.Series(timespan.Span{First: period.First, Last: max(period.First, period.Last-1)}, func(span timespan.Span, cell *history.Cell) {
+	add := func(span timespan.Span, cell *history.Cell) {
 		span.Last++
 		if span = span.Clip(period); span.IsZero() {
 			return
@@ -54,10 +54,20 @@ func (h *Hub) detail(q *question, period timespan.Span) *snapshot.Detail {
 		}
 		for _, w := range q.own(cell).Workloads {
 			if q.sees(w.Ref, w.Since) {
-				points[span].Add(&w.Outcomes, &w.Latencies)
+				points[span].Add(w)
 			}
 		}
-	})
+	}
+	h.history.Series(timespan.Span{First: period.First, Last: max(period.First, period.Last-1)}, add)
+	if len(hanging.Tallies.Workloads) > 0 {
+		var began timespan.Span
+		for _, w := range hanging.Tallies.Workloads {
+			for _, n := range w.Names {
+				began = began.Union(n.Span())
+			}
+		}
+		add(began, hanging)
+	}
 	var d snapshot.Detail
 	for _, span := range slices.SortedFunc(maps.Keys(points), timespan.Compare) {
 		d.Points = append(d.Points, *points[span])

@@ -173,6 +173,23 @@ func TestADamagedFileIsSaidAndKept(t *testing.T) {
 	}
 }
 
+func TestADamagedFileGivesWayBeforeTheVolumeFills(t *testing.T) {
+	w := slowWorld(t, 2)
+	w.pass(10 * time.Hour)
+	path := w.Config.Dir + "/hub-1.sqlite"
+	w.Restart(func() {
+		file := kit.Must(os.ReadFile(path))
+		clear(file[:4096])
+		kit.Must(0, os.WriteFile(path, file, 0o600))
+		w.Config.Limits.Bytes = int64(len(file))
+	})
+	w.pass(20 * time.Minute)
+	kit.Must(os.Stat(path))
+	w.pass(10 * time.Hour)
+	kit.Equal(t, "the files", []string{w.Config.Dir + "/hub-2.sqlite"}, kit.Must(filepath.Glob(w.Config.Dir+"/*.sqlite")))
+	says(t, w.Log.String(), "removing a damaged file")
+}
+
 var zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 
 func TestAFullDiskLosesNothingWhileTheHubRuns(t *testing.T) {

@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/hub/roster"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/transport/wire"
@@ -278,6 +280,48 @@ func TestFaultsAreFoundAmongPooledNodes(t *testing.T) {
 			r := w.exact(t, wire.Request{})
 			kit.Equal(t, "faults", c.want, faults(r))
 			says(t, r.Verdict.Lines, "on 150 nodes, with nothing missed")
+			says(t, w.report(wire.Request{Node: "node7"}).BlindSpots, "counts node7 apart only while")
 		})
 	}
+}
+
+func TestAClockThatIsSlightlyAheadLeavesNoHole(t *testing.T) {
+	w := newWorld(t, 2)
+	w.Restart(func() { w.Config.Now = func() time.Time { return w.Now.Add(-900 * time.Millisecond) } })
+	w.pass(3 * time.Minute)
+	kit.Equal(t, "blind spots", []string{}, w.report(wire.Request{}).BlindSpots)
+}
+
+func TestAJobThatOnlyALostBacklogHadIsAHole(t *testing.T) {
+	w := newWorld(t, 1)
+	w.StartAgent("idle")
+	w.pass(3 * time.Minute)
+	w.Restart(func() {
+		w.away = true
+		w.pass(10 * time.Minute)
+		job := w.addPod("idle", "shop", "web")
+		w.pass(time.Minute)
+		w.removePod(job)
+		w.pass(10 * time.Minute)
+		w.StartAgent("idle")
+		w.away = false
+	})
+	w.pass(5 * time.Minute)
+	says(t, forecastOf(w.report(between(midnight, time.Time{})), "web").Caveats, "idle was not watched for 21m")
+}
+
+func TestAGapWaitsForNewsOfItsPods(t *testing.T) {
+	w := newWorld(t, 1)
+	w.StartAgent("idle")
+	w.pass(3 * time.Minute)
+	w.SetWatching(false)
+	delete(w.Agents, "idle")
+	began := w.Now
+	w.pass(time.Minute)
+	w.StartAgent("idle")
+	w.pass(5 * time.Minute)
+	w.SetWatching(true)
+	w.SetPod(&roster.Pod{Node: "idle", Namespace: "shop", Name: "job", Workload: w.pods[0].Workload, Ran: timespan.Of(began, began.Add(30*time.Second))})
+	w.pass(5 * time.Minute)
+	says(t, forecastOf(w.report(between(midnight, time.Time{})), "web").Caveats, "idle was not watched for 30s")
 }

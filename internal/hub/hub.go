@@ -56,6 +56,8 @@ type Hub struct {
 	hurry   chan struct{}
 	deltas  atomic.Uint64
 	verdict atomic.Pointer[verdict]
+	// diagnosed is the second of the latest diagnosis, or else of the start.
+	diagnosed atomic.Int64
 
 	// mu is held while a delta is added, so that a checkpoint has its counts if and only if it has its number.
 	mu     sync.Mutex
@@ -65,6 +67,8 @@ type Hub struct {
 	hanging map[string]*snapshot.Bucket
 	// items is nil until the cluster's objects have been listed.
 	items history.Items
+	// watching is since when news of pods has been coming, or zero while it is not.
+	watching time.Time
 	// stored is closed when the next checkpoint has been tried.
 	stored chan struct{}
 }
@@ -75,8 +79,9 @@ func Open(cfg Config) *Hub {
 		cfg: cfg, started: cfg.Now(), archive: archive.Open(cfg.Dir), turns: newTurns(), pools: newPools(), hanging: map[string]*snapshot.Bucket{},
 		answering: make(chan struct{}, 2), hurry: make(chan struct{}, 1), stored: make(chan struct{}),
 	}
+	h.diagnosed.Store(h.started.Unix())
 	var whole bool
-	h.roster, whole = roster.Open(h.archive)
+	h.roster, whole = roster.Open(h.archive, h.started)
 	h.history, h.alarms = history.Open(h.archive, h.started, whole), alarm.Open(cfg.Alarms, h.archive)
 	if err := h.archive.Trouble(); err != nil {
 		cfg.Log.Error("history is at risk", "error", err)
@@ -141,15 +146,20 @@ func (h *Hub) Checkpoint() error {
 func (h *Hub) Tidy() {
 	now := h.cfg.Now()
 	h.history.Tidy(now, h.cfg.Limits, time.Now().Add(rollUpTime))
-	if err := h.archive.RemoveFiles(now.Add(-h.cfg.Limits.Retention)); err != nil {
-		h.cfg.Log.Warn("cannot remove a damaged file that has expired", "error", err)
+	keptSince := now.Add(-h.cfg.Limits.Retention)
+	if h.history.Vacate(now, h.cfg.Limits) {
+		h.cfg.Log.Warn("removing a damaged file and the history in it, since the volume has no more room for both")
+		keptSince = time.Now()
+	}
+	if err := h.archive.RemoveFiles(keptSince); err != nil {
+		h.cfg.Log.Warn("cannot remove a damaged file", "error", err)
 	}
 	h.turns.tidy(time.Now())
 	expired, due := h.history.Expired(), h.due(now)
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.roster.Tidy(now, expired, h.items != nil)
+	h.roster.Tidy(now, expired, h.watching)
 	h.pools.tidy(now)
 	maps.DeleteFunc(h.hanging, func(_ string, b *snapshot.Bucket) bool { return b.Last < due })
 }
@@ -224,6 +234,15 @@ func (h *Hub) SetPods(pods []*roster.Pod) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.roster.SetPods(pods, h.cfg.Now())
+}
+
+// SetWatching says whether news of pods is coming.
+func (h *Hub) SetWatching(is bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.watching = (time.Time{}); is {
+		h.watching = h.cfg.Now()
+	}
 }
 
 // SetObjects takes those that findings use, and keeps them. Its first call says that the pods have been listed too.

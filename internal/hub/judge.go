@@ -58,6 +58,7 @@ func (h *Hub) Judge(ctx context.Context) error {
 	v := &verdict{at: set.Total.End, status: d.Verdict.Status, recent: diagnose.RecentHarm(set), servers: d.Servers, workloads: d.Workloads}
 	v.took = time.Since(began)
 	h.verdict.Store(v)
+	h.diagnosed.Store(h.cfg.Now().Unix())
 	return nil
 }
 

@@ -27,7 +27,7 @@ var (
 	storingSeries  = describe("storing", "0 while the hub cannot write to its volume, and for a day after it found a file damaged.")
 	bytesSeries    = describe("history_bytes", "The size of the history.")
 	beginsSeries   = describe("history_start_timestamp_seconds", "When the history begins.")
-	durationSeries = describe("diagnosis_seconds", "The time that the latest diagnosis took.")
+	durationSeries = describe("diagnosis_seconds", "The time that the latest diagnosis took, or 0 while there is none.")
 	omittedSeries  = describe("omitted_total", "Findings that had no room among the alarms, or in the rate of log lines or of Events.", "from")
 )
 
@@ -39,6 +39,8 @@ const (
 	maxFindingSeries = 1000
 	// staleVerdict is the age from which a diagnosis says nothing about the present.
 	staleVerdict = time.Minute
+	// staleFault is that from which its faults give way to the alert on symptoms. A restart takes less.
+	staleFault = 5 * time.Minute
 )
 
 // An unchecked collector describes nothing, so its series may come and go.
@@ -75,7 +77,7 @@ func (h *Hub) Collector(authenticated bool, refused func() map[int]uint64) prome
 			gauge(findingSeries, float64(hurt), labels[:]...)
 		}
 		for labels, open := range h.alarms.Series(authenticated) {
-			gauge(faultSeries, oneIf(open), labels[:]...)
+			gauge(faultSeries, oneIf(open && now.Sub(time.Unix(h.diagnosed.Load(), 0)) < staleFault), labels[:]...)
 		}
 
 		due, expired := h.due(now), h.history.Expired()

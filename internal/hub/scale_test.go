@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -25,6 +26,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/hub/archive"
 	"github.com/dnsprobe/dnsprobe/internal/hub/hubtest"
+	"github.com/dnsprobe/dnsprobe/internal/hub/roster"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -68,7 +70,12 @@ func largeDelta(node int, random *rand.Rand, span timespan.Span, lookups int, lo
 func runLarge(c *hubtest.Cluster) {
 	for node := range largeNodes {
 		for i := range podsEach {
-			c.StartPod(fmt.Sprint("node", node), largePod(node, i))
+			// Not through the cluster, whose own list would count as the hub's memory.
+			pod := largePod(node, i)
+			c.SetPod(&roster.Pod{
+				Node: fmt.Sprint("node", node), Namespace: pod.Workload.Namespace, Name: pod.Pod, Workload: pod.Workload,
+				Ran: timespan.Span{First: timespan.InstantOf(time.Now()), Last: timespan.Forever},
+			})
 		}
 	}
 }
@@ -101,46 +108,61 @@ func fillWeek(dir string) {
 	kit.Must(0, c.Close())
 }
 
-// A largeFleet is agents that each have a connection of their own. To spare this machine, those of a kind send the same bytes.
+// A largeFleet is agents that each have a connection of their own. To spare this machine, those of a kind send
+// the same bytes, but for the few that lose a query by chance: copies of one loss would be a fault.
 type largeFleet struct {
 	hub *hubProcess
-	// deltas holds, for each kind and then for a node of its own kind, the latest that was made.
-	deltas [kinds + 1]atomic.Pointer[[]byte]
+	// deltas holds the latest that was made for each kind.
+	deltas [kinds]atomic.Pointer[[]byte]
 	faulty atomic.Bool
-	sent   atomic.Int64
+}
+
+// A delta has so many lookups of each pod, and so many steps in all.
+const lookupsEach, stepsEach = int(largePace / (4 * time.Second)), 4 * podsEach * lookupsEach
+
+// delta returns one in which the steps are lost that loses says, besides those of the silent replica.
+func (f *largeFleet) delta(kind int, random *rand.Rand, loses func() bool) []byte {
+	now := time.Now()
+	d := largeDelta(kind, random, timespan.Of(now.Add(-largePace), now), lookupsEach, func(server netip.Addr) bool {
+		return loses() || f.faulty.Load() && server == kit.Replica(0)
+	})
+	d.Watched = d.Watched.Widen(largePace / 2) // it is sent by many, at other moments
+	return kit.Must(push.Pack(d))
 }
 
 func (f *largeFleet) makeDeltas(random *rand.Rand) {
 	for kind := range f.deltas {
-		now := time.Now()
-		d := largeDelta(kind, random, timespan.Of(now.Add(-largePace), now), int(largePace/(4*time.Second)), func(server netip.Addr) bool {
-			return random.Float64() < backgroundLoss || f.faulty.Load() && (server == kit.Replica(0) || kind == kinds && random.Float64() < 0.05)
-		})
-		d.Watched = d.Watched.Widen(largePace / 2) // it is sent by many, at other moments
-		f.deltas[kind].Store(new(kit.Must(push.Pack(d))))
+		f.deltas[kind].Store(new(f.delta(kind, random, func() bool { return false })))
 	}
+}
+
+// next returns a node's delta. The node that is numbered like the kinds is the lossy one.
+func (f *largeFleet) next(node int, random *rand.Rand) []byte {
+	switch lost := random.IntN(int(math.Round(1 / backgroundLoss))); {
+	case node == kinds && f.faulty.Load():
+		return f.delta(node%kinds, random, func() bool { return random.Float64() < 0.05 })
+	case lost < stepsEach:
+		return f.delta(node%kinds, random, func() bool { lost--; return lost == -1 })
+	}
+	return *f.deltas[node%kinds].Load()
 }
 
 func (f *largeFleet) runAgent(ctx context.Context, node int) {
 	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 1, byte(node>>8), byte(node))}}
-	client := &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	client := &http.Client{Transport: push.NewTransport(dialer, &tls.Config{InsecureSkipVerify: true})}
 	ask := func(method, path string, body []byte) {
 		request := kit.Must(http.NewRequestWithContext(ctx, method, "https://"+f.hub.address+"/v1/runs/live/"+path, bytes.NewReader(body)))
 		request.Header.Set("Authorization", fmt.Sprint("Bearer node", node))
 		if response, err := client.Do(request); err == nil {
 			_, _ = io.Copy(io.Discard, response.Body)
 			_ = response.Body.Close()
-			f.sent.Add(int64(len(body)))
 		}
 	}
-	kind := node % kinds
-	if node == kinds {
-		kind = kinds
-	}
+	random := rand.New(rand.NewPCG(3, uint64(node)))
 	time.Sleep(rand.N(largePace))
 	for number := 1; ctx.Err() == nil; number++ {
 		ask(http.MethodGet, "turn", nil)
-		ask(http.MethodPost, fmt.Sprint("deltas/", number), *f.deltas[kind].Load())
+		ask(http.MethodPost, fmt.Sprint("deltas/", number), f.next(node, random))
 	}
 }
 
@@ -195,6 +217,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 			time.Sleep(3 * time.Second)
 		}
 		b.ReportMetric(slices.Max(took), "s/"+name)
+		b.Logf("%s: %.2f s", name, took)
 		return r
 	}
 	phase := func(name string, want ...string) {
@@ -203,9 +226,11 @@ func BenchmarkLargeCluster(b *testing.B) {
 		time.Sleep(lasting)
 		after, _ := usage(f.hub.cmd.Process.Pid)
 		b.ReportMetric(float64(after-before)/float64(lasting), "cores/"+name)
+		b.Logf("%s: %.2f cores", name, float64(after-before)/float64(lasting))
 		r := command("report-"+name, wire.Request{})
-		kit.Equal(b, "faults", want, faults(r))
-		kit.Equal(b, "nodes", largeNodes, len(r.Nodes))
+		if got := faults(r); !slices.Equal(want, got) || len(r.Nodes) != largeNodes {
+			b.Errorf("%s: %d nodes have the faults %.200q", name, len(r.Nodes), got)
+		}
 	}
 	time.Sleep(2 * largePace)
 	phase("healthy")
@@ -215,6 +240,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 
 	_, peak := usage(f.hub.cmd.Process.Pid)
 	b.ReportMetric(peak, "MiB")
+	b.Log(peak, "MiB;", minuteBytes(f.hub.dir), "bytes a minute")
 	stop()
 	running.Wait()
 	f.hub.kill()

@@ -3,6 +3,8 @@ package phrase
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -111,4 +113,26 @@ func Upper(clause string) string {
 		return ""
 	}
 	return strings.ToUpper(clause[:1]) + clause[1:]
+}
+
+var plainWord = regexp.MustCompile(`^[\w./=:,@%+-]+$`)
+
+// Command joins words so that a POSIX shell reads each as it is.
+func Command(words ...string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// Progress says how much of some work is done, of a total that is zero if unknown.
+func Progress(what string, done, total int64, unit string) string {
+	amount := Number(uint64(done))
+	if total > 0 {
+		amount += " of " + Number(uint64(total))
+	}
+	return what + ": " + amount + " " + unit
 }

@@ -69,7 +69,7 @@ func (c *Callers) Tables() (tables []Table) {
 			if caller.ThroughAlias {
 				written += " (an alias)"
 			}
-			t.add(text(caller.Workload.String()), count(caller.Lookups), text(c.Period.Clock(caller.LastSeen)), text(written))
+			t.add(workloadCell(caller.Workload), count(caller.Lookups), text(c.Period.Clock(caller.LastSeen)), text(written))
 		}
 		if len(list) > 0 {
 			tables = append(tables, t)

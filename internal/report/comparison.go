@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/names"
@@ -106,7 +107,7 @@ func (s Shift) size() float64 {
 
 func (c *Comparison) warnOfFewer(before *BaselineWorkload, after *Rates, w *tally.Workload, seconds float64) {
 	if was := before.Rates.LookupsPerSecond; was*seconds >= dueToHalve && after.LookupsPerSecond < was/2 {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s's lookups fell from %s to %s a second", w.Ref, rate(was).Text, rate(after.LookupsPerSecond).Text))
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s's lookups fell from %s to %s a second", w.Ref, Rate(was).Text, Rate(after.LookupsPerSecond).Text))
 	}
 	if w.Evicted > 0 {
 		return
@@ -171,9 +172,10 @@ func (f FindingRef) String() string {
 	return string(f.ID) + " in " + f.Workload.String()
 }
 
-func (c *Comparison) table() Table {
+// Table returns each workload before and after.
+func (c *Comparison) Table() Table {
 	t := Table{Title: "Since the baseline", Top: top, Columns: []Column{
-		{"Workload", Targets}, {"Queries a lookup", Numbers}, {"Lookups/s", Numbers}, {"Failing", Numbers}, {"p99", Numbers},
+		{"Workload", Targets}, {"Queries a lookup", Numbers}, {"Lookups/s", Numbers}, {"Failing", Numbers}, {"p99", Numbers}, {"", Words},
 	}}
 	for _, s := range c.Workloads {
 		pair := func(format func(*Rates) Cell) Cell {
@@ -185,18 +187,44 @@ func (c *Comparison) table() Table {
 			}
 			return Cell{Text: cells[0].Text + " → " + cells[1].Text, Value: cells[1].Value - cells[0].Value}
 		}
-		failing := pair(func(r *Rates) Cell { return percent(&r.Failing) })
-		t.add(text(s.Workload.String()),
+		failing := pair(func(r *Rates) Cell { return Percent(&r.Failing) })
+		t.add(workloadCell(s.Workload),
 			pair(func(r *Rates) Cell {
 				return Cell{Text: fmt.Sprintf("%.1f", r.QueriesPerLookup), Value: r.QueriesPerLookup}
 			}),
-			pair(func(r *Rates) Cell { return rate(r.LookupsPerSecond) }), failing.badIf(failing.Value > 0),
-			pair(func(r *Rates) Cell { return seconds(r.P99) }))
+			pair(func(r *Rates) Cell { return Rate(r.LookupsPerSecond) }), failing.badIf(failing.Value > 0),
+			pair(func(r *Rates) Cell { return seconds(r.P99) }), s.change())
 	}
 	return t
 }
 
-func (c *Comparison) notes() (notes []Note) {
+// change names the largest, if it is worth a look.
+func (s Shift) change() Cell {
+	const failing, queries = 0.01, 0.1
+	switch before, after := s.Before, s.After; {
+	case before == nil:
+		return text("new")
+	case after == nil:
+		return text("no lookups")
+	case after.Failing > before.Failing+failing:
+		return text("fails more").badIf(true)
+	case after.QueriesPerLookup > before.QueriesPerLookup*(1+queries):
+		return text("costs more").badIf(true)
+	case after.Failing < before.Failing-failing:
+		return text("fails less")
+	case after.QueriesPerLookup < before.QueriesPerLookup*(1-queries):
+		return text("costs less")
+	}
+	return text("")
+}
+
+// IsNew reports whether a finding is.
+func (c *Comparison) IsNew(f *finding.Finding) bool {
+	return slices.ContainsFunc(c.Findings.New, func(ref FindingRef) bool { return ref.ID == f.ID && ref.Subject == f.Subject })
+}
+
+// Notes says when the baseline was, and what has become of its findings.
+func (c *Comparison) Notes() (notes []Note) {
 	const maxWarnings = 5
 	serious := func(refs []FindingRef) (texts []string) {
 		for _, f := range refs {
@@ -206,9 +234,20 @@ func (c *Comparison) notes() (notes []Note) {
 		}
 		return texts
 	}
+	// A finding is not fixed because its workload has left.
+	var fixed, untested []FindingRef
+	for _, f := range c.Findings.Gone {
+		if slices.ContainsFunc(c.Workloads, func(s Shift) bool { return s.Workload == f.Workload && s.After == nil }) {
+			untested = append(untested, f)
+		} else {
+			fixed = append(fixed, f)
+		}
+	}
 	notes = []Note{
+		{"Baseline", phrase.Duration(c.Baseline.Duration()) + " from " + time.Time(c.Baseline.Start).Local().Format("2006-01-02 15:04:05 MST"), true},
 		{"New", cmp.Or(phrase.List(serious(c.Findings.New)), "no finding above info"), true},
-		{"Gone", phrase.List(serious(c.Findings.Gone)), true},
+		{"Gone", phrase.List(serious(fixed)), true},
+		{"Not tested", strings.TrimPrefix(phrase.List(serious(untested))+", for want of lookups", ", for want of lookups"), true},
 		{"As before", phrase.List(serious(c.Findings.Unchanged)), true},
 	}
 	for i, warning := range c.Warnings[:min(len(c.Warnings), maxWarnings)] {

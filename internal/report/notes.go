@@ -58,7 +58,7 @@ func (r *Report) Notes() []Note {
 		notes = append(notes, Note{"Not seen", hole, false})
 	}
 	if r.Comparison != nil {
-		notes = append(notes, r.Comparison.notes()...)
+		notes = append(notes, r.Comparison.Notes()...)
 	}
 	return append(notes, r.whatIfNotes()...)
 }

@@ -343,6 +343,17 @@ func (r *Report) AllFindings() []finding.Finding {
 	return all
 }
 
+// Keep leaves a copy of a report with only some workloads, and without what is said of all together.
+func (r *Report) Keep(keep func(workload.Ref) bool) {
+	r.Workloads = slices.DeleteFunc(slices.Clone(r.Workloads), func(w Workload) bool { return !keep(w.Ref) })
+	r.Hotspots = slices.DeleteFunc(slices.Clone(r.Hotspots), func(h Hotspot) bool { return !keep(h.Workload) })
+	var total tally.Counts
+	for _, w := range r.Workloads {
+		total.Add(w.Counts.Counts)
+	}
+	r.Totals.Counts, r.SearchLists, r.WhatIf = newCounts(total), nil, forecast.WhatIf{}
+}
+
 // Failing counts the lookups that were not found, or failed.
 func (w *Workload) Failing() uint64 {
 	return w.Outcomes[analyze.NotFound.String()] + w.Outcomes[analyze.Failed.String()]

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
@@ -41,7 +42,14 @@ type Cell struct {
 	Value float64
 	// Bad asks for attention.
 	Bad bool
+	// One of these is set if the cell stands for such a thing, to which a live view can lead.
+	Workload     workload.Ref
+	Server, Name string
 }
+
+func workloadCell(ref workload.Ref) Cell { return Cell{Text: ref.String(), Workload: ref} }
+
+func nameCell(name string) Cell { return Cell{Text: name, Name: name} }
 
 func text(s string) Cell  { return Cell{Text: s} }
 func count(n uint64) Cell { return Cell{Text: phrase.Number(n), Value: float64(n)} }
@@ -64,11 +72,13 @@ func times(value *float64) Cell {
 	return optional(value, func(v float64) string { return fmt.Sprintf("%.1f×", v) })
 }
 
-func percent(share *float64) Cell {
+// Percent returns the cell of a share, which may be nil.
+func Percent(share *float64) Cell {
 	return optional(share, func(v float64) string { return fmt.Sprintf("%.1f%%", 100*v) })
 }
 
-func rate(perSecond float64) Cell {
+// Rate returns the cell of so many a second.
+func Rate(perSecond float64) Cell {
 	if perSecond > 0 && perSecond < 10 {
 		return Cell{Text: fmt.Sprintf("%.2f", perSecond), Value: perSecond}
 	}

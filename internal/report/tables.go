@@ -18,14 +18,14 @@ const top = 5
 func (r *Report) Tables() []Table {
 	tables := []Table{r.ranking()}
 	if r.Comparison != nil {
-		tables = slices.Insert(tables, 0, r.Comparison.table())
+		tables = slices.Insert(tables, 0, r.Comparison.Table())
 	}
 	if len(r.Workloads) == 1 {
-		tables = append(tables, r.Workloads[0].names(), r.Workloads[0].forecast())
+		tables = append(tables, r.Workloads[0].NameTable(), r.Workloads[0].forecast())
 	} else {
 		tables = append(tables, r.forecasts())
 	}
-	tables = append(tables, r.servers(), r.whatIf(),
+	tables = append(tables, r.ServerTable(), r.whatIf(),
 		r.hotspots(tally.CauseMissing, "NXDOMAIN hotspots: names that do not exist (errors)"),
 		r.hotspots(tally.CauseSearch, "NXDOMAIN hotspots: misses along the search list (a cost)"), r.searchLists())
 	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
@@ -45,17 +45,17 @@ func (r *Report) ranking() Table {
 	}
 	var judged, unknown uint64
 	for _, w := range r.Workloads {
-		name, topName := w.String(), ""
+		name, topName := workloadCell(w.Ref), ""
 		if w.Partial {
-			name, t.Note = name+" *", "* has clients on a node that was not captured, and those are not judged"
+			name.Text, t.Note = name.Text+" *", "* has clients on a node that was not captured, and those are not judged"
 		} else {
 			judged, unknown = judged+w.Lookups, unknown+w.Outcomes[analyze.Unknown.String()]
 		}
 		if len(w.Names) > 0 {
 			topName = w.Names[0].Name
 		}
-		t.add(text(name), count(w.Lookups), count(w.Failing()), count(w.Harm.Hurt).badIf(w.Harm.Hurt > 0),
-			rate(w.WasteRate), seconds(w.Median), seconds(w.P99), text(topName))
+		t.add(name, count(w.Lookups), count(w.Failing()), count(w.Harm.Hurt).badIf(w.Harm.Hurt > 0),
+			Rate(w.WasteRate), seconds(w.Median), seconds(w.P99), nameCell(topName))
 	}
 	// Any period ends in the middle of a few.
 	const few, oneIn = 8, 20
@@ -76,10 +76,14 @@ func (w *Workload) waiting() string {
 	return fmt.Sprintf("It waited %s on DNS, %s a lookup: %s.", phrase.Seconds(w.Wait.Total), phrase.Seconds(w.Wait.Total/float64(w.Lookups)), w.Wait.division)
 }
 
-func (w *Workload) names() Table {
+// Outcome puts one into words.
+func Outcome(word string) string { return strings.ReplaceAll(word, "_", " ") }
+
+// NameTable returns that of its names.
+func (w *Workload) NameTable() Table {
 	t := Table{Title: "Names", Top: top, Columns: []Column{{"Name", Names}, {"Outcome", Words}, {"Lookups", Numbers}, {"Queries", Numbers}, {"Wasted", Numbers}}}
 	for _, n := range w.Names {
-		t.add(text(n.Name), text(n.Outcome), count(n.Lookups), count(n.Queries), count(n.Wasted))
+		t.add(nameCell(n.Name), text(Outcome(n.Outcome)), count(n.Lookups), count(n.Queries), count(n.Wasted))
 	}
 	return t
 }
@@ -144,18 +148,19 @@ func (r *Report) forecasts() Table {
 			verdict = "uncertain: the view is incomplete"
 		}
 		then := w.Ndots[ndots-1].Queries
-		t.add(text(w.String()), Cell{Text: fmt.Sprintf("%d → %d", now.Ndots, ndots), Value: float64(ndots)},
+		t.add(workloadCell(w.Ref), Cell{Text: fmt.Sprintf("%d → %d", now.Ndots, ndots), Value: float64(ndots)},
 			Cell{Text: phrase.Number(now.Queries) + " → " + phrase.Number(then), Value: float64(now.Queries) - float64(then)}, text(verdict))
 	}
 	return t
 }
 
-func (r *Report) servers() Table {
+// ServerTable returns that of the servers and upstreams.
+func (r *Report) ServerTable() Table {
 	t := Table{Title: "Servers and upstreams", Top: top, Columns: []Column{
 		{"Address", Words}, {"Queries", Numbers}, {"Errors", Numbers}, {"Timeouts", Numbers}, {"Loss now", Numbers}, {"p50", Numbers}, {"p99", Numbers}, {"Is", Words},
 	}}
 	add := func(s Server, role string) {
-		t.add(text(s.Address), count(s.Queries), count(s.Errors), count(s.Unanswered), percent(s.Loss).badIf(s.Loss != nil && *s.Loss > 0),
+		t.add(Cell{Text: s.Address, Server: s.Address}, count(s.Queries), count(s.Errors), count(s.Unanswered), Percent(s.Loss).badIf(s.Loss != nil && *s.Loss > 0),
 			seconds(s.Median), seconds(s.P99), text(role))
 	}
 	// The worst upstreams belong in the top too.
@@ -176,7 +181,7 @@ func (r *Report) hotspots(cause, title string) Table {
 	t := Table{Title: title, Columns: []Column{{"Name", Names}, {"Workload", Targets}, {"NXDOMAIN", Numbers}}}
 	for _, h := range r.Hotspots {
 		if h.Cause == cause {
-			t.add(text(h.Name), text(h.Workload.String()), count(h.NXDomain))
+			t.add(nameCell(h.Name), workloadCell(h.Workload), count(h.NXDomain))
 		}
 	}
 	return t

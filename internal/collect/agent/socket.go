@@ -46,7 +46,7 @@ func (a *Agent) answer(ctx context.Context, request *wire.Request, send wire.Sen
 			return errors.New("the agent lost the measurement to a restart; measure again")
 		}
 		window := request.WindowAt(now)
-		question := store.Question{Scope: request.Scope, Tenant: request.Tenant, Window: window, Detail: request.Detail}
+		question := store.Question{Scope: request.Scope, Tenant: request.Tenant, Window: window, Detail: request.Detail, Latest: request.Latest}
 		snap := a.snapshot(question, now)
 		if request.Abridge {
 			snap.Abridge()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
@@ -36,7 +37,7 @@ type oneInterface struct {
 	links  map[uint32]link
 	listed time.Time
 	// unplaced counts the messages that were passed over, and may have been on that interface.
-	unplaced uint64
+	unplaced atomic.Uint64
 }
 
 type link struct {
@@ -66,7 +67,7 @@ func (s *oneInterface) Next() (*capture.Message, error) {
 	case s.name:
 		return m, nil
 	case "":
-		s.unplaced++
+		s.unplaced.Add(1)
 	default:
 		l.passed++
 		s.links[index] = l
@@ -84,7 +85,7 @@ func (s *oneInterface) list(inUse uint32) error {
 	for _, device := range all {
 		index := uint32(device.Index)
 		if links[index] = (link{name: device.Name}); device.Name == s.name {
-			s.unplaced += s.links[index].passed
+			s.unplaced.Add(s.links[index].passed)
 		}
 	}
 	s.links = links

@@ -82,6 +82,6 @@ func Capture(ctx context.Context, cfg Live) (*snapshot.Set, error) {
 	p.Count(source.Stats(), end)
 	tallies.Cover(start, end)
 	snap := tallies.Snapshot(store.Question{Detail: cfg.Detail}, end)
-	snap.Live, snap.Unplaced = cfg.Interface == AnyInterface, selected.unplaced
+	snap.Live, snap.Unplaced = cfg.Interface == AnyInterface, selected.unplaced.Load()
 	return snapshot.NewSet(snap), nil
 }

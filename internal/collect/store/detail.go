@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -21,16 +22,13 @@ type recorder struct {
 }
 
 func (r *recorder) add(l *analyze.Lookup, client *workload.Client) {
-	r.Add(l, client, false)
-	p := r.point(l.Start)
-	if p.Outcomes[l.Outcome]++; l.Outcome != analyze.Unknown && !l.Partial {
-		p.Latencies.Observe(l.Duration)
-	}
+	r.Sampler.Add(l, client, false)
+	r.point(l.Start).AddLookup(l)
 	if len(r.points) > maxPoints {
 		narrow := r.points
 		r.width, r.points = 2*r.width, map[int64]*snapshot.Point{}
 		for _, p := range narrow {
-			r.point(p.First.Time()).Add(&p.Outcomes, &p.Latencies)
+			r.point(p.First.Time()).Merge(p)
 		}
 	}
 }
@@ -66,7 +64,7 @@ func (s *Store) detail(r *frozen, q Question, now time.Time) *snapshot.Detail {
 		p := snapshot.Point{Span: timespan.Of(maxTime(b.start, s.start), minTime(b.end, now))}
 		for _, w := range b.tallies.read().Workloads {
 			if q.Scope.Has(w.Ref) {
-				p.Add(&w.Outcomes, &w.Latencies)
+				p.Add(w)
 			}
 		}
 		d.Points = append(d.Points, p)
@@ -75,6 +73,14 @@ func (s *Store) detail(r *frozen, q Question, now time.Time) *snapshot.Detail {
 	lookups, _, _ := s.Replay(Replay{Match: q.has, Window: q.Window})
 	for l := range lookups {
 		kept.Add(l.Lookup, l.Client, true)
+	}
+	for _, l := range r.hanging {
+		if client := pods.ClientOf(l); q.Window.Contains(l.Start) && q.has(client) {
+			p := snapshot.Point{Span: timespan.Of(l.Start, l.Start)}
+			p.AddLookup(l)
+			d.Points = append(d.Points, p)
+			kept.Add(l, client, true)
+		}
 	}
 	d.Samples = kept.Samples
 	return &d

@@ -25,7 +25,7 @@ var journalTiers = []tier{
 var pageLimits = ledger.Limits{Entries: 1024, Zones: 64, Runs: 1024}
 
 const (
-	// journalBytes bounds the packed pages. Beyond that, the oldest are joined.
+	// journalBytes bounds the packed pages. Beyond that, the oldest are joined, and at last dropped.
 	journalBytes = 2 << 20
 	// A client's lookups of one kind make an example at most so often.
 	hurtExampleEvery, otherExampleEvery = 10 * time.Second, 10 * time.Minute
@@ -113,8 +113,21 @@ func (j *journal) tidy(now time.Time) {
 		if size <= journalBytes || len(j.pages.buckets) < 2 {
 			return
 		}
-		j.pages.join(1, journalTiers[0].room)
+		j.shrink()
 	}
+}
+
+// shrink makes two pages one, or else leaves a hole. A hub could only take a page of over an hour for the whole day's.
+func (j *journal) shrink() {
+	pages := j.pages.buckets
+	for i := 1; i < len(pages); i++ {
+		if pages[i-1].start.Truncate(time.Hour).Equal(pages[i].start.Truncate(time.Hour)) {
+			j.pages.join(i, journalTiers[0].room)
+			return
+		}
+	}
+	j.since = maxTime(j.since, pages[0].end)
+	j.pages.buckets = slices.Delete(pages, 0, 1)
 }
 
 // KeepJournal makes an agent's store fit for [Store.Delta]. It has to come before any write.

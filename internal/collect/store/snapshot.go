@@ -21,8 +21,8 @@ type Question struct {
 	Window snapshot.Window
 	// Running lists the workloads that have pods on the node, within the scope or not.
 	Running []workload.Presence
-	// Detail asks for a [snapshot.Detail].
-	Detail bool
+	// Detail and Latest ask for those parts of a snapshot.
+	Detail, Latest bool
 	// Last says that a recording's store will not be used again, so that its tallies need not be copied.
 	Last bool
 }
@@ -123,6 +123,10 @@ func (s *Store) Snapshot(q Question, now time.Time) *snapshot.Snapshot {
 		snap.Outside = r.sinceStart().NeedingSearch()
 	}
 
+	if q.Latest && s.live && q.Window.Until.IsZero() {
+		snap.Latest = s.window(&r, snapshot.Window{Since: now.Add(-snapshot.LatestPeriod)}, now)
+		r.addHanging(snap.Latest, &q)
+	}
 	snap.OnlyRemote = s.OnlyRemote(q.Running)
 	snap.Listed = len(q.Running) > 0 && q.Window.Until.IsZero()
 	var running []workload.Ref
@@ -131,7 +135,7 @@ func (s *Store) Snapshot(q Question, now time.Time) *snapshot.Snapshot {
 			snap.Running, running = append(snap.Running, p), append(running, p.Workload)
 		}
 	}
-	for _, part := range []*tally.Summary{snap.Total, snap.Recent, snap.Outside} {
+	for _, part := range []*tally.Summary{snap.Total, snap.Recent, snap.Latest, snap.Outside} {
 		if part != nil {
 			part.Keep(q.Scope.Has, running...)
 		}

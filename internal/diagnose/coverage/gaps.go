@@ -54,8 +54,12 @@ func Unbroken(s *snapshot.Set) time.Duration {
 
 func describe(s *snapshot.Set, g *snapshot.Gap) string {
 	when := fmt.Sprintf("%s from %s", phrase.Duration(g.Duration()), phrase.Clock(g.First.Time(), s.Total.Start, s.Total.End))
-	if g.Cause == snapshot.Damaged {
+	switch g.Cause {
+	case snapshot.Damaged:
 		return "the hub has lost some of the " + when
+	case snapshot.Pooled:
+		return "in a cluster of this size, the hub counts " + g.Node + " apart only while it is in trouble or runs a DNS server"
+	default:
+		return g.Node + " was not watched for " + when
 	}
-	return g.Node + " was not watched for " + when
 }

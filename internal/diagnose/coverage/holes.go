@@ -69,7 +69,7 @@ func Shared(s *snapshot.Set) (holes []string) {
 		holes = append(holes, "the history of "+phrase.List(stopped)+" ends at "+stops.Local().Format(time.DateTime))
 	}
 	if s.Hub != nil {
-		if i := slices.IndexFunc(s.Hub.Gaps, func(g snapshot.Gap) bool { return g.Cause == snapshot.Damaged }); i >= 0 {
+		if i := slices.IndexFunc(s.Hub.Gaps, func(g snapshot.Gap) bool { return g.Cause != snapshot.Unheard }); i >= 0 {
 			holes = append(holes, describe(s, &s.Hub.Gaps[i]))
 		}
 	}

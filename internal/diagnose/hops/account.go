@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/cluster"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/locate"
 	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
@@ -31,6 +32,13 @@ type Account struct {
 	// relaysInside holds when each server forwarded a cluster name, and had trouble with that.
 	relaysInside map[relay][]timespan.Span
 	values       map[any]locate.Value
+	// judged holds the faults that [Account.Judge] has made findings of.
+	judged []judged
+}
+
+type judged struct {
+	*fault
+	finding finding.Finding
 }
 
 // A leg is the rows of one, from all nodes.

@@ -106,7 +106,11 @@ func rolloutLoss(f *fault) *label {
 	if f.rows.mostly(f.untranslated) {
 		suspects = f.replicas[service]
 	}
-	left := slices.DeleteFunc(slices.Clone(suspects), func(replica netip.Addr) bool { return !f.hasLeft(service, replica) })
+	answers, last := f.leg.good.where(among([]netip.Addr{service}, row.asked)), map[netip.Addr]timespan.Instant{}
+	for _, r := range answers {
+		last[r.Server] = max(last[r.Server], r.Last)
+	}
+	left := slices.DeleteFunc(slices.Clone(suspects), func(replica netip.Addr) bool { return !f.hasLeft(service, replica, last[replica], answers) })
 	if len(left) == 0 {
 		return nil
 	}
@@ -124,18 +128,17 @@ func rolloutLoss(f *fault) *label {
 	return l
 }
 
-// hasLeft reports whether a replica's last answer came as a fault began, and others have had its queries since.
-func (f *fault) hasLeft(service, replica netip.Addr) bool {
+// hasLeft reports whether a replica's last answer came as a fault began, and others have given its Service's answers since.
+func (f *fault) hasLeft(service, replica netip.Addr, last timespan.Instant, answers rows) bool {
 	// chance is that of four queries that all miss one replica of two.
 	const chance = 1.0 / 16
-	own, others := f.leg.good.where(among([]netip.Addr{service}, row.asked)).split(among([]netip.Addr{replica}, row.server))
-	last := own.span().Last
-	if own == nil || last > f.Span.Last || f.Span.First.Sub(last) > time.Minute || f.cluster.IsEndpoint(service, replica) {
+	if last == 0 || last > f.Span.Last || f.Span.First.Sub(last) > time.Minute || f.cluster.IsEndpoint(service, replica) {
 		return false
 	}
 	// The objects say at once that it has left. Without them, that takes time to show.
 	_, known := f.cluster.ReadyEndpoints(f.cluster.ServiceAt(service))
 	quiet := f.rows.end().Sub(f.Span.Last.Time())
-	missed := math.Pow(1-1/float64(len(ranked(others.during(since(f.Span.Last)), row.server))+1), others.in(since(f.Span.Last)))
+	others := answers.during(since(f.Span.Last)).where(func(r row) bool { return r.Server != replica })
+	missed := math.Pow(1-1/float64(len(ranked(others, row.server))+1), others.in(since(f.Span.Last)))
 	return missed <= chance && (quiet > handover || known && quiet > slack || !f.rows[0].node.Live && quiet > slack)
 }

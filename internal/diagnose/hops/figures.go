@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/locate"
-	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
@@ -58,37 +57,6 @@ func (a *Account) loss(on *leg) map[netip.Addr]float64 {
 		}
 	}
 	return loss
-}
-
-// A Link is the traffic from one node to a server, or from a server to an upstream.
-type Link struct {
-	Server netip.Addr
-	// Node is set on the way in, where the steps of lookups are counted, and Upstream on the way out.
-	Node     string
-	Upstream netip.Addr
-	// Lost counts what timed out or was refused, and Wait is the time that the others took.
-	Answered, Lost uint64
-	Wait           time.Duration
-}
-
-// Links returns them all.
-func (a *Account) Links() (links []Link) {
-	index := map[Link]int{}
-	for _, r := range slices.Concat(a.clients.good, a.clients.bad, a.forwarded.good, a.forwarded.bad) {
-		key := Link{Server: r.Server, Node: r.node.name}
-		if r.Sender != nil && r.forwarder().IsValid() {
-			key = Link{Server: r.forwarder(), Upstream: r.Server}
-		}
-		if _, known := index[key]; !known {
-			index[key], links = len(links), append(links, key)
-		}
-		if l := &links[index[key]]; r.Symptom == ledger.None || r.late() || r.errs() && !refused(r) && r.Leg == ledger.ClientLeg {
-			l.Answered, l.Wait = l.Answered+r.Count, l.Wait+r.Wait
-		} else {
-			l.Lost += r.Count
-		}
-	}
-	return links
 }
 
 // A WaitBreakdown is the time that a workload waited on DNS, by where it went.

@@ -64,7 +64,7 @@ func (a *Account) Judge() (findings []finding.Finding, byName map[workload.Ref]u
 	}
 	for _, f := range merge(named) {
 		if found, matters := f.conclude(); matters {
-			findings = append(findings, found)
+			findings, a.judged = append(findings, found), append(a.judged, judged{f, found})
 		}
 	}
 	return append(findings, a.unreadyServices(findings)...), byName

@@ -157,7 +157,8 @@ func (a *Alarms) Update(d *diagnose.Diagnosis, now time.Time, behind time.Durati
 // advance opens an alarm, or raises it to critical, once its finding has earned that.
 func (a *Alarms) advance(known *alarm, s *sighting, now time.Time, behind time.Duration) (changed bool) {
 	// A finding stays active until the recovery is sure. It is alerted on only while lookups still suffer at their old pace.
-	ready, wait := s.Seen.Duration() >= lasted && now.Sub(s.Seen.Last.Time()) <= max(behind, s.Lull), agreed
+	// Two blips are not one long fault, so the longest lull does not count.
+	ready, wait := s.Seen.Duration()-s.Lull >= lasted && now.Sub(s.Seen.Last.Time()) <= max(behind, s.Lull), agreed
 	// That cannot be asked of one that only the objects show, or of a rollout's loss, which is a warning about the next.
 	if !s.fault || s.Weight == 0 || s.ID == "rollout-loss" {
 		ready, wait = true, held

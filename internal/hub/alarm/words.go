@@ -10,6 +10,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // words are what is said of a finding. They are stored, and put together anew under the settings for privacy of the day.
@@ -68,9 +69,9 @@ func (w *words) command() string { return commandFor(w.owner()) }
 func commandFor(ref workload.Ref) string {
 	switch {
 	case ref.Name != "":
-		return fmt.Sprintf("dnsprobe report -n %s %s", ref.Namespace, ref.Target())
+		return phrase.Command("dnsprobe", "report", "-n", ref.Namespace, ref.Target())
 	case ref.Namespace != "":
-		return "dnsprobe report -n " + ref.Namespace
+		return phrase.Command("dnsprobe", "report", "-n", ref.Namespace)
 	}
 	return "dnsprobe report -A"
 }

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -303,6 +304,24 @@ func (a *Archive) Trouble() error {
 	return nil
 }
 
+// Vacant returns the bytes in the files that were set aside which hold no part. Those are freed only with a whole file,
+// so it also returns the end of the latest part that is still in one.
+func (a *Archive) Vacant() (bytes int64, until timespan.Instant) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, generation := range generations(a.dir) {
+		if info, err := os.Stat(path(a.dir, generation)); err == nil && generation < a.generation {
+			bytes += info.Size()
+		}
+	}
+	for _, p := range a.parts {
+		if p.Written() && p.file < a.generation {
+			bytes, until = bytes-int64(p.Size), max(until, p.Last)
+		}
+	}
+	return bytes, until
+}
+
 // RemoveFiles deletes those that were set aside before some time, and hold no part.
 func (a *Archive) RemoveFiles(before time.Time) error {
 	a.mu.Lock()
@@ -310,7 +329,7 @@ func (a *Archive) RemoveFiles(before time.Time) error {
 	var errs []error
 	for _, generation := range generations(a.dir) {
 		holds := func(p *Part) bool { return p.file == generation }
-		if generation >= a.generation || a.failure != nil || !lastWritten(a.dir, generation).Before(before) || slices.ContainsFunc(slices.Collect(maps.Values(a.parts)), holds) {
+		if generation >= a.generation || a.refusal != nil || !lastWritten(a.dir, generation).Before(before) || slices.ContainsFunc(slices.Collect(maps.Values(a.parts)), holds) {
 			continue
 		}
 		if f := a.files[generation]; f != nil {

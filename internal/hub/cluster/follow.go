@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
@@ -15,12 +16,27 @@ type object interface {
 	metav1.Object
 }
 
+func everywhere(client rest.Interface, resource string) *cache.ListWatch {
+	return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
+}
+
+// telling makes a source say whether its watch is up. One that breaks is begun again at once, and that is when it shows.
+func telling(source *cache.ListWatch, up func(bool)) *cache.ListWatch {
+	begin := source.WatchFuncWithContext
+	source.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+		up(false)
+		w, err := begin(ctx, options)
+		up(err == nil)
+		return w, err
+	}
+	return source
+}
+
 // follow lists and watches a resource until ctx ends. Unlike an informer it keeps no copy, and where the API
 // server can stream a list, each object is trimmed as it comes.
-func follow[T object, Used any](ctx context.Context, client rest.Interface, resource string, example T,
+func follow[T object, Used any](ctx context.Context, source *cache.ListWatch, example T,
 	trim func(T) Used, set func(key string, _ Used, deleted bool), replace func(map[string]Used),
 ) {
-	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	go cache.NewReflector(source, example, &store[T, Used]{trim, set, replace}, 0).RunWithContext(ctx)
 }
 

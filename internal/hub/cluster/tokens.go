@@ -51,8 +51,16 @@ func (t *Tokens) Node(ctx context.Context, token string, from netip.Addr) (strin
 	key := sha256.Sum256([]byte(token))
 	if cached, ok := t.known.Get(key); ok {
 		r := cached.(review)
-		if time.Now().After(r.due) {
+		overdue := time.Since(r.due)
+		if overdue > 0 {
 			t.known.Add(key, review{r.node, time.Now().Add(retryAfter)})
+		}
+		switch {
+		case overdue > retryAfter: // an agent that lives would have come sooner
+			if _, err := t.review(ctx, token); errors.Is(err, push.ErrNoAgent) {
+				return "", err
+			}
+		case overdue > 0:
 			go t.review(context.WithoutCancel(ctx), token) //nolint:errcheck // the next request gets its result
 		}
 		return r.node, nil

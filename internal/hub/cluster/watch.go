@@ -25,13 +25,14 @@ import (
 type Sink interface {
 	SetPod(*roster.Pod)
 	SetPods([]*roster.Pod)
+	SetWatching(bool)
 	SetObjects(history.Items)
 }
 
 // Watch follows the cluster until ctx ends. It keeps nothing of a pod's command or environment, which may hold secrets.
 func Watch(ctx context.Context, client *kube.Client, sink Sink) {
 	w := &watch{sink: sink, items: map[string]history.Items{}, samples: map[workload.Ref]*sample{}}
-	follow(ctx, client.Core, "pods", &corev1.Pod{}, trimPod, w.setPod, w.setPods)
+	follow(ctx, telling(everywhere(client.Core, "pods"), sink.SetWatching), &corev1.Pod{}, trimPod, w.setPod, w.setPods)
 	followItems(ctx, w, client.Core, "services", &corev1.Service{}, func(s *corev1.Service) *workload.Objects {
 		return &workload.Objects{Services: []*workload.Service{kube.NewService(s)}}
 	})
@@ -119,7 +120,7 @@ func (w *watch) replace(resource string, listed history.Items) {
 }
 
 func followItems[T object](ctx context.Context, w *watch, client rest.Interface, resource string, example T, trim func(T) *workload.Objects) {
-	follow(ctx, client, resource, example, trim, func(key string, item *workload.Objects, deleted bool) {
+	follow(ctx, everywhere(client, resource), example, trim, func(key string, item *workload.Objects, deleted bool) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if deleted {

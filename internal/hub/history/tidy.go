@@ -19,6 +19,8 @@ type Limits struct {
 const (
 	// finestFor is how long the cells of ten seconds are kept. Those of a minute stay while there is room.
 	finestFor = 2 * time.Hour
+	// sparedFor is how long any cell is kept, whatever the limits. A diagnosis needs the latest minutes.
+	sparedFor = 30 * time.Minute
 	// lasting is the narrowest level that is kept for the whole retention.
 	lasting = 2
 	// unwrittenBytes bounds the parts that wait in memory while the disk takes none.
@@ -31,14 +33,13 @@ var settle = [...]time.Duration{1: time.Minute, 3 * time.Minute, 5 * time.Minute
 // Tidy rolls cells up, and discards what is too old or has no room. It stops rolling up at a deadline.
 func (h *History) Tidy(now time.Time, limits Limits, deadline time.Time) {
 	present := timespan.InstantOf(now)
-	h.expire(present.Add(-limits.Retention))
+	h.expire(present.Add(-limits.Retention), present)
 	for level := range top {
 		h.rollUp(level, present, deadline)
 	}
 	h.discard(math.MaxInt64, func(p *archive.Part) bool { return p.Level == 0 && p.Last < present.Add(-finestFor) })
 
-	// Whatever the limit, a diagnosis needs the latest minutes.
-	spared := present.Add(-finestFor / 4)
+	spared := present.Add(-sparedFor)
 	excess, _ := h.archive.Size()
 	excess -= limits.Bytes
 	for level := range lasting {
@@ -49,11 +50,24 @@ func (h *History) Tidy(now time.Time, limits Limits, deadline time.Time) {
 			break
 		}
 		if p.First >= h.Expired() {
-			h.expire(slotAt(lasting, p.First).span().Last + 1)
+			h.expire(slotAt(lasting, p.First).span().Last+1, present)
 			excess, _ = h.archive.Size()
 			excess -= limits.Bytes
 		}
 	}
+}
+
+// Vacate expires all that is in files that were set aside, if the volume is about to fill up without their room. It reports whether it has.
+func (h *History) Vacate(now time.Time, limits Limits) bool {
+	size, _ := h.archive.Size()
+	vacant, until := h.archive.Vacant()
+	// The volume has a quarter more than the limit.
+	crowded, before := vacant > 0 && size+vacant > limits.Bytes+limits.Bytes/8, until.Add(wholeEvery+2*widths[lasting])
+	if !crowded || now.Sub(before.Time()) < sparedFor {
+		return false
+	}
+	h.expire(before, timespan.InstantOf(now))
+	return true
 }
 
 // rollUp adds the cells of a level that have not been to a cell of the next.
@@ -121,7 +135,7 @@ func (h *History) discard(bytes int64, match func(*archive.Part) bool) (lacking 
 }
 
 // expire removes all that is before a time. A wide cell that reaches past that goes too, and leaves its narrower ones.
-func (h *History) expire(before timespan.Instant) {
+func (h *History) expire(before, present timespan.Instant) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if before = slotAt(lasting, max(before, 0)).start; before <= h.kept.Expired {
@@ -129,8 +143,11 @@ func (h *History) expire(before timespan.Instant) {
 	}
 	for _, p := range h.archive.Parts(cells, timespan.Span{First: before, Last: before}) {
 		if p.Leaf && p.First < before {
-			before = p.Last + 1
+			before = max(before, p.Last+1)
 		}
+	}
+	if before > present {
+		return
 	}
 	old := timespan.Span{First: timespan.All.First, Last: before - 1}
 	for _, kind := range []archive.Kind{cells, examples, objects} {
@@ -159,7 +176,10 @@ func (h *History) Shed() {
 	defer h.mu.Unlock()
 	for _, kind := range []archive.Kind{examples, objects, cells} {
 		for _, p := range h.archive.Parts(kind, timespan.All) {
-			if excess <= 0 || p.Written() {
+			// A few have the counts of cells on the disk, which would be passed over without them.
+			if excess <= 0 || p.Written() || kind == cells && slices.ContainsFunc(h.archive.Parts(cells, p.Span), func(own archive.Part) bool {
+				return own.Written() && own.Rolled && own.Level < p.Level
+			}) {
 				continue
 			}
 			h.archive.Remove(p.ID)

@@ -63,6 +63,7 @@ func New(dir string, now time.Time) *Cluster {
 func (c *Cluster) open() {
 	c.Hub = hub.Open(c.Config)
 	c.SetPods(slices.Collect(maps.Values(c.pods)))
+	c.SetWatching(true)
 	c.Hub.SetObjects(c.items)
 }
 

@@ -16,6 +16,8 @@ import (
 const (
 	// slack is by how much two deltas may fail to meet, as when a clock was corrected between them.
 	slack = 100 * time.Millisecond
+	// maxSkew is more than an agent's clock can be ahead before that corrects it.
+	maxSkew = 3 * time.Second
 	// newsDelay is ample for the API server to tell of a pod.
 	newsDelay = time.Minute
 	// bootTime is how long the host network may be at work before a node's first agent, and after its last. That is so on every node.
@@ -30,6 +32,8 @@ type gap struct {
 	Cause     snapshot.Cause
 	Workloads []*workload.Ref
 	Count     uint64 `json:",omitempty"`
+	// OfAll is set if the hub was away too, so that a pod may have come and gone unknown.
+	OfAll bool `json:",omitempty"`
 }
 
 // noteLosses makes gaps of what an agent knows that it has missed.
@@ -69,7 +73,7 @@ func (n *node) joinNearest() {
 		}
 	}
 	a, b := n.settled(n.Gaps[best-1]), n.settled(n.Gaps[best])
-	a.Span, a.Count = a.Union(b.Span), a.Count+b.Count
+	a.Span, a.Count, a.OfAll = a.Union(b.Span), a.Count+b.Count, a.OfAll || b.OfAll
 	a.Workloads = append(a.Workloads, slices.DeleteFunc(slices.Clone(b.Workloads), func(ref *workload.Ref) bool { return slices.Contains(a.Workloads, ref) })...)
 	n.Gaps[best-1] = a
 	n.Gaps = slices.Delete(n.Gaps, best, best+1)
@@ -91,26 +95,37 @@ func (n *node) settled(g gap) gap {
 			g.Workloads = append(g.Workloads, s.Workload)
 		}
 	}
-	if !ran.IsZero() {
+	if !ran.IsZero() && !g.OfAll {
 		g.Span = ran
 	}
 	return g
 }
 
-// Tidy forgets what has expired and, if news of pods is coming, the pods whose time has been judged.
-func (r *Roster) Tidy(now time.Time, expired timespan.Instant, watching bool) {
+// judged returns the time before which a pod can be in no gap that lacks its workloads.
+func (n *node) judged() timespan.Instant {
+	judged := n.Heard.Last.Add(-newsDelay)
+	for _, g := range n.Gaps {
+		if g.Workloads == nil {
+			judged = min(judged, g.First)
+		}
+	}
+	return judged
+}
+
+// Tidy forgets what has expired, and the pods whose time has been judged. News of pods has been coming since some time, or does not if that is zero.
+func (r *Roster) Tidy(now time.Time, expired timespan.Instant, watching time.Time) {
 	used := make(map[*workload.Ref]bool, len(r.refs))
+	informed := !watching.IsZero() && now.Sub(watching) > newsDelay
 	for name, n := range r.nodes {
-		size, judged := len(n.Gaps)+len(n.Stays), n.Heard.Last.Add(-newsDelay)
+		size := len(n.Gaps) + len(n.Stays)
 		for i, g := range n.Gaps {
-			if g.Workloads == nil && watching && now.Sub(g.Last.Time()) > newsDelay {
+			if g.Workloads == nil && informed && now.Sub(g.Last.Time()) > newsDelay {
 				n.Gaps[i], r.changed[name] = n.settled(g), true
-			} else if g.Workloads == nil {
-				judged = min(judged, g.First)
 			}
 		}
-		n.Gaps = slices.DeleteFunc(n.Gaps, func(g gap) bool { return g.Last < expired || g.Workloads != nil && len(g.Workloads) == 0 })
-		maps.DeleteFunc(n.Stays, func(_ uint64, s stay) bool { return s.Last < max(judged, expired) })
+		n.Gaps = slices.DeleteFunc(n.Gaps, func(g gap) bool { return g.Last < expired || g.Workloads != nil && len(g.Workloads) == 0 && !g.OfAll })
+		over := max(n.judged(), expired)
+		maps.DeleteFunc(n.Stays, func(_ uint64, s stay) bool { return s.Last < over })
 		if left := len(n.Gaps) + len(n.Stays); left == 0 && n.Heard.Last <= expired {
 			delete(r.nodes, name)
 			r.changed[name] = true
@@ -166,11 +181,11 @@ func (r *Roster) Cover(q Question) (nodes []*snapshot.Node, gaps []snapshot.Gap)
 			g = n.settled(g)
 			found := snapshot.Gap{Node: name, Span: g.Clip(q.Period), Cause: g.Cause, Count: g.Count}
 			for _, ref := range g.Workloads {
-				if q.Has(*ref) {
+				if q.Has(*ref) && !g.OfAll {
 					found.Workloads = append(found.Workloads, *ref)
 				}
 			}
-			if found.IsZero() || found.Workloads == nil || g.Cause == snapshot.Unheard && g.Last <= q.Started {
+			if found.IsZero() || found.Workloads == nil && !g.OfAll || g.Cause == snapshot.Unheard && g.Last <= q.Started {
 				continue
 			}
 			slices.SortFunc(found.Workloads, workload.Ref.Compare)

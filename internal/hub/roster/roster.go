@@ -29,6 +29,8 @@ type Roster struct {
 	changed map[string]bool
 	// Begins is the earliest time that any agent has vouched for, and Lax the latest of one that was not fit for tenants.
 	Begins, Lax timespan.Instant
+	// away is the time before the hub started in which it had no news of pods.
+	away timespan.Span
 }
 
 type node struct {
@@ -79,7 +81,7 @@ type saved struct {
 const savedKey, recordPrefix = "roster", "node/"
 
 // Open goes on from what an archive holds. It reports whether all of that could be read.
-func Open(a *archive.Archive) (_ *Roster, whole bool) {
+func Open(a *archive.Archive, now time.Time) (_ *Roster, whole bool) {
 	r := &Roster{nodes: map[string]*node{}, refs: map[workload.Ref]*workload.Ref{}, changed: map[string]bool{}}
 	var s saved
 	whole = a.Get(savedKey, &s)
@@ -87,6 +89,7 @@ func Open(a *archive.Archive) (_ *Roster, whole bool) {
 	for name, p := range s.Nodes {
 		n := r.node(name)
 		n.progress, n.stored = p, slices.Clone(p.Runs)
+		r.away = timespan.Span{First: max(r.away.First, p.Heard.Last), Last: timespan.InstantOf(now)}
 	}
 	for _, key := range a.Keys() {
 		var kept record
@@ -187,12 +190,14 @@ func (r *Roster) Receive(name, id string, number uint64, d *snapshot.Delta, now 
 			r.Lax = max(r.Lax, min(b.Last, present))
 		}
 	}
-	watched := timespan.Span{First: min(d.Watched.First, present), Last: min(d.Watched.Last, present)}
+	watched := timespan.Span{First: min(d.Watched.First, present.Add(maxSkew)), Last: min(d.Watched.Last, present.Add(maxSkew))}
 	if watched.IsZero() {
 		return true
 	}
 	if watched.First.Sub(n.Heard.Last) > slack {
-		r.addGap(name, gap{Span: timespan.Span{First: max(n.Heard.Last, timespan.All.First), Last: watched.First}, Cause: snapshot.Unheard})
+		g := gap{Span: timespan.Span{First: max(n.Heard.Last, timespan.All.First), Last: watched.First}, Cause: snapshot.Unheard}
+		g.OfAll = n.Heard.Last > 0 && g.Clip(r.away).Duration() > newsDelay
+		r.addGap(name, g)
 	}
 	for _, p := range d.Unattributed {
 		if at := timespan.InstantOf(p.Unattributed); at > 0 && at <= present {
@@ -254,7 +259,7 @@ func (r *Roster) SetPod(p *Pod) {
 	case now.running() && now != s:
 		n.Stays[id], r.changed[p.Node] = now, true
 	// One that had finished before the hub heard of it has been judged already, or is from before its history.
-	case !now.running() && (known || p.Ran.Last > n.Heard.Last.Add(-newsDelay)):
+	case !now.running() && (known || p.Ran.Last > n.judged()):
 		r.end(p.Node, id, now)
 	}
 }

@@ -87,7 +87,9 @@ func (d *Delta) Shift(by time.Duration) {
 	for _, example := range d.Examples {
 		example.Lookup.Start = example.Lookup.Start.Add(by)
 	}
-	for _, m := range d.Mismatches {
+	for i := range d.Mismatches {
+		m := &d.Mismatches[i]
+		m.Opinions = slices.Clone(m.Opinions) // the store shares them
 		for i, o := range m.Opinions {
 			m.Opinions[i].Said, m.Opinions[i].Expires = o.Said.Shift(by), o.Expires.Add(by)
 		}

@@ -19,16 +19,38 @@ type Detail struct {
 // A Point is the lookups that began in some time.
 type Point struct {
 	timespan.Span
-	Outcomes  [analyze.Unknown + 1]uint64
-	Latencies tally.Latencies
+	Outcomes [analyze.Unknown + 1]uint64
+	// Failed and Delayed are as in [tally.Workload], and so is Latencies.
+	Failed, Delayed uint64
+	Latencies       tally.Latencies
 }
 
-// Add takes the counts of some more lookups.
-func (p *Point) Add(outcomes *[analyze.Unknown + 1]uint64, latencies *tally.Latencies) {
-	for outcome, n := range outcomes {
+// Add takes the counts of a workload.
+func (p *Point) Add(w *tally.Workload) {
+	p.Merge(&Point{Outcomes: w.Outcomes, Failed: w.Failed, Delayed: w.Delayed, Latencies: w.Latencies})
+}
+
+// Merge takes those of another point.
+func (p *Point) Merge(o *Point) {
+	for outcome, n := range o.Outcomes {
 		p.Outcomes[outcome] += n
 	}
-	p.Latencies.Merge(latencies)
+	p.Failed, p.Delayed = p.Failed+o.Failed, p.Delayed+o.Delayed
+	p.Latencies.Merge(&o.Latencies)
+}
+
+// AddLookup counts one.
+func (p *Point) AddLookup(l *analyze.Lookup) {
+	p.Outcomes[l.Outcome]++
+	hurt := tally.Hurt(l)
+	if l.Outcome != analyze.Unknown && !l.Partial || hurt {
+		p.Latencies.Observe(l.Duration)
+	}
+	if hurt && l.Outcome == analyze.Failed {
+		p.Failed++
+	} else if hurt {
+		p.Delayed++
+	}
 }
 
 // Troubled reports whether a lookup failed, was slow, or lost a query.

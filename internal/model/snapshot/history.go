@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -12,10 +13,10 @@ import (
 // A History is a hub's answer: the snapshots of all nodes, put together, and what the hub knows to be missing from them.
 type History struct {
 	// These are as in [Snapshot].
-	Total, Recent, Outside *tally.Summary
-	Remembers              time.Time
-	Scoped                 bool
-	Detail                 *Detail
+	Total, Recent, Latest, Outside *tally.Summary
+	Remembers                      time.Time
+	Scoped                         bool
+	Detail                         *Detail
 	// Nodes and Pools are as in [Set].
 	Nodes, Pools []*Node
 	Gaps         []Gap
@@ -39,11 +40,11 @@ type Placement struct {
 
 // A Gap is a time in which some workloads' lookups may have been missed.
 type Gap struct {
-	// Node is empty for [Damaged], and Workloads too: any may be affected.
+	// Node is empty for [Damaged].
 	Node string
 	timespan.Span
 	Cause Cause
-	// Workloads are those that had pods there.
+	// Workloads are those that had pods there. With none, any may be affected.
 	Workloads []workload.Ref
 	// Count is of packets for [Dropped], and of nanoseconds for [WatchDown].
 	Count uint64 `json:",omitempty"`
@@ -64,11 +65,13 @@ const (
 	Unattributed
 	// Damaged: the hub could not store that time, or cannot read it.
 	Damaged
+	// Pooled: the node that was asked about was counted together with others.
+	Pooled
 )
 
 // Valid reports whether a history that was decoded is fit to be judged.
 func (h *History) Valid() bool {
-	snap := Snapshot{Total: h.Total, Recent: h.Recent, Outside: h.Outside, Detail: h.Detail}
+	snap := Snapshot{Total: h.Total, Recent: h.Recent, Latest: h.Latest, Outside: h.Outside, Detail: h.Detail}
 	return snap.Valid() && !slices.ContainsFunc(slices.Concat(h.Nodes, h.Pools), func(n *Node) bool { return n == nil || !n.Ledger.Valid() })
 }
 
@@ -88,7 +91,7 @@ func (h *History) Confine() {
 // Set returns the history as one.
 func (h *History) Set() *Set {
 	s := NewSet()
-	s.addTallies(&Snapshot{Total: h.Total, Recent: h.Recent, Outside: h.Outside, Detail: h.Detail})
+	s.addTallies(&Snapshot{Total: h.Total, Recent: h.Recent, Latest: h.Latest, Outside: h.Outside, Detail: h.Detail})
 	s.Nodes, s.Pools, s.Scoped = h.Nodes, h.Pools, h.Scoped
 	s.Hub = &Hub{Remembers: h.Remembers, Chosen: h.Chosen, Past: h.Past, Objects: h.Objects}
 	h.cover(s)
@@ -115,8 +118,11 @@ func (h *History) cover(s *Set) {
 		w.Nodes, w.Pods, w.Mesh = p.Nodes, p.Pods, p.Mesh
 	}
 	for _, gap := range h.Gaps {
-		if gap.Cause == Unheard || gap.Cause == Damaged {
+		if gap.Cause == Unheard || gap.Cause == Damaged || gap.Cause == Pooled {
 			s.Hub.Gaps = append(s.Hub.Gaps, gap)
+		}
+		if gap.Cause == Unheard && gap.Workloads == nil {
+			gap.Workloads = slices.Collect(maps.Keys(s.coverage))
 		}
 		for _, ref := range gap.Workloads {
 			switch w := watch(ref, h.Total.End); gap.Cause {

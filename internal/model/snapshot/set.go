@@ -14,7 +14,9 @@ import (
 type Set struct {
 	// These are the snapshots' summaries of the same names, merged. Recent is never nil.
 	Total, Recent, Outside *tally.Summary
-	Nodes                  []*Node
+	// Latest is nil unless one of them has it.
+	Latest *tally.Summary `json:"-"`
+	Nodes  []*Node
 	// Pools are the ledgers that a hub has added up, of nodes in a large cluster that did not stand out.
 	Pools  []*Node
 	Detail Detail
@@ -73,6 +75,12 @@ func (s *Set) addTallies(snapshot *Snapshot) {
 		s.Recent.Merge(snapshot.Recent)
 	case s.Recent != s.Total:
 		s.Recent.Merge(snapshot.Total)
+	}
+	if snapshot.Latest != nil {
+		if s.Latest == nil {
+			s.Latest = tally.New(tally.SetLimits)
+		}
+		s.Latest.Merge(snapshot.Latest)
 	}
 	if snapshot.Outside != nil {
 		s.Outside.Merge(snapshot.Outside)

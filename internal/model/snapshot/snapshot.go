@@ -12,6 +12,8 @@ import (
 const (
 	// RecentPeriod is how long a finding stays active without a new sighting.
 	RecentPeriod = 10 * time.Minute
+	// LatestPeriod is what stands for the present in a live view.
+	LatestPeriod = 30 * time.Second
 	// Retention is how far back an agent remembers.
 	Retention = 24 * time.Hour
 	// WindowSlack is by how much a window may reach past what was seen. It is the width of an agent's finest bucket.
@@ -28,6 +30,8 @@ type Snapshot struct {
 	Total *tally.Summary
 	// Recent is what findings judge, if that is less than Total.
 	Recent *tally.Summary `json:",omitempty"`
+	// Latest is the tallies of the [LatestPeriod], if they were asked for and the period ends now.
+	Latest *tally.Summary `json:",omitempty"`
 	// Outside holds the names that resolved through a suffix at any time, if Total covers only a window.
 	Outside *tally.Summary `json:",omitempty"`
 
@@ -56,14 +60,14 @@ type Snapshot struct {
 
 // Valid reports whether a snapshot that was decoded is fit to be judged.
 func (s *Snapshot) Valid() bool {
-	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Outside == nil || s.Outside.Valid()) &&
+	return s.Total.Valid() && (s.Recent == nil || s.Recent.Valid()) && (s.Latest == nil || s.Latest.Valid()) && (s.Outside == nil || s.Outside.Valid()) &&
 		(s.Detail == nil || s.Detail.valid()) && s.Ledger.Valid()
 }
 
 // Abridge leaves out what adds little to a hundred other nodes' snapshots, and takes most of the bytes:
 // the last digits of its times, and the finer points of a ledger that has no server in it.
 func (s *Snapshot) Abridge() {
-	for _, tallies := range []*tally.Summary{s.Total, s.Recent, s.Outside} {
+	for _, tallies := range []*tally.Summary{s.Total, s.Recent, s.Latest, s.Outside} {
 		if tallies != nil {
 			tallies.Coarsen()
 		}

@@ -16,129 +16,174 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-// columns is how many steps a chart has at most. Positions are in percent.
-const columns = 120
-
 // charts share one axis of time, on which the findings are marked.
 type charts struct {
-	Charts []chart
-	Marks  []mark
-	Times  [3]string
+	Charts  []chart
+	Columns []column
+	Ticks   []tick
+	Marks   []mark
+	// HasVoid is set if a column has no lookups.
+	HasVoid bool
 }
 
 type chart struct {
-	Title, Top string
-	Lines      []line
+	Title string
+	// Scale has the values at its top, its middle and its foot.
+	Scale  [3]string
+	Series []series
 }
 
-type line struct {
+type series struct {
 	Name, Class string
-	values      []float64
-	// Path is an SVG path.
-	Path string
+	// Path is an SVG path, of bars if Filled is set and otherwise of a line.
+	Path   string
+	Filled bool
+	value  func(*column) float64
 }
 
 type mark struct {
 	entry
 	Left, Width float64
+	When        string
 }
 
-// A column is the lookups in one step of a chart.
+// A column is the lookups that began in one step of the axis.
 type column struct {
-	outcomes  [analyze.Unknown + 1]float64
-	latencies tally.Latencies
+	Left, Width float64
+	// Since and Until are its ends in a URL, and Reading is its values in words.
+	Since, Until, Reading string
+	Void                  bool
+
+	span                           timespan.Span
+	all, notFound, failed, delayed float64
+	latencies                      tally.Latencies
 }
 
-func newCharts(points []snapshot.Point, period report.Period, marked []entry) *charts {
-	if len(points) == 0 {
-		return nil
-	}
-	// An agent's counts can be older than its points.
-	whole := timespan.Of(time.Time(period.Start), time.Time(period.End))
-	if earliest := slices.MinFunc(points, func(a, b snapshot.Point) int { return int(a.First - b.First) }); earliest.First > whole.First {
-		whole.First = earliest.First
-	}
-	if whole.Duration() <= 0 {
-		return nil
-	}
-	all, step := spread(points, whole)
-	perSecond := func(outcomes ...analyze.Outcome) (values []float64) {
-		for _, c := range all {
-			var n float64
-			for _, outcome := range outcomes {
-				n += c.outcomes[outcome]
-			}
-			values = append(values, n/step.Seconds())
-		}
-		return values
-	}
-	quantile := func(q float64) (values []float64) {
-		for _, c := range all {
-			value := math.NaN()
-			if latency, ok := c.latencies.Quantile(q); ok {
-				value = latency.Seconds()
-			}
-			values = append(values, value)
-		}
-		return values
-	}
-	number := func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 32) }
+func (c *column) perSecond(n float64) float64 { return n / c.span.Duration().Seconds() }
 
-	c := &charts{Charts: []chart{
-		newChart("Lookups a second", number, line{Class: "main", values: perSecond(analyze.Resolved, analyze.NotFound, analyze.Failed, analyze.Unknown)}),
-		newChart("Failures a second", number,
-			line{Name: "not found", Class: "warning", values: perSecond(analyze.NotFound)},
-			line{Name: "errors and timeouts", Class: "critical", values: perSecond(analyze.Failed)}),
-		newChart("Duration of a lookup", phrase.Seconds, line{Name: "p99", Class: "warning", values: quantile(0.99)}, line{Name: "median", Class: "main", values: quantile(0.5)}),
-	}}
-	for i := range c.Times {
-		c.Times[i] = period.Clock(report.Time(whole.First.Add(whole.Duration() * time.Duration(i) / 2).Time()))
+func (c *column) quantile(q float64) float64 {
+	if latency, ok := c.latencies.Quantile(q); ok {
+		return latency.Seconds()
 	}
-	position := func(t report.Time) float64 {
-		return math.Round(min(max(1000*float64(timespan.InstantOf(time.Time(t))-whole.First)/float64(whole.Last-whole.First), 0), 995)) / 10
+	return math.NaN()
+}
+
+// points returns the counts over time. Those of a node or a server are the ledgers', in which steps stand for lookups.
+func (c *content) points() (points []snapshot.Point, unit string) {
+	if !c.focused() {
+		return c.Set.Detail.Points, "lookup"
 	}
+	for _, f := range c.Diagnosis.Account.Flows(c.focus()) {
+		points = append(points, snapshot.Point{Span: f.Span, Outcomes: [analyze.Unknown + 1]uint64{f.Steps}, Failed: f.Failed, Delayed: f.Delayed})
+	}
+	return points, "step"
+}
+
+func (c *content) newCharts(marked []entry) *charts {
+	points, unit := c.points()
+	whole := timespan.Of(time.Time(c.Report.Period.Start), time.Time(c.Report.Period.End))
+	// An agent's totals can be older than the day for which it has points.
+	if c.Set.Hub == nil && c.Set.Recent != c.Set.Total {
+		whole.First = max(whole.First, whole.Last.Add(-snapshot.Retention))
+	}
+	if len(points) == 0 || whole.Duration() <= 0 {
+		return nil
+	}
+	a := axis{whole}
+	all := &charts{Columns: spread(points, a), Ticks: a.ticks()}
+	for i := range all.Columns {
+		all.Columns[i].describe(c.Report.Period, unit)
+		all.HasVoid = all.HasVoid || all.Columns[i].Void
+	}
+
+	number := func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 32) }
+	total := []series{{Name: "all", Class: "main", value: func(c *column) float64 { return c.perSecond(c.all) }}}
+	if !c.focused() {
+		total = append(total, series{Name: "not found", Class: "info", value: func(c *column) float64 { return c.perSecond(c.notFound) }})
+	}
+	all.add("Hurt lookups a second", number,
+		series{Name: "waited a second or more, or hang", Class: "warning", Filled: true, value: func(c *column) float64 { return c.perSecond(c.failed + c.delayed) }},
+		series{Name: "ended in errors or timeouts", Class: "critical", Filled: true, value: func(c *column) float64 { return c.perSecond(c.failed) }})
+	all.add(phrase.Upper(unit)+"s a second", number, total...)
+	if !c.focused() {
+		all.add("Duration of a lookup", phrase.Seconds,
+			series{Name: "99th percentile", Class: "accent", value: func(c *column) float64 { return c.quantile(0.99) }},
+			series{Name: "median", Class: "main", value: func(c *column) float64 { return c.quantile(0.5) }})
+	}
+
+	const narrowest = 0.6
 	for _, e := range marked {
-		c.Marks = append(c.Marks, mark{e, position(e.FirstSeen), max(0.5, math.Round(10*(position(e.LastSeen)-position(e.FirstSeen)))/10)})
+		m := mark{entry: e, Left: min(a.position(timespan.InstantOf(time.Time(e.FirstSeen))), 100-narrowest)}
+		right := a.position(timespan.InstantOf(time.Time(e.LastSeen)))
+		if m.When = c.Report.Period.Clock(e.FirstSeen) + " to " + c.Report.Period.Clock(e.LastSeen) + ", over"; e.Active {
+			right, m.When = 100, "since "+c.Report.Period.Clock(e.FirstSeen)+", still going on"
+		}
+		m.Width = max(narrowest, round(right-m.Left))
+		all.Marks = append(all.Marks, m)
 	}
-	return c
+	return all
 }
 
 // spread shares each point's lookups among the columns that it touches.
-func spread(points []snapshot.Point, whole timespan.Span) (all []column, step time.Duration) {
+func spread(points []snapshot.Point, a axis) (all []column) {
 	// A column needs a few lookups, or the chart shows only when each happened to be made.
-	const fewest, perColumn = 10, 8
+	const fewest, most, perColumn = 16, 150, 8
 	var lookups uint64
 	for _, p := range points {
 		for _, n := range p.Outcomes {
 			lookups += n
 		}
 	}
-	all = make([]column, min(max(lookups/perColumn, fewest), columns))
-	step = max(time.Microsecond, whole.Duration()/time.Duration(len(all)))
+	edges := slices.Concat([]timespan.Instant{a.First}, a.multiples(a.step(int(min(max(lookups/perColumn, fewest), most)))), []timespan.Instant{a.Last})
+	// The rate in a sliver at either end would be mostly chance.
+	if n := len(edges); n > 4 && edges[n-1]-edges[n-2] < (edges[2]-edges[1])/2 {
+		edges = slices.Delete(edges, n-2, n-1)
+	}
+	if len(edges) > 4 && edges[1]-edges[0] < (edges[2]-edges[1])/2 {
+		edges = slices.Delete(edges, 1, 2)
+	}
+	edges = slices.Compact(edges)
+	for i := 1; i < len(edges); i++ {
+		left := a.position(edges[i-1])
+		all = append(all, column{span: timespan.Span{First: edges[i-1], Last: edges[i]}, Left: left, Width: round(a.position(edges[i]) - left)})
+	}
 	for _, p := range points {
-		within := timespan.Span{First: max(p.First, whole.First), Last: min(p.Last, whole.Last)}
-		for i := max(0, int(within.First.Sub(whole.First)/step)); i < len(all); i++ {
-			start := whole.First.Add(time.Duration(i) * step)
-			share := within.ShareIn(timespan.Span{First: start, Last: start.Add(step)})
-			if start > within.Last {
-				break
+		within := p.Clip(a.Span)
+		first, _ := slices.BinarySearch(edges[1:len(edges)-1], within.First+1)
+		for i := first; i < len(all) && !within.IsZero() && (i == first || all[i].span.First < within.Last); i++ {
+			c, share := &all[i], within.ShareIn(all[i].span)
+			for _, n := range p.Outcomes {
+				c.all += share * float64(n)
 			}
-			for outcome, n := range p.Outcomes {
-				all[i].outcomes[outcome] += share * float64(n)
-			}
-			if share > 0 {
-				all[i].latencies.Merge(&p.Latencies)
-			}
+			c.notFound += share * float64(p.Outcomes[analyze.NotFound])
+			c.failed, c.delayed = c.failed+share*float64(p.Failed), c.delayed+share*float64(p.Delayed)
+			c.latencies.Merge(&p.Latencies)
 		}
 	}
-	return all, step
+	return all
 }
 
-func newChart(title string, format func(float64) string, lines ...line) chart {
+func (c *column) describe(period report.Period, unit string) {
+	first, last := c.span.First.Time(), c.span.Last.Time()
+	c.Since, c.Until, c.Void = stamp(first), stamp(last.Add(time.Second-1)), c.all == 0
+	c.Reading = fmt.Sprintf("%s, for %s: ", period.Clock(report.Time(first)), phrase.Duration(c.span.Duration()))
+	count := func(n float64) string { return phrase.Number(uint64(math.Round(n))) }
+	if c.Void {
+		c.Reading += "no " + unit + "s were seen"
+		return
+	}
+	c.Reading += fmt.Sprintf("%s, %s failed, %s slow or hanging", phrase.Count(uint64(math.Round(c.all)), unit), count(c.failed), count(c.delayed))
+	if p99 := c.quantile(0.99); !math.IsNaN(p99) {
+		c.Reading += fmt.Sprintf(", %s not found; median %s, p99 %s", count(c.notFound), phrase.Seconds(c.quantile(0.5)), phrase.Seconds(p99))
+	}
+}
+
+// add draws a chart. A column without lookups has no value, which is not the same as zero.
+func (all *charts) add(title string, format func(float64) string, lines ...series) {
 	var highest float64
 	for _, l := range lines {
-		for _, value := range l.values {
-			if value > highest {
+		for i := range all.Columns {
+			if value := l.value(&all.Columns[i]); value > highest {
 				highest = value
 			}
 		}
@@ -146,28 +191,31 @@ func newChart(title string, format func(float64) string, lines ...line) chart {
 	top := roundUp(highest)
 	for i, l := range lines {
 		var path strings.Builder
-		width := 100 / float64(len(l.values))
-		for j, value := range l.values {
-			if math.IsNaN(value) {
-				continue
+		joined := false
+		for j := range all.Columns {
+			c := &all.Columns[j]
+			value := l.value(c)
+			switch y := 100 - 100*value/top; {
+			case c.Void || math.IsNaN(value) || l.Filled && value == 0:
+				joined = false
+			case l.Filled:
+				fmt.Fprintf(&path, "M%g 100V%.1fh%gV100Z", c.Left, min(y, 98), c.Width) // the least harm still shows
+			default:
+				fmt.Fprintf(&path, "%s%g %.1fh%g", either(joined, "L", "M"), c.Left, y, c.Width)
+				joined = true
 			}
-			move := "L"
-			if j == 0 || math.IsNaN(l.values[j-1]) {
-				move = "M"
-			}
-			fmt.Fprintf(&path, "%s%.1f %.1fH%.1f", move, float64(j)*width, 100-100*value/top, float64(j+1)*width)
 		}
 		lines[i].Path = path.String()
 	}
-	return chart{title, format(top), lines}
+	all.Charts = append(all.Charts, chart{title, [3]string{format(top), format(top / 2), "0"}, lines})
 }
 
-// roundUp returns the next of 1, 2 and 5 times a power of ten.
+// roundUp returns the next number whose half is round too.
 func roundUp(v float64) float64 {
 	if v <= 0 {
 		return 1
 	}
 	power := math.Pow(10, math.Floor(math.Log10(v)))
-	factors := []float64{1, 2, 5, 10}
+	factors := []float64{1, 2, 4, 6, 10}
 	return power * factors[max(0, slices.IndexFunc(factors, func(f float64) bool { return f*power >= v }))]
 }

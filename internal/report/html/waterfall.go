@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
@@ -39,17 +40,24 @@ func waterfallFor(f finding.Finding, samples []snapshot.Lookup, period report.Pe
 		return nil
 	}
 
-	l := best.Lookup
+	return newWaterfall(best, period)
+}
+
+func newWaterfall(sample *snapshot.Lookup, period report.Period) *waterfall {
+	l, outcome := sample.Lookup, report.Outcome(sample.Lookup.Outcome.String())
+	if l.Outcome == analyze.Unknown {
+		outcome = "not ended"
+	}
 	w := &waterfall{Caption: fmt.Sprintf("One lookup of %s by %s at %s: %s after %s.",
-		l.Name, best.Client, period.Clock(report.Time(l.Start)), l.Outcome, phrase.Seconds(l.Duration.Seconds()))}
+		l.Name, sample.Client, period.Clock(report.Time(l.Start)), outcome, phrase.Seconds(l.Duration.Seconds()))}
 	// Walks of one name that overlap can swap a retry, so a step may reach outside its lookup.
 	percent := func(d time.Duration) float64 {
 		return math.Round(990*float64(min(max(d, 0), l.Duration))/float64(max(1, l.Duration))) / 10
 	}
-	for i, step := range report.NewLookup(l, best.Client).Steps {
+	for i, step := range report.NewLookup(l, sample.Client).Steps {
 		begin, end := percent(l.Steps[i].Offset), percent(l.Steps[i].Offset+l.Steps[i].Duration)
 		b := bar{
-			Name: step.Name, Result: fmt.Sprintf("%s from %s, %s", cmp.Or(step.Fate, step.Result), step.Server, phrase.Seconds(step.DurationSeconds)),
+			Name: step.Name, Result: fmt.Sprintf("%s from %s, %s", cmp.Or(step.Fate, resultWords[step.Result], strings.ToUpper(step.Result)), step.Server, phrase.Seconds(step.DurationSeconds)),
 			Left: begin, Width: max(1, math.Round(end-begin)), Class: "main",
 		}
 		switch result := l.Steps[i].Result; {
@@ -83,3 +91,6 @@ func typical(f finding.Finding, sample *snapshot.Lookup) int {
 	}
 	return score
 }
+
+// resultWords are for the results that are no response code.
+var resultWords = map[string]string{"answer": "an answer", "timeout": "nothing", "other": "nothing usable"}

@@ -79,3 +79,20 @@ func writePatch(ref workload.Ref, config *workload.DNSConfig, f *forecast.Foreca
 	body, err := yaml.Marshal(patch)
 	return append(fmt.Appendf(nil, "# %s\n# %s\n", f.Saving(), f.Risk()), body...), err
 }
+
+// Command returns one for a POSIX shell that applies a workload's patch. config is asked only if there is one.
+func Command(ref workload.Ref, f *forecast.Forecast, config func(workload.Ref) (*workload.DNSConfig, error)) (string, error) {
+	if err := patchable(ref, f); err != nil {
+		return "", err
+	}
+	present, err := config(ref)
+	if err != nil {
+		return "", err
+	}
+	document, err := For(ref, present, f)
+	if err == nil {
+		document, err = yaml.YAMLToJSON(document)
+	}
+	// A custom resource takes no strategic patch, and this one needs none.
+	return phrase.Command("kubectl", "patch", "-n", ref.Namespace, ref.Target(), "--type=merge", "-p", string(document)), err
+}

@@ -2,6 +2,8 @@ package redact
 
 import (
 	"encoding/binary"
+	"math"
+	"math/rand/v2"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -28,8 +30,9 @@ type pseudonyms struct {
 	words map[string]string
 	// taken holds the originals and the stand-ins, and endings the originals that end a name as a top-level domain.
 	taken, endings map[string]bool
-	// made counts the words that were made up, by their length.
-	made map[int]int
+	// made holds the latest words that were made up, by their length. random has a fixed seed, and sees no original.
+	made   map[int][]string
+	random *rand.Rand
 
 	addrs      map[netip.Addr]netip.Addr
 	takenAddrs map[netip.Addr]bool
@@ -40,7 +43,7 @@ type pseudonyms struct {
 
 func newPseudonyms() *pseudonyms {
 	p := &pseudonyms{
-		words: map[string]string{}, taken: map[string]bool{}, endings: map[string]bool{}, made: map[int]int{},
+		words: map[string]string{}, taken: map[string]bool{}, endings: map[string]bool{}, made: map[int][]string{}, random: rand.New(rand.NewPCG(0, 0)),
 		addrs: map[netip.Addr]netip.Addr{}, takenAddrs: map[netip.Addr]bool{}, networks: map[netip.Prefix]netip.Addr{},
 	}
 	for _, word := range common {
@@ -90,7 +93,7 @@ func (p *pseudonyms) word(word string) string {
 		if i := slices.IndexFunc(domains, func(domain string) bool { return !p.taken[domain] }); p.endings[word] && i >= 0 {
 			standIn = domains[i]
 		}
-		for standIn == "" || p.taken[standIn] {
+		if standIn == "" {
 			standIn = p.makeUp(len(word))
 		}
 		p.words[word], p.taken[standIn] = standIn, true
@@ -98,19 +101,35 @@ func (p *pseudonyms) word(word string) string {
 	return p.words[word]
 }
 
-// makeUp returns the next word of some length that can be pronounced, or a longer one when those are used up.
-func (p *pseudonyms) makeUp(length int) string {
-	alphabets := []string{"bdfgklmnprstvz", "aeiou"}
-	n, sum := p.made[length], length
-	p.made[length]++
-	var word []byte
-	for i := 0; i < length || n > 0; i++ {
-		alphabet := alphabets[i%2]
-		// Each letter depends on those before it, so that neighbours do not look alike.
-		sum += n%len(alphabet) + 3*i
-		word, n = append(word, alphabet[sum%len(alphabet)]), n/len(alphabet)
+// makeUp returns a new word of some length that can be pronounced, or a longer one when those run short.
+// Of a few, it takes the one that is least like the latest others, so that a reader can tell them apart.
+func (p *pseudonyms) makeUp(length int) (best string) {
+	const tries, remembered = 12, 32
+	alphabets, least := []string{"bcdfghjklmnprstvwz", "aeiou"}, math.MaxInt
+	for range tries {
+		word := make([]byte, length)
+		for i := range word {
+			word[i] = alphabets[i%2][p.random.IntN(len(alphabets[i%2]))]
+		}
+		likeness := 0
+		for _, other := range p.made[length] {
+			same := 0
+			for i := range word {
+				if word[i] == other[i] {
+					same += 1 + 2*max(0, 1-i) // the first letter counts most
+				}
+			}
+			likeness = max(likeness, same)
+		}
+		if likeness < least && !p.taken[string(word)] {
+			best, least = string(word), likeness
+		}
 	}
-	return string(word)
+	if best == "" {
+		return p.makeUp(length + 1)
+	}
+	p.made[length] = append(p.made[length][max(0, len(p.made[length])-remembered):], best)
+	return best
 }
 
 // addr keeps an address's kind, and which addresses share a network.

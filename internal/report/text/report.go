@@ -26,7 +26,7 @@ func (p *Printer) Report(r *report.Report, verbose bool) {
 // Summary writes a report after a trace.
 func (p *Printer) Summary(r *report.Report) {
 	p.line()
-	p.line(p.dim(strings.Repeat("─", width)))
+	p.line(p.dim(strings.Repeat("─", p.width)))
 	p.Report(r, false)
 }
 
@@ -37,7 +37,7 @@ func (p *Printer) verdict(v diagnose.Verdict) {
 		if i == 0 {
 			s = colour
 		}
-		p.line(s(phrase.Shorten(Escape(line), width)))
+		p.line(s(phrase.Shorten(Escape(line), p.width)))
 	}
 }
 
@@ -85,7 +85,16 @@ func (p *Printer) reportTable(from report.Table, verbose bool) {
 		return
 	}
 	p.heading(from.Title)
-	t := table{indent: 2}
+	p.rows(from, limit, 2)
+	p.more(len(from.Rows)-limit, verbose)
+	if from.Note != "" {
+		p.paragraph("  ", from.Note, p.plain)
+	}
+}
+
+// rows writes a table's header and its first rows.
+func (p *Printer) rows(from report.Table, limit, indent int) {
+	t := table{indent: indent}
 	var header []string
 	for _, column := range from.Columns {
 		t.layout += map[report.ColumnKind]string{report.Words: "l", report.Numbers: "r", report.Names: "s", report.Targets: "t"}[column.Kind]
@@ -104,10 +113,6 @@ func (p *Printer) reportTable(from report.Table, verbose bool) {
 		t.rows = append(t.rows, row)
 	}
 	p.table(&t)
-	p.more(len(from.Rows)-limit, verbose)
-	if from.Note != "" {
-		p.paragraph("  ", from.Note, p.plain)
-	}
 }
 
 // Callers writes who looks a name up.

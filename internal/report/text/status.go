@@ -50,11 +50,7 @@ func (s *Status) Progress(what string, done, total int64, unit string) {
 		return
 	}
 	s.next, s.showing = time.Now().Add(100*time.Millisecond), true
-	amount := phrase.Number(uint64(done))
-	if total > 0 {
-		amount += " of " + phrase.Number(uint64(total))
-	}
-	_, _ = fmt.Fprintf(s.w, "\r\x1b[K%s: %s %s", what, amount, unit)
+	_, _ = io.WriteString(s.w, "\r\x1b[K"+phrase.Progress(what, done, total, unit))
 }
 
 // Clear removes the line of progress.

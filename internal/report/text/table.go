@@ -41,7 +41,7 @@ func (p *Printer) table(t *table) {
 		total += widths[i]
 	}
 	for _, kind := range []byte{'s', 't'} {
-		for ; total > width; total-- {
+		for ; total > p.width; total-- {
 			widest := -1
 			for i, w := range widths {
 				if t.layout[i] == kind && w > narrowest && (widest < 0 || w > widths[widest]) {

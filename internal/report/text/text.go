@@ -14,11 +14,13 @@ import (
 	"github.com/muesli/termenv"
 )
 
-const width = 100
+// usualWidth is that of a report.
+const usualWidth = 100
 
 // A Printer writes to one stream, through a buffer. Errors show at [Printer.Flush].
 type Printer struct {
 	out                        *bufio.Writer
+	width                      int
 	plain                      style
 	bold, dim, bad, warn, good style
 }
@@ -37,7 +39,7 @@ func New(w io.Writer) *Printer {
 	}
 	base := renderer.NewStyle()
 	return &Printer{
-		out: bufio.NewWriter(w), plain: func(text string) string { return text },
+		out: bufio.NewWriter(w), width: usualWidth, plain: func(text string) string { return text },
 		bold: from(base.Bold(true)), dim: from(base.Faint(true)),
 		bad: from(base.Foreground(lipgloss.Color("1"))), good: from(base.Foreground(lipgloss.Color("2"))),
 		warn: from(base.Foreground(lipgloss.Color("3"))),
@@ -62,10 +64,10 @@ func (p *Printer) paragraph(lead, text string, s style) {
 	// Names are broken only if they are longer than a line, so that they can be copied.
 	for field := range strings.FieldsSeq(Escape(text)) {
 		word := []rune(field)
-		if len(line) > 0 && indent+len(line)+1+len(word) > width {
+		if len(line) > 0 && indent+len(line)+1+len(word) > p.width {
 			flush()
 		}
-		for room := width - indent; len(word) > room; word = word[room:] {
+		for room := p.width - indent; len(word) > room; word = word[room:] {
 			line = word[:room]
 			flush()
 		}

@@ -33,8 +33,8 @@ type GatherOptions struct {
 	Duration time.Duration
 	// Lately is how far back a hub is to go without those, if that is more than a day.
 	Lately time.Duration
-	// Detail asks for a [snapshot.Detail] as well.
-	Detail bool
+	// Detail and Latest ask for those parts of a snapshot as well.
+	Detail, Latest bool
 	// Timeout is the time that each node has to answer.
 	Timeout time.Duration
 	// Progress is told what is being done, and how far that is.
@@ -170,7 +170,7 @@ func gather(ctx context.Context, dial Dialer, agents []Agent, own []string, scop
 	if err != nil {
 		return nil, err
 	}
-	request.Scope, request.Duration, request.Detail = scope, options.Duration, options.Detail
+	request.Scope, request.Duration, request.Detail, request.Latest = scope, options.Duration, options.Detail, options.Latest
 	set := snapshot.NewSet()
 	g := &gathering{options, dial, agents, set, slices.Repeat([]wire.Request{request}, len(agents)), make([]error, len(agents))}
 	if options.Duration > 0 {

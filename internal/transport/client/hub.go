@@ -84,7 +84,8 @@ func (c *Client) fromHub(ctx context.Context, scope snapshot.Scope, options Gath
 	if err != nil {
 		return nil // asking the agents meets the error too
 	}
-	request.Op, request.Scope, request.Detail, request.Lately = wire.Summarize, scope, options.Detail, options.Lately
+	request.Op, request.Scope, request.Lately = wire.Summarize, scope, options.Lately
+	request.Detail, request.Latest = options.Detail, options.Latest
 	var answer *snapshot.History
 	// It does the work of all agents.
 	c.askHub(ctx, options.Target, request, 2*options.Timeout, func(event *wire.Event) bool { answer = event.History; return false })

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,10 +57,9 @@ func (p *Pusher) SetHub(address, ca string) {
 		if known := p.link.Load(); known != nil && known.address == addr && known.ca == ca {
 			return
 		}
-		next = &link{address: addr, ca: ca, client: &http.Client{Timeout: 2 * MaxWait, Transport: &http.Transport{
-			DialContext:     (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-			TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: Name, MinVersion: tls.VersionTLS13},
-		}}}
+		next = &link{address: addr, ca: ca, client: &http.Client{Timeout: 2 * MaxWait, Transport: NewTransport(
+			&net.Dialer{Timeout: 5 * time.Second}, &tls.Config{RootCAs: roots, ServerName: Name, MinVersion: tls.VersionTLS13},
+		)}}
 		next.obsolete, next.retire = context.WithCancel(context.Background())
 	}
 	if old := p.link.Swap(next); old != nil {
@@ -70,6 +70,29 @@ func (p *Pusher) SetHub(address, ca string) {
 	case p.moved <- struct{}{}:
 	default:
 	}
+}
+
+// NewTransport returns an agent's. It writes small TLS records, since a hub keeps a buffer of twice the largest for each of thousands of connections.
+func NewTransport(dialer *net.Dialer, config *tls.Config) *http.Transport {
+	return &http.Transport{DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return smallRecords{conn}, nil
+	}}
+}
+
+type smallRecords struct{ net.Conn }
+
+func (c smallRecords) Write(p []byte) (written int, err error) {
+	for record := range slices.Chunk(p, 3<<10) {
+		n, err := c.Conn.Write(record)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 var errNoHub = errors.New("no hub has published its address")

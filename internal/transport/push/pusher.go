@@ -49,6 +49,8 @@ type Pusher struct {
 type numbered struct {
 	number uint64
 	packed []byte
+	// vouches is set for the last piece of a delta, which must never be sent again without the others.
+	vouches bool
 }
 
 // NewPusher returns one that proves its node with the token in a file. now is the clock of its deltas.
@@ -137,7 +139,7 @@ func (p *Pusher) enqueue(d *snapshot.Delta) {
 			panic(fmt.Errorf("pack a delta: %w", err)) // that depends on its type alone
 		}
 		p.made++
-		p.outbox = append(p.outbox, numbered{p.made, packed})
+		p.outbox = append(p.outbox, numbered{p.made, packed, !piece.Watched.IsZero()})
 	}
 }
 
@@ -179,7 +181,7 @@ func (p *Pusher) ask(ctx context.Context, method, path string, body []byte) erro
 		if d.number <= ack.Received {
 			kept += len(d.packed)
 		}
-		if d.number <= ack.Stored || kept > keptBytes {
+		if d.number <= ack.Stored || kept > keptBytes && d.vouches {
 			p.outbox = slices.Delete(p.outbox, 0, i+1)
 			break
 		}

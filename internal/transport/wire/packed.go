@@ -18,8 +18,8 @@ import (
 
 // A parcel is a snapshot as gob has it. Compressed, that has a tenth of the bytes of JSON, and is read in a fifth of the time.
 type parcel struct {
-	Total, Recent, Outside *tally.Summary
-	Ledger                 ledger.Ledger
+	Total, Recent, Latest, Outside *tally.Summary
+	Ledger                         ledger.Ledger
 	// Others is the JSON of its other fields, whose types keep some of theirs off the wire by tags that gob does not read.
 	Others []byte
 	// History is a hub's answer, in place of all those.
@@ -53,8 +53,8 @@ func pack(w io.Writer, event *Event) (err error) {
 	p := parcel{History: event.History}
 	if event.Snapshot != nil {
 		s := *event.Snapshot
-		p = parcel{Total: s.Total, Recent: s.Recent, Outside: s.Outside, Ledger: s.Ledger}
-		s.Total, s.Recent, s.Outside, s.Ledger = nil, nil, nil, nil
+		p = parcel{Total: s.Total, Recent: s.Recent, Latest: s.Latest, Outside: s.Outside, Ledger: s.Ledger}
+		s.Total, s.Recent, s.Latest, s.Outside, s.Ledger = nil, nil, nil, nil, nil
 		if p.Others, err = json.Marshal(s); err != nil {
 			return err
 		}
@@ -99,6 +99,6 @@ func (r *Reader) unpack(event *Event) error {
 	if json.Unmarshal(p.Others, s) != nil {
 		return errForeign
 	}
-	s.Total, s.Recent, s.Outside, s.Ledger, event.Snapshot = p.Total, p.Recent, p.Outside, intern(p.Ledger), s
+	s.Total, s.Recent, s.Latest, s.Outside, s.Ledger, event.Snapshot = p.Total, p.Recent, p.Latest, p.Outside, intern(p.Ledger), s
 	return nil
 }

@@ -63,9 +63,9 @@ type Request struct {
 	// Tenant is set by the gateway, whatever the client sent.
 	Tenant workload.Tenant `json:",omitzero"`
 
-	// Filter narrows a trace further, and Detail asks for a snapshot with one.
-	Filter snapshot.Filter `json:",omitzero"`
-	Detail bool            `json:",omitempty"`
+	// Filter narrows a trace further, and Detail and Latest ask for a snapshot with those.
+	Filter         snapshot.Filter `json:",omitzero"`
+	Detail, Latest bool            `json:",omitempty"`
 
 	// Abridge asks for [snapshot.Snapshot.Abridge].
 	Abridge bool `json:",omitempty"`
