@@ -53,6 +53,11 @@ linters:
             - {pkg: github.com/dnsprobe/dnsprobe/internal/diagnose, desc: only the agent and its metrics put groups together}
             - {pkg: github.com/dnsprobe/dnsprobe/internal/report, desc: only the agent and its metrics put groups together}
             - {pkg: github.com/dnsprobe/dnsprobe/internal/transport, desc: only the agent and its metrics put groups together}
+        live:
+          files: ["**/internal/live/**", "!$test"]
+          deny:
+            - {pkg: github.com/dnsprobe/dnsprobe/internal/collect, desc: the command gives the views their source}
+            - {pkg: github.com/dnsprobe/dnsprobe/internal/transport, desc: the command gives the views their source}
         hub:
           files: ["!**/internal/hub/**", "!**/dnsprobe-hub/**", "!**/hack/**", "!$test"]
           deny:

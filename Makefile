@@ -34,10 +34,9 @@ push:
 	$(MAKE) $(ARCHS:%=bin/linux-%)
 	go run ./hack/image -name '$(IMAGE)' $(foreach arch,$(ARCHS),$(arch)=bin/linux-$(arch))
 
-generate: build
+generate:
 	go run ./dashboards/gen
 	go run ./hack/schema
-	go run ./hack/picture bin/dnsprobe >docs/output.svg
 
 tools:
 	hack/install-tools
@@ -47,7 +46,7 @@ test:
 
 # Only the packages that start goroutines. The agent's tests run the others beside those.
 race:
-	CGO_ENABLED=1 go test -race ./cmd/dnsprobe ./pkg/capture $(addprefix ./internal/collect/,agent metrics pods source)
+	CGO_ENABLED=1 go test -race ./cmd/dnsprobe ./internal/live ./pkg/capture $(addprefix ./internal/collect/,agent metrics pods source)
 	CGO_ENABLED=1 go test -race $(addprefix ./internal/transport/,client gateway push relay wire) -skip AmongAbridgedNodes
 	CGO_ENABLED=1 go test -race ./internal/hub -run AgentsLoseNothing
 	CGO_ENABLED=1 go test -race -tags pcap ./cmd/dnsprobe -run 'LiveCapture|Rejections'
@@ -56,8 +55,7 @@ vet:
 	go vet -tags e2e ./...
 	CGO_ENABLED=1 go vet -tags pcap ./pkg/capture
 
-lint: build
-	go run ./hack/picture bin/dnsprobe | diff docs/output.svg -
+lint:
 	golangci-lint run --build-tags e2e ./...
 	CGO_ENABLED=1 golangci-lint run --build-tags pcap ./pkg/capture
 	actionlint

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/miekg/dns"
 
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/testkit/screen"
@@ -62,6 +63,14 @@ func TestAPageHasItsFixOrSaysThatItIsRedacted(t *testing.T) {
 	kit.Equal(t, "a patch, and marked boxes", []bool{true, false}, []bool{strings.Contains(page, "kubectl patch -n shop"), strings.Contains(page, `"box critical"`)})
 	page = kit.Must(execute(t, healthy+" --redact"))
 	kit.Equal(t, "a banner, and a patch", []bool{true, false}, []bool{strings.Contains(page, "<b>Redacted.</b>"), strings.Contains(page, "kubectl patch")})
+}
+
+func TestThePathMarksServersThatRefuse(t *testing.T) {
+	node := kit.NewNode(1, func(kit.Question) kit.Reply { return kit.Reply{Rcode: dns.RcodeRefused} })
+	node.Pod("10.244.0.5", "shop", kit.Glibc).Repeat(20, "api.example.com")
+	page := kit.Must(execute(t, "report -o html "+written(t, node)))
+	kit.Equal(t, "errors, losses and marks", []bool{true, false, true},
+		[]bool{strings.Contains(page, "% errors<"), strings.Contains(page, "% lost<"), strings.Contains(page, `"box critical"`) || strings.Contains(page, `"box warning"`)})
 }
 
 func TestNamesStayTextInABrowser(t *testing.T) {

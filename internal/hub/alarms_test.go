@@ -48,7 +48,7 @@ func TestOneFaultIsOneAlert(t *testing.T) {
 	w := newWorld(t, 3)
 	kit.Equal(t, "before", map[string]int{}, w.alerts(time.Minute))
 	kit.Equal(t, "healthy", 1, w.scrape(false).Sum("dnsprobe_hub_verdict", "status", "healthy"))
-	w.loses = silent(3)
+	w.loses = silentReplica
 	first := only(t, w.alerts(time.Minute), 30, "alert:DnsprobeServerSilent", "severity:critical", "DNS is failing at the server: 10.245.0.3 does not answer.",
 		"Since 2026-03-02 00:01:0", "shop/deployment/web", "Run: dnsprobe report -A", "workload_namespace:]")
 	kit.Equal(t, "failing", 1, w.scrape(false).Sum("dnsprobe_hub_verdict", "status", "failing"))
@@ -113,7 +113,7 @@ func TestTwoBlipsDoNotPage(t *testing.T) {
 func TestAFaultDoesNotOutlastItsDiagnoses(t *testing.T) {
 	w := newWorld(t, 3)
 	w.pass(time.Minute)
-	w.loses = silent(3)
+	w.loses = silentReplica
 	only(t, w.alerts(time.Minute), 30)
 	w.judges = false
 	w.pass(6 * time.Minute)
@@ -128,7 +128,7 @@ func TestTwoFaultsAreTwoAlertsAndAWorseOnePages(t *testing.T) {
 	w.loses = lossy
 	warning := only(t, w.alerts(2*time.Minute), 90, "alert:DnsprobePathLoss", "severity:warning", "node2")
 	says(t, w.Events, "node/node2")
-	w.loses = func(p *pod, server netip.Addr) bool { return lossy(p, server) || silent(3)(p, server) }
+	w.loses = func(p *pod, server netip.Addr) bool { return lossy(p, server) || silentReplica(p, server) }
 	alerts := w.alerts(2 * time.Minute)
 	kit.Equal(t, "the first goes on", 5, alerts[warning])
 	delete(alerts, warning)
@@ -167,7 +167,7 @@ func TestNamesInAlertsFollowThePrivacyOfMetrics(t *testing.T) {
 
 func TestTheReferenceListsTheHubsSeries(t *testing.T) {
 	w := newWorld(t, 2)
-	w.loses = silent(3)
+	w.loses = silentReplica
 	w.alerts(time.Minute)
 	exported, documented := map[string][]string{"dnsprobe_hub_build_info": {"commit", "goversion", "version"}}, map[string][]string{}
 	for _, s := range w.scrape(true) {

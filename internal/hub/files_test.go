@@ -104,7 +104,7 @@ func writeFixture(t *testing.T, folder string) {
 	w.pass(2 * time.Hour)
 	w.removePod(p)
 	w.pass(22 * time.Hour)
-	w.every, w.pace, w.loses, w.judges = time.Second, 5*time.Second, silent(3), true
+	w.every, w.pace, w.loses, w.judges = time.Second, 5*time.Second, silentReplica, true
 	w.pass(2 * time.Minute)
 	kit.Must(0, w.Close())
 	var packed bytes.Buffer
@@ -155,7 +155,7 @@ func TestADamagedFileIsSaidAndKept(t *testing.T) {
 			path, earlier := w.Config.Dir+"/hub-1.sqlite", between(midnight, w.Now)
 			w.Restart(func() { kit.Must(0, os.WriteFile(path, c.damage(kit.Must(os.ReadFile(path))), 0o600)) })
 			later := between(w.Now.Add(time.Minute), time.Time{})
-			w.loses, w.judges = silent(3), true
+			w.loses, w.judges = silentReplica, true
 			w.pass(3 * time.Minute)
 
 			kit.Equal(t, "faults that are alerted on", 1, w.scrape(false).Sum("dnsprobe_hub_fault"))
@@ -203,7 +203,7 @@ func TestAFullDiskLosesNothingWhileTheHubRuns(t *testing.T) {
 	fill := func() { says(t, os.WriteFile(dir+"/filler", make([]byte, 8<<20), 0o600), "no space") }
 	// It is full when the hub starts, too.
 	w.Restart(fill)
-	w.loses, w.judges = silent(3), true
+	w.loses, w.judges = silentReplica, true
 	w.pass(3 * time.Minute)
 	_, stored := w.Progress("node1", "1")
 	kit.Equal(t, "the delta from which the agent has to keep them", 36, stored)

@@ -70,7 +70,7 @@ func TestAnHourWithoutTheHubLosesNothing(t *testing.T) {
 	w.Restart(func() {
 		w.away = true
 		w.pass(20 * time.Minute)
-		w.loses = silent(3)
+		w.loses = silentReplica
 		w.pass(2 * time.Minute)
 		w.loses = nil
 		w.pass(38 * time.Minute)
@@ -94,7 +94,7 @@ func TestThePastIsJudgedAsItWasThen(t *testing.T) {
 	}
 	w.SetObjects(dns("coredns-old", 3))
 	w.pass(8 * time.Minute)
-	w.loses = silent(3)
+	w.loses = silentReplica
 	w.pass(2 * time.Minute)
 	period := between(midnight, w.Now)
 	w.Now = w.Now.Add(time.Microsecond)
@@ -160,7 +160,7 @@ func TestSafeIsEarnedWhileNodesComeAndGo(t *testing.T) {
 	})
 
 	t.Run("a name from before the period still counts", func(t *testing.T) {
-		w.alter = func(p *pod, l *analyze.Lookup) {
+		w.alter = func(_ *pod, l *analyze.Lookup) {
 			l.Name, l.ResolvedAs, l.Steps = "db.prod.svc", "db.prod.svc.cluster.local", l.Steps[3:]
 			l.Steps[0].Name, l.Queries, l.Wasted = l.ResolvedAs, 2, 0
 		}
@@ -189,7 +189,7 @@ func TestWhatADeadNodeTakesIsAHole(t *testing.T) {
 func TestATenantGetsOnlyHerOwn(t *testing.T) {
 	w := newWorld(t, 2)
 	w.addPod("node1", "shop", "earlier")
-	w.loses = silent(3)
+	w.loses = silentReplica
 	w.pass(time.Minute)
 	for _, p := range slices.Clone(w.pods) {
 		if p.Workload.Namespace == "shop" {
@@ -221,7 +221,7 @@ func TestATenantGetsOnlyHerOwn(t *testing.T) {
 
 func TestExamplesOutlastTheirAgent(t *testing.T) {
 	w := newWorld(t, 2)
-	w.loses = silent(3)
+	w.loses = silentReplica
 	w.pass(time.Minute)
 	replay := func(target workload.Target) (pods map[string]bool) {
 		pods = map[string]bool{}
@@ -268,7 +268,7 @@ func TestFaultsAreFoundAmongPooledNodes(t *testing.T) {
 		"noise":        {func(w *world) func(*pod, netip.Addr) bool { return lossy(w, 0, onNode7) }, nil},
 		"a lossy node": {func(w *world) func(*pod, netip.Addr) bool { return lossy(w, 0.05, onNode7) }, []string{"path-loss map[node:node7]"}},
 		"and a silent replica": {func(w *world) func(*pod, netip.Addr) bool {
-			return func(p *pod, s netip.Addr) bool { return silent(3)(p, s) || lossy(w, 0.05, onNode7)(p, s) }
+			return func(p *pod, s netip.Addr) bool { return silentReplica(p, s) || lossy(w, 0.05, onNode7)(p, s) }
 		}, []string{"server-silent map[server:10.245.0.3]", "path-loss map[node:node7]"}},
 	} {
 		t.Run(name, func(t *testing.T) {

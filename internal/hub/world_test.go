@@ -118,9 +118,7 @@ func (w *world) lookUp(p *pod, at time.Time) {
 	}
 }
 
-func silent(n int) func(*pod, netip.Addr) bool {
-	return func(_ *pod, server netip.Addr) bool { return server == kit.Replica(n) }
-}
+func silentReplica(_ *pod, server netip.Addr) bool { return server == kit.Replica(3) }
 
 func between(since, until time.Time) wire.Request {
 	return wire.Request{Window: snapshot.Window{Since: since, Until: until}}

@@ -201,6 +201,7 @@ func (c *Comparison) Table() Table {
 // change names the largest, if it is worth a look.
 func (s Shift) change() Cell {
 	const failing, queries = 0.01, 0.1
+	const slow = 0.25 // seconds; below that, the P99 of two short periods differs by chance
 	switch before, after := s.Before, s.After; {
 	case before == nil:
 		return text("new")
@@ -208,6 +209,8 @@ func (s Shift) change() Cell {
 		return text("no lookups")
 	case after.Failing > before.Failing+failing:
 		return text("fails more").badIf(true)
+	case before.P99 != nil && after.P99 != nil && *after.P99 > max(slow, 2**before.P99):
+		return text("slower").badIf(true)
 	case after.QueriesPerLookup > before.QueriesPerLookup*(1+queries):
 		return text("costs more").badIf(true)
 	case after.Failing < before.Failing-failing:

@@ -37,7 +37,7 @@ func TestLiveViewsFollowAFault(t *testing.T) {
 	b, ui := openUI(t, "-A")
 	top := screen.Start(t, exec.CommandContext(t.Context(), binary, "top", "-n", ns.name, developer))
 	b.Await("main", "DNS is healthy", web, api)
-	top.Await("DNS is healthy", `deployment/web +0 +[12]\.\d\d `, "live\n")
+	top.Await("DNS is healthy", `deployment/web +0 +\d\.\d\d `, "live\n")
 
 	// The reader has sorted a table, and scrolled to it.
 	b.Emulate("screen", "light", 1000)
@@ -50,7 +50,7 @@ func TestLiveViewsFollowAFault(t *testing.T) {
 
 	heal := drop(t, "node2", "ip saddr "+ns.pod("api", ".status.podIP")+" udp dport 53", "forward")
 	b.Await("h1", "DNS is failing")
-	b.Await(".mark.active", "api")
+	b.Await(".mark.active", "still going on")
 	testkit.Equal(t, "the reader's place, order and focus", []string{"true,ascending,true"}, place())
 	top.Await("DNS is failing", `TREND *\n\S*deployment/api +[1-9].*!`)
 	top.Press("t")

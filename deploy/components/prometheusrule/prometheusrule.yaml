@@ -270,13 +270,13 @@ spec:
 
         - alert: DnsprobeHubAbsent
           expr: |
-            count by (cluster) (dnsprobe_build_info) unless on (cluster) dnsprobe_hub_build_info
+            count by (cluster) (dnsprobe_build_info) unless on (cluster) dnsprobe_hub_diagnosis_seconds > 0
           for: 10m
           labels:
             severity: warning
-            summary: 'No metrics from the dnsprobe hub, so no DNS fault is being diagnosed'
+            summary: 'The dnsprobe hub is away or cannot work, so no DNS fault is being diagnosed'
           annotations:
-            summary: 'No metrics from the dnsprobe hub, so no DNS fault is being diagnosed'
+            summary: 'The dnsprobe hub is away or cannot work, so no DNS fault is being diagnosed'
             runbook: docs/alerts.md#dnsprobehubabsent
             runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobehubabsent
 

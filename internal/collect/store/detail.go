@@ -22,7 +22,7 @@ type recorder struct {
 }
 
 func (r *recorder) add(l *analyze.Lookup, client *workload.Client) {
-	r.Sampler.Add(l, client, false)
+	r.Add(l, client, false)
 	r.point(l.Start).AddLookup(l)
 	if len(r.points) > maxPoints {
 		narrow := r.points

@@ -101,12 +101,12 @@ func (c *content) newCharts(marked []entry) *charts {
 	if !c.focused() {
 		total = append(total, series{Name: "not found", Class: "info", value: func(c *column) float64 { return c.perSecond(c.notFound) }})
 	}
-	all.add("Hurt lookups a second", number,
+	all.add("Lookups a second with errors or delays", number,
 		series{Name: "waited a second or more, or hang", Class: "warning", Filled: true, value: func(c *column) float64 { return c.perSecond(c.failed + c.delayed) }},
 		series{Name: "ended in errors or timeouts", Class: "critical", Filled: true, value: func(c *column) float64 { return c.perSecond(c.failed) }})
 	all.add(phrase.Upper(unit)+"s a second", number, total...)
 	if !c.focused() {
-		all.add("Duration of a lookup", phrase.Seconds,
+		all.add("Duration of a lookup", func(s float64) string { return strings.Replace(phrase.Seconds(s), ".0", "", 1) },
 			series{Name: "99th percentile", Class: "accent", value: func(c *column) float64 { return c.quantile(0.99) }},
 			series{Name: "median", Class: "main", value: func(c *column) float64 { return c.quantile(0.5) }})
 	}

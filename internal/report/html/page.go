@@ -94,9 +94,10 @@ type content struct {
 	MoreOver      int
 	Charts        *charts
 	Path          *path
-	Tables        []table
-	Workload      *workloadPart
-	Choices       choices
+	// A workload's part stands between its own tables and the rest.
+	Tables, LaterTables []table
+	Workload            *workloadPart
+	Choices             choices
 }
 
 type comparison struct {
@@ -152,8 +153,12 @@ func (c *content) addReport() {
 	} else if len(r.Workloads) == 1 {
 		c.Workload = c.newWorkloadPart(r.Workloads[0].Ref)
 	}
+	list, servers := &c.Tables, r.ServerTable().Title
 	for _, t := range tables {
-		c.Tables = append(c.Tables, c.table(t))
+		if t.Title == servers {
+			list = &c.LaterTables
+		}
+		*list = append(*list, c.table(t))
 	}
 }
 

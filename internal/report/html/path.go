@@ -87,7 +87,6 @@ func (c *content) newPath() *path {
 	nodes, servers, upstreams := newTier("Nodes", "step"), newTier("Servers", "step"), newTier("Upstreams", "query")
 	links, strays := c.Diagnosis.Account.Links(c.focus()), uint64(0)
 	links = slices.DeleteFunc(links, func(l hops.Link) bool {
-
 		if l.Untranslated && l.Fault == nil && l.Node != "" {
 			strays += l.Total()
 		}
@@ -99,7 +98,8 @@ func (c *content) newPath() *path {
 	// involved is the worst fault on any of a box's lines, which keeps it from being one of the rest.
 	involved := map[*box]state{}
 	for _, l := range links {
-		server, end := servers.box(l.Server.String()), (*box)(nil)
+		var end *box
+		server := servers.box(l.Server.String())
 		if l.Node == "" {
 			end = upstreams.box(l.Upstream.String())
 		} else {
@@ -117,6 +117,14 @@ func (c *content) newPath() *path {
 		at, names := map[finding.Hop]*tier{finding.AtServer: servers, finding.AtUpstream: upstreams, finding.OnPath: nodes}[f.Hop], f.Servers
 		if f.Hop == finding.OnPath && !f.OfWorkloads {
 			names = strings.Split(f.Where["node"], ",")
+		}
+		// A finding about a name knows its hop from the errors that it got.
+		if names == nil && at != nil && f.Hop != finding.OnPath {
+			for _, b := range at.Boxes {
+				if b.fares.Errors > 0 {
+					names = append(names, b.Name)
+				}
+			}
 		}
 		for _, name := range names {
 			if at != nil && at.index[name] != nil {

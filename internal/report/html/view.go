@@ -103,7 +103,7 @@ func (c *content) newChoices() (all choices) {
 		nodes[l.Node] = l.Node != ""
 	}
 	list := func(set map[string]bool) []string {
-		if maps.DeleteFunc(set, func(_ string, real bool) bool { return !real }); len(set) < 2 {
+		if maps.DeleteFunc(set, func(_ string, listed bool) bool { return !listed }); len(set) < 2 {
 			return nil
 		}
 		return slices.Sorted(maps.Keys(set))

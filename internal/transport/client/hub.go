@@ -55,13 +55,13 @@ func (c *Client) findHub(ctx context.Context, target workload.Target) (hub *Agen
 	return hub
 }
 
-// askHub has receive take the hub's events. It reports whether there is one that has answered, and tells the user if one has not.
-func (c *Client) askHub(ctx context.Context, target workload.Target, request wire.Request, patience time.Duration, receive func(*wire.Event) bool) bool {
+// askHub has receive take the hub's events. It tells the user if there is one that has not answered.
+func (c *Client) askHub(ctx context.Context, target workload.Target, request wire.Request, patience time.Duration, receive func(*wire.Event) bool) {
 	hub := c.findHub(ctx, target)
 	var why error
 	switch {
 	case hub == nil:
-		return false
+		return
 	case hub.Unscheduled != "":
 		why = fmt.Errorf("it is Pending: %s", hub.Unscheduled)
 	case !hub.Ready:
@@ -75,7 +75,6 @@ func (c *Client) askHub(ctx context.Context, target workload.Target, request wir
 	if why != nil && !fatal(why) && ctx.Err() == nil {
 		c.notice("The hub cannot be asked (%v), so this is from the agents, which remember a day at most.", why)
 	}
-	return why == nil
 }
 
 // fromHub returns its answer, or nil.

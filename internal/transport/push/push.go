@@ -25,8 +25,10 @@ import (
 const (
 	// Name is that in the hub's certificate, and the audience of the agents' tokens.
 	Name = "dnsprobe-hub"
-	// AddressKey and CAKey are those of the ConfigMap in which the hub says how to reach it.
-	AddressKey, CAKey = "address", "ca.crt"
+	// AddressKey is that of the hub's address, in the ConfigMap in which it says how to reach it.
+	AddressKey = "address"
+	// CAKey is that of its certificate.
+	CAKey = "ca.crt"
 
 	// MaxWait is the longest that the hub takes to answer, if it is well.
 	MaxWait = 30 * time.Second
