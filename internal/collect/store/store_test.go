@@ -205,9 +205,12 @@ func BenchmarkDay(b *testing.B) {
 		clients[i] = kit.Client(fmt.Sprint("pod", i))
 		clients[i].Workload.Name = fmt.Sprint("w", i/4)
 	}
-	for unit, watched := range map[string]time.Duration{"MiB-at-6m": busy, "MiB-at-24h": 24 * time.Hour} {
+	for unit, watched := range map[string]time.Duration{"MiB-at-6m": busy, "MiB-at-24h": 24 * time.Hour, "MiB-at-24h-hub-away": 24 * time.Hour} {
 		random, before := rand.New(rand.NewPCG(1, 2)), heap()
 		s, end := store.New("node", kit.Epoch), kit.Epoch.Add(watched)
+		if strings.HasSuffix(unit, "hub-away") {
+			s.KeepJournal()
+		}
 		for now := kit.Epoch; now.Before(end); now = now.Add(10 * time.Second) {
 			lookups := pods
 			if end.Sub(now) <= busy {

@@ -90,7 +90,11 @@ func (c *content) newCharts(marked []entry) *charts {
 		return nil
 	}
 	a := axis{whole}
-	all := &charts{Columns: spread(points, a), Ticks: a.ticks()}
+	var finest time.Duration
+	if !c.focused() && slices.ContainsFunc(c.Set.Nodes, func(n *snapshot.Node) bool { return n.Live }) {
+		finest = 10 * time.Second // an agent's narrowest bucket
+	}
+	all := &charts{Columns: spread(points, a, finest), Ticks: a.ticks()}
 	for i := range all.Columns {
 		all.Columns[i].describe(c.Report.Period, unit)
 		all.HasVoid = all.HasVoid || all.Columns[i].Void
@@ -124,8 +128,8 @@ func (c *content) newCharts(marked []entry) *charts {
 	return all
 }
 
-// spread shares each point's lookups among the columns that it touches.
-func spread(points []snapshot.Point, a axis) (all []column) {
+// spread shares each point's lookups among the columns that it touches, which are no narrower than finest.
+func spread(points []snapshot.Point, a axis, finest time.Duration) (all []column) {
 	// A column needs a few lookups, or the chart shows only when each happened to be made.
 	const fewest, most, perColumn = 16, 150, 8
 	var lookups uint64
@@ -134,7 +138,7 @@ func spread(points []snapshot.Point, a axis) (all []column) {
 			lookups += n
 		}
 	}
-	edges := slices.Concat([]timespan.Instant{a.First}, a.multiples(a.step(int(min(max(lookups/perColumn, fewest), most)))), []timespan.Instant{a.Last})
+	edges := slices.Concat([]timespan.Instant{a.First}, a.multiples(max(finest, a.step(int(min(max(lookups/perColumn, fewest), most))))), []timespan.Instant{a.Last})
 	// The rate in a sliver at either end would be mostly chance.
 	if n := len(edges); n > 4 && edges[n-1]-edges[n-2] < (edges[2]-edges[1])/2 {
 		edges = slices.Delete(edges, n-2, n-1)

@@ -83,7 +83,7 @@ func typical(f finding.Finding, sample *snapshot.Lookup) int {
 		return 0
 	}
 	score := 1
-	for _, merit := range []bool{named, during, snapshot.Failed(l), snapshot.Troubled(l) == (f.Hop != finding.InWorkload), l.Wasted > 0} {
+	for _, merit := range []bool{named, during, snapshot.Failed(l) != f.OnlyCosts, snapshot.Troubled(l) == (f.Hop != finding.InWorkload), l.Wasted > 0} {
 		score *= 2
 		if merit {
 			score++
