@@ -97,7 +97,8 @@ func run(ctx context.Context, o options) error {
 	}
 	// The collector has to work harder before the container's limit is near.
 	if limit, err := strconv.ParseInt(os.Getenv("MEMORY_LIMIT"), 10, 64); err == nil && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limit / 5 * 4)
+		const outsideGo = 100 << 20 // the program itself, and SQLite
+		debug.SetMemoryLimit(max(limit/2, limit-max(outsideGo, limit/10)))
 	}
 	config, err := rest.InClusterConfig()
 	if err != nil {

@@ -24,7 +24,7 @@ func TestEachArchitectureGetsItsOwnPrograms(t *testing.T) {
 	defer server.Close()
 	image := server.Listener.Addr().String() + "/dnsprobe:v1"
 
-	archs, programs := []string{"amd64", "arm64"}, []string{"dnsprobe", "dnsprobe-gateway"}
+	archs, programs := []string{"amd64", "arm64"}, []string{"dnsprobe", "dnsprobe-gateway", "dnsprobe-hub"}
 	var args []string
 	for _, arch := range archs {
 		dir := t.TempDir()

@@ -108,6 +108,11 @@ func (p *hubProcess) ask(request wire.Request) *snapshot.History {
 	defer conn.Close()
 	request.Version, request.Op = wire.Version, wire.Summarize
 	kit.Must(0, json.NewEncoder(conn).Encode(request))
+	go func() {
+		for err := error(nil); err == nil; _, err = conn.Write([]byte("\n")) {
+			time.Sleep(wire.KeepAlive)
+		}
+	}()
 	return kit.Must(wire.NewReader(conn).Next()).History
 }
 

@@ -64,6 +64,20 @@ func TestAnyPeriodCountsEachLookupOnce(t *testing.T) {
 	}
 }
 
+func TestJoinedBucketsCountEachLookupOnce(t *testing.T) {
+	w := newWorld(t, 3)
+	w.Join, w.pace = time.Minute, 25*time.Second
+	w.pass(5 * time.Minute)
+	w.loses = silentReplica
+	w.pass(100 * time.Second)
+	for since := midnight; since.Before(w.Now); since = since.Add(37 * time.Second) {
+		w.exact(t, between(since, since.Add(45*time.Second)))
+	}
+	r := w.exact(t, wire.Request{})
+	kit.Equal(t, "faults", []string{"server-silent map[server:10.245.0.3]"}, faults(r))
+	kit.Equal(t, "its start", "00:05:00", time.Time(r.Findings[0].FirstSeen).Round(10*time.Second).Format(time.TimeOnly))
+}
+
 func TestAnHourWithoutTheHubLosesNothing(t *testing.T) {
 	w := newWorld(t, 3)
 	w.pass(3 * time.Minute)

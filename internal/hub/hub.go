@@ -222,6 +222,15 @@ func (h *Hub) Progress(node, run string) (received, stored uint64) {
 	return h.roster.Progress(node, run)
 }
 
+// Width is part of [push.Hub].
+func (h *Hub) Width() time.Duration {
+	const mostInDetail = 1000 // nodes
+	if h.turns.nodes() > mostInDetail {
+		return time.Minute
+	}
+	return 0
+}
+
 // SetPod takes news of one.
 func (h *Hub) SetPod(pod *roster.Pod) {
 	h.mu.Lock()

@@ -41,7 +41,7 @@ const (
 	largeNodes, workloads, namesEach, podsEach = 5000, 1000, 20, 30
 	// kinds of node differ in their workloads.
 	kinds     = workloads/podsEach + 1
-	largePace = 20 * time.Second
+	largePace = 24 * time.Second
 	// backgroundLoss is that of bench/day.
 	backgroundLoss = 0.0003
 )
@@ -126,6 +126,7 @@ func (f *largeFleet) delta(kind int, random *rand.Rand, loses func() bool) []byt
 	d := largeDelta(kind, random, timespan.Of(now.Add(-largePace), now), lookupsEach, func(server netip.Addr) bool {
 		return loses() || f.faulty.Load() && server == kit.Replica(0)
 	})
+	d.Join(time.Minute)
 	d.Watched = d.Watched.Widen(largePace / 2) // it is sent by many, at other moments
 	return kit.Must(push.Pack(d))
 }
@@ -185,9 +186,9 @@ func minuteBytes(dir string) (largest float64) {
 	return largest
 }
 
-// BenchmarkLargeCluster runs a hub, as a process with the chart's memory limit, for a healthy while and then with two faults. It takes eight minutes.
+// BenchmarkLargeCluster runs a hub, as a process as with a memory limit of 1 GiB, for a healthy while and then with two faults. It takes eight minutes.
 func BenchmarkLargeCluster(b *testing.B) {
-	b.Setenv("GOMEMLIMIT", "819MiB")
+	b.Setenv("GOMEMLIMIT", "921MiB")
 	f := &largeFleet{hub: newHubProcess(b)}
 	fillWeek(f.hub.dir)
 	f.hub.start(b, "large")

@@ -11,7 +11,7 @@ import (
 const (
 	// The hub asks each node for a delta at least this often, and in a large cluster no more often than it can take them.
 	leastPace       = 10 * time.Second
-	deltasPerSecond = 250
+	deltasPerSecond = 200
 	mostPace        = 25 * time.Second
 
 	// Before a question about the present, up to maxCalled nodes are asked at once, and have callTime to answer.

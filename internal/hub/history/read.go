@@ -180,8 +180,9 @@ type cache struct {
 }
 
 type cached struct {
-	sum  func() (*Cell, error)
-	used time.Time
+	sum   func() (*Cell, error)
+	used  time.Time
+	grace time.Duration
 }
 
 func (c *cache) get(key string, sum func() (*Cell, error)) (*Cell, error) {
@@ -196,7 +197,7 @@ func (c *cache) get(key string, sum func() (*Cell, error)) (*Cell, error) {
 	e.used = now
 	byUse := slices.SortedFunc(maps.Keys(c.entries), func(a, b string) int { return c.entries[b].used.Compare(c.entries[a].used) })
 	for i, other := range byUse {
-		if i >= maxEntries-1 || now.Sub(c.entries[other].used) > idle {
+		if i >= maxEntries-1 || now.Sub(c.entries[other].used) > max(idle, c.entries[other].grace) {
 			delete(c.entries, other)
 		}
 	}
@@ -205,5 +206,12 @@ func (c *cache) get(key string, sum func() (*Cell, error)) (*Cell, error) {
 	}
 	c.entries[key] = e
 	c.mu.Unlock()
+
+	// What was dear to make stays longer. Otherwise a diagnosis that has once been slow would find nothing, and be slower.
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		e.grace = max(e.grace, 10*time.Since(now))
+	}()
 	return e.sum()
 }

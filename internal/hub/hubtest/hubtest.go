@@ -33,6 +33,8 @@ type Cluster struct {
 	Agents map[string]*Agent
 	Log    kit.Buffer
 	Events []alarm.Event
+	// Join is as the width in a [push.Ack].
+	Join time.Duration
 
 	pods  map[string]*roster.Pod
 	items history.Items
@@ -111,7 +113,9 @@ func (c *Cluster) Push() {
 	for _, node := range slices.Sorted(maps.Keys(c.Agents)) {
 		a := c.Agents[node]
 		d := a.Delta(c.Now, nil)
-		d.Strict = !a.Lax
+		if d.Strict = !a.Lax; c.Join > 0 {
+			d.Join(c.Join)
+		}
 		for _, piece := range d.Split(push.MaxRows) {
 			a.made++
 			c.Receive(node, push.Cursor{Run: a.run, Number: a.made}, kit.Must(push.Unpack(kit.Must(push.Pack(piece)))))

@@ -58,6 +58,23 @@ func (d *Delta) Valid() bool {
 		!slices.ContainsFunc(d.Mismatches, func(m AnswerMismatch) bool { return len(m.Opinions) == 0 })
 }
 
+// Join makes one bucket of those that begin in the same multiple of some width.
+func (d *Delta) Join(width time.Duration) {
+	var joined []Bucket
+	for _, b := range d.Buckets {
+		last := len(joined) - 1
+		if last < 0 || !joined[last].First.Time().Truncate(width).Equal(b.First.Time().Truncate(width)) {
+			joined = append(joined, b)
+			continue
+		}
+		var entries ledger.Sum
+		entries.Add(joined[last].Ledger)
+		entries.Add(b.Ledger)
+		joined[last] = Bucket{joined[last].Union(b.Span), tally.Merged(tally.AgentLimits, joined[last].Tallies, b.Tallies), entries.Ledger()}
+	}
+	d.Buckets = joined
+}
+
 // Split returns pieces that add up to the delta. Each has one bucket, or else about so many rows at most.
 func (d *Delta) Split(maxRows int) (pieces []*Delta) {
 	last, start, rows := *d, 0, 0

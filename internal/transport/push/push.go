@@ -15,6 +15,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -50,6 +51,8 @@ type Cursor struct {
 type Ack struct {
 	// Received is the number of the latest that it has, and Stored that of the latest on its disk.
 	Received, Stored uint64
+	// Width, unless it is zero, is that to which buckets are to be joined. It spares the hub of a large cluster half of its work.
+	Width time.Duration `json:",omitempty"`
 	// Arrived and Replied are the request's times on the hub's clock.
 	Arrived, Replied time.Time
 }
@@ -68,15 +71,20 @@ var (
 	errMalformed = errors.New("the delta is malformed")
 )
 
+var rooms = sync.Pool{New: func() any { return new([]byte) }}
+
 // Unpack decodes a delta, which is then safe to use.
 func Unpack(packed []byte) (*snapshot.Delta, error) {
 	if n, err := s2.DecodedLen(packed); err == nil && n > maxUnpacked {
 		return nil, errTooLarge
 	}
-	plain, err := s2.Decode(nil, packed)
+	room := rooms.Get().(*[]byte)
+	defer rooms.Put(room)
+	plain, err := s2.Decode(*room, packed)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMalformed, err)
 	}
+	*room = plain
 	if bytes.Count(plain, []byte{0}) > maxZeros {
 		return nil, errTooLarge
 	}

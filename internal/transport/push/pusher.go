@@ -44,6 +44,8 @@ type Pusher struct {
 	// ahead is how far the hub's clock is, and heard when it last answered.
 	ahead time.Duration
 	heard time.Time
+	// width is as in its latest [Ack].
+	width time.Duration
 }
 
 type numbered struct {
@@ -132,6 +134,9 @@ func (p *Pusher) catchUp(ctx context.Context, method, awaited string) error {
 }
 
 func (p *Pusher) enqueue(d *snapshot.Delta) {
+	if p.width > 0 {
+		d.Join(min(p.width, time.Minute))
+	}
 	d.Shift(p.ahead)
 	for _, piece := range d.Split(MaxRows) {
 		packed, err := Pack(piece)
@@ -167,7 +172,7 @@ func (p *Pusher) ask(ctx context.Context, method, path string, body []byte) erro
 	if err != nil {
 		return err
 	}
-	p.heard, p.received = p.now(), ack.Received
+	p.heard, p.received, p.width = p.now(), ack.Received, ack.Width
 
 	// As in NTP, the estimate is off by half of the time on the way at most.
 	onTheWay := p.heard.Sub(sent) - ack.Replied.Sub(ack.Arrived)

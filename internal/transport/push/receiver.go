@@ -33,6 +33,8 @@ type Hub interface {
 	// Receive ignores a delta that it has had.
 	Receive(node string, at Cursor, d *snapshot.Delta)
 	Progress(node, run string) (received, stored uint64)
+	// Width is as in an [Ack].
+	Width() time.Duration
 }
 
 // ErrNoAgent is for a token that is known not to be an agent's.
@@ -166,7 +168,7 @@ func (r *Receiver) route(serve func(http.ResponseWriter, *http.Request, string) 
 			return
 		}
 		ack.Received, ack.Stored = r.hub.Progress(node, request.PathValue("run"))
-		ack.Replied = time.Now()
+		ack.Width, ack.Replied = r.hub.Width(), time.Now()
 		_ = json.NewEncoder(w).Encode(ack) // if the agent is still there
 	})
 }
