@@ -16,7 +16,7 @@ export PATH := $(PATH):$(DNSPROBE_TOOLS)/bin
 # A few seconds for each target. A count, unlike a deadline, does the same work on any machine.
 FUZZTIME ?= 3000x
 
-.PHONY: build image push generate tools test race vet lint fuzz score e2e release-check bench ci FORCE
+.PHONY: bpf check-bpf check-kernels build image push generate tools test race vet lint fuzz score e2e release-check bench ci FORCE
 .NOTPARALLEL:
 
 build:
@@ -38,6 +38,22 @@ generate:
 	go run ./dashboards/gen
 	go run ./hack/schema
 
+BPF = internal/collect/identity/bpf
+# compile-bpf writes the object to a file. Its bytes depend on the compiler's version.
+compile-bpf = cd $(BPF) && clang-14 -O2 -g -Wall -Werror -target bpfel -fdebug-compilation-dir=. \
+	-I/usr/include/$$(gcc -dumpmachine) -c sockets.c -o $(1) && llvm-strip-14 -g $(1)
+
+bpf:
+	$(call compile-bpf,sockets.o)
+
+check-bpf:
+	mkdir -p bin
+	$(call compile-bpf,$(CURDIR)/bin/sockets.o)
+	cmp bin/sockets.o $(BPF)/sockets.o
+
+check-kernels:
+	hack/check-kernels
+
 tools:
 	hack/install-tools
 
@@ -55,7 +71,7 @@ vet:
 	go vet -tags e2e ./...
 	CGO_ENABLED=1 go vet -tags pcap ./pkg/capture
 
-lint:
+lint: check-bpf
 	golangci-lint run --build-tags e2e ./...
 	CGO_ENABLED=1 golangci-lint run --build-tags pcap ./pkg/capture
 	actionlint
@@ -87,7 +103,7 @@ e2e: tools build image
 	hack/e2e
 
 # What only a release needs. Each of these compiles all dependencies afresh.
-release-check: fuzz
+release-check: fuzz check-kernels
 	hack/release-check
 	goreleaser build --snapshot --clean --parallelism 1
 	$(MAKE) $(ARCHS:%=bin/linux-%)
@@ -100,6 +116,7 @@ bench: build image
 	go test ./internal/collect/store -run '^$$' -bench Day
 	go test ./internal/transport/client -run '^$$' -bench Large -cpu 1
 	go test ./internal/hub -run '^$$' -bench Large -timeout 30m
+	go test ./internal/collect/identity -run '^$$' -bench .
 	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
 
 # With everything installed, a test that would be skipped fails instead.

@@ -52,10 +52,11 @@ func objects(manifests string) map[string]map[string]any {
 
 func TestTheChartEqualsTheManifests(t *testing.T) {
 	for dir, values := range map[string][]string{
-		"with-hub":  nil,
-		"daemonset": {"hub.enabled=false"},
-		"tenants":   {"hub.enabled=false", "gateway.enabled=true"},
-		"monitored": {"podMonitor.enabled=true", "prometheusRule.enabled=true", "dashboards.enabled=true"},
+		"with-hub":      nil,
+		"with-identity": {"identity.enabled=true"},
+		"daemonset":     {"hub.enabled=false"},
+		"tenants":       {"hub.enabled=false", "gateway.enabled=true"},
+		"monitored":     {"podMonitor.enabled=true", "prometheusRule.enabled=true", "dashboards.enabled=true"},
 	} {
 		kit.Equal(t, dir, objects(kit.Must(run(t, "kubectl", "kustomize", dir))), objects(kit.Must(helm(t, values...))))
 	}

@@ -22,7 +22,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/agent"
+	"github.com/dnsprobe/dnsprobe/internal/collect/identity"
 	"github.com/dnsprobe/dnsprobe/internal/collect/metrics"
+	"github.com/dnsprobe/dnsprobe/internal/collect/pipeline"
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/scrapetoken"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
@@ -38,6 +40,7 @@ type agentCommand struct {
 	probeListen                string
 	tokenFile, tokenSecret     string
 	hub, hubTokenFile          string
+	cgroups                    string
 	tenants                    bool
 	config                     agent.Config
 }
@@ -71,6 +74,7 @@ The agent only listens. It needs CAP_NET_RAW. In a pod, it also watches its node
 	flags.StringVar(&c.probeListen, "probe-listen", "", "also serve /healthz and /readyz, without those, at this `ADDR`")
 	flags.StringVar(&c.hub, "hub", "", "push to the hub that publishes its address in this ConfigMap, given as `NAMESPACE/NAME`")
 	flags.StringVar(&c.hubTokenFile, "hub-token-file", "", "a `FILE` with a projected token for the audience "+push.Name)
+	flags.StringVar(&c.cgroups, "identity", "", "label each query with its container and process, by a BPF program on the pods under this cgroup `FOLDER`")
 	flags.BoolVar(&c.tenants, "tenants", false, "serve the gateway's tenants, and so attribute no lookup that is in doubt")
 	flags.Var(&c.config.LogLookups, "log-lookups", "write such lookups to standard output, as trace -o json does")
 	return cmd
@@ -91,6 +95,9 @@ func (c *agentCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if namespace, name, _ := strings.Cut(c.hub, "/"); c.hub != "" && (namespace == "" || name == "" || c.hubTokenFile == "" || c.recorded()) {
 		return usageError(cmd, errors.New("--hub takes NAMESPACE/NAME, and goes with --hub-token-file and without -r"))
+	}
+	if c.cgroups != "" && c.recorded() {
+		return usageError(cmd, errors.New("--identity is for live capture; leave out -r"))
 	}
 	// Go ends a program that writes to a closed standard output, but the metrics must outlive the log's reader.
 	signal.Ignore(syscall.SIGPIPE)
@@ -155,6 +162,8 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 		newDirectory = pods.NewStrictDirectory
 	}
 	c.config.Directory = newDirectory(in.ownDefaults())
+	messages, detach := c.label(packets, in.ports)
+	defer detach()
 	config, err := c.credentials()
 	if err != nil {
 		return err
@@ -182,7 +191,7 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 				providing.Go(func() { c.config.Token.Provide(ctx, core, namespaced(c.tokenSecret), c.config.Log) })
 			}
 			started()
-			return a.Capture(ctx, packets)
+			return a.Capture(ctx, messages)
 		})
 	}
 	if c.hub == "" {
@@ -192,6 +201,25 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 		go c.config.Pusher.Discover(context.WithoutCancel(ctx), core, namespaced(c.hub)) // the hub may move while this agent leaves
 	}
 	return c.push(ctx, a, serve)
+}
+
+// label returns the packets with their labels, if those are wanted and can be had.
+func (c *agentCommand) label(packets pipeline.Source, ports []uint16) (_ pipeline.Source, detach func()) {
+	if c.cgroups == "" {
+		return packets, func() {}
+	}
+	labelled, err := identity.Attach(packets, identity.Config{Cgroups: c.cgroups, Ports: ports, Log: c.config.Log})
+	if dropped := identity.DropCapabilities(); dropped != nil {
+		c.config.Log.Warn("cannot drop the capabilities that loading took", "error", dropped)
+	}
+	if err != nil {
+		c.config.Log.Error("going on without containers and processes", "error", err)
+		c.config.Labels.Failure = err.Error()
+		return packets, func() {}
+	}
+	c.config.Labels.On = true
+	c.config.Directory.ExpectLabels()
+	return labelled, func() { _ = labelled.Close() }
 }
 
 // push lets the pusher say when serving ends, which is as soon after ctx as the hub can take the last delta.

@@ -15,6 +15,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/forecast"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/report/text"
 	"github.com/dnsprobe/dnsprobe/internal/transport/client"
@@ -39,7 +40,7 @@ func newTraceCommand(s streams) *cobra.Command {
 		Long: `Show each lookup of a pod, a workload, a Service's pods or a capture, with every step of its search.
 
 A trace ends with Ctrl-C, --duration, --until or the end of its pod, and then prints a summary.
-node/NAME traces a node's own network namespace, host-network pods included.`,
+node/NAME traces a node's own processes and, without identity.enabled, its host-network pods.`,
 		Example: `  dnsprobe trace web-6d5f7-x2k -n shop          # one pod
   dnsprobe trace deploy/web --failed            # a workload's failures, on every node
   dnsprobe trace -l app=web --since 5m          # begin with what the agents remember
@@ -55,6 +56,7 @@ node/NAME traces a node's own network namespace, host-network pods included.`,
 	flags.BoolVar(&c.filter.Wasteful, "wasteful", false, "show only lookups that wasted queries")
 	flags.Var((*duration)(&c.filter.Slow), "slow", "show only lookups that took this long, like 100ms")
 	flags.Func("name", "show only lookups with a spelling or an answer that matches a `GLOB`, like '*.example.com'", c.filter.Name.Parse)
+	flags.StringVarP(&c.filter.Container, "container", "c", "", "show only the lookups of the container with this `NAME`; the agents need identity.enabled")
 	flags.BoolVar(&c.brief, "brief", false, "show each lookup on one line")
 	flags.BoolVar(&c.ephemeral, "ephemeral", false, "capture from an ephemeral container in the pod, with no agent")
 	flags.StringVar(&c.image, "image", "", "dnsprobe's image `REF`, for --ephemeral")
@@ -67,6 +69,9 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if len(args) == 0 && c.selector == "" && !c.local() && c.filter.IsZero() {
 		return usageError(cmd, errors.New("name a pod or a workload, or give -l, -r or -i; a namespace or -A needs a filter, like --failed"))
+	}
+	if c.filter.Container != "" && (c.local() || c.ephemeral) {
+		return usageError(cmd, errors.New("packets do not show the container; -c needs agents with identity.enabled"))
 	}
 	if c.ephemeral != (c.image != "") {
 		return usageError(cmd, errors.New("--ephemeral and --image go together"))
@@ -87,10 +92,30 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 	c.text, c.lines = text.New(c.out), bufio.NewWriter(c.out)
 
 	set, err := c.stream(cmd.Context())
+	if set != nil && c.filter.Container != "" {
+		c.checkContainer(set)
+	}
 	if set != nil && !c.json() && (err == nil || len(set.Clients()) > 0) {
 		c.text.Summary(report.New(set, diagnose.Diagnose(set, c.objects(cmd.Context(), set), forecast.DefaultMinObservation)))
 	}
 	return cmp.Or(c.flush(), err)
+}
+
+// checkContainer says why -c has hidden all lookups, if it has.
+func (c *traceCommand) checkContainer(set *snapshot.Set) {
+	var seen []string
+	for _, w := range set.Clients() {
+		for _, container := range w.Containers {
+			seen = append(seen, container.Name)
+		}
+	}
+	switch {
+	case len(set.Clients()) == 0 || slices.Contains(seen, c.filter.Container):
+	case seen == nil:
+		c.status.Noticef("warning: no lookup had a container; -c needs agents with identity.enabled")
+	default:
+		c.status.Noticef("warning: no lookups by the container %s, only by %s", c.filter.Container, phrase.List(slices.Compact(slices.Sorted(slices.Values(seen)))))
+	}
 }
 
 // meshPort is where the proxies of Istio and Kuma answer inside a pod.

@@ -50,6 +50,13 @@ web:
   # The probes then use this port, on the node's loopback.
   probePort: 19054
 
+# Names the container and the process of each lookup, tells host-network pods apart, and sees what a mesh's proxy answers.
+# The agent then starts with BPF, NET_ADMIN and PERFMON, and mounts the node's cgroups read-only. See docs/identity.md.
+identity:
+  enabled: false
+  # The node's folder that has kubepods in it.
+  cgroupRoot: /sys/fs/cgroup
+
 # Keeps the history, and gives the verdict that alerts are made from. The defaults suit 100 nodes.
 hub:
   enabled: true

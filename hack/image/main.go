@@ -66,7 +66,7 @@ func build(dir string, platform v1.Platform) (v1.Image, error) {
 	var files bytes.Buffer
 	w := tar.NewWriter(&files)
 	err := errors.Join(
-		addProgram(w, dir, "dnsprobe", map[string]string{"SCHILY.xattr.security.capability": permitNetRaw()}),
+		addProgram(w, dir, "dnsprobe", map[string]string{"SCHILY.xattr.security.capability": permitted()}),
 		addProgram(w, dir, "dnsprobe-gateway", nil),
 		addProgram(w, dir, "dnsprobe-hub", nil),
 		w.Close())
@@ -104,12 +104,12 @@ func addProgram(w *tar.Writer, dir, file string, attributes map[string]string) e
 	return err
 }
 
-// permitNetRaw returns the file capability cap_net_raw+p, as struct vfs_cap_data.
-// With +ep, the binary could not even start to say that NET_RAW is missing.
-func permitNetRaw() string {
-	const revision2, capNetRaw = 0x02000000, 13
+// permitted returns the file capabilities cap_net_raw,cap_net_admin,cap_perfmon,cap_bpf+p, as struct vfs_cap_data. A process
+// gets only those that its pod is granted, which by default is the first. With +ep, it could not even start without all.
+func permitted() string {
+	const revision2, netAdmin, netRaw, perfmon, bpf = 0x02000000, 12, 13, 38, 39
 	var data []byte
-	for _, word := range []uint32{revision2, 1 << capNetRaw, 0, 0, 0} {
+	for _, word := range []uint32{revision2, 1<<netAdmin | 1<<netRaw, 0, 1<<(perfmon-32) | 1<<(bpf-32), 0} {
 		data = binary.LittleEndian.AppendUint32(data, word)
 	}
 	return string(data)

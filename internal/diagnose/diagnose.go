@@ -128,9 +128,13 @@ func (d *Diagnosis) Against(set *snapshot.Set, baseline map[workload.Ref][]names
 }
 
 func (d *Diagnosis) conclude(set *snapshot.Set) {
-	slices.SortFunc(d.Servers, finding.Compare)
-	for _, findings := range d.Workloads {
+	for _, findings := range append(slices.Collect(maps.Values(d.Workloads)), d.Servers) {
 		slices.SortFunc(findings, finding.Compare)
+		for i := range findings {
+			if f := &findings[i]; f.Hop == finding.InWorkload || len(f.Affected) == 1 {
+				f.Containers = containersOf(f, set.Total)
+			}
+		}
 	}
 	r := review(set, d.Findings(), d.TotalHarm())
 	d.Verdict, d.Faults = r.verdict(), r.faults

@@ -339,3 +339,29 @@ func TestAGapWaitsForNewsOfItsPods(t *testing.T) {
 	w.pass(5 * time.Minute)
 	says(t, forecastOf(w.report(between(midnight, time.Time{})), "web").Caveats, "idle was not watched for 30s")
 }
+
+func TestAHostNetworkWorkloadIsSafeOnlyWhereItWasToldApart(t *testing.T) {
+	w := slowWorld(t, 2)
+	w.Agents["node1"].Labels.On = true
+	for _, node := range []string{"node1", "node2"} {
+		p := &pod{kit.Client("shipper"), node}
+		p.Pod, p.HostNetwork, p.Started = "shipper-"+node, true, w.Now
+		if w.StartPod(node, p.Client); node == "node1" {
+			w.pods = append(w.pods, p)
+		}
+	}
+	w.pass(25 * time.Hour)
+	r := w.report(wire.Request{})
+	says(t, forecastOf(r, "shipper").Caveats, "on node2 that counted as (host)")
+	kit.Equal(t, "another is safe", true, forecastOf(r, "web").Safe)
+
+	w.Agents["node2"].Labels.On = true
+	w.pass(26 * time.Hour)
+	kit.Equal(t, "it is safe a day later", true, forecastOf(w.report(wire.Request{}), "shipper").Safe)
+
+	delete(w.Agents, "node2")
+	w.pass(time.Hour)
+	w.StartAgent("node2").Labels.On = true
+	w.pass(time.Hour)
+	says(t, forecastOf(w.report(wire.Request{}), "shipper").Caveats, "node2 was not watched")
+}

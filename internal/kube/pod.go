@@ -14,8 +14,10 @@ import (
 // NewPod describes a pod.
 func NewPod(pod *corev1.Pod) *workload.Pod {
 	p := &workload.Pod{
-		Client: workload.Client{Key: keyOf(pod), Pod: pod.Name, Labels: pod.Labels, Started: pod.CreationTimestamp.Time, Mesh: meshed(pod)},
-		Node:   pod.Spec.NodeName, Addrs: podAddrs(pod), HostNetwork: pod.Spec.HostNetwork,
+		Client: workload.Client{
+			Key: keyOf(pod), Pod: pod.Name, Labels: pod.Labels, Started: pod.CreationTimestamp.Time, HostNetwork: pod.Spec.HostNetwork, Mesh: meshed(pod),
+		},
+		Node: pod.Spec.NodeName, Addrs: podAddrs(pod),
 		DNSPolicy: workload.DNSPolicy(pod.Spec.DNSPolicy), DNSConfig: NewDNSConfig(pod.Spec.DNSConfig),
 		Created: pod.CreationTimestamp.Time, Terminating: pod.DeletionTimestamp != nil,
 	}

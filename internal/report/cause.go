@@ -73,6 +73,9 @@ func whom(f finding.Finding) string {
 	for _, ref := range f.Affected {
 		names = append(names, ref.String())
 	}
+	if f.Containers != nil {
+		return phrase.List(names) + " (container " + phrase.List(f.Containers) + ")"
+	}
 	return phrase.List(names)
 }
 

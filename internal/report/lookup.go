@@ -20,6 +20,9 @@ type Lookup struct {
 	Client   string       `json:"client"`
 	Pod      Text         `json:"pod"`
 	Workload workload.Ref `json:"workload"`
+	// Container and Process are there if the agent has identity on. Process is the name of a thread, which the pod chooses.
+	Container string `json:"container,omitempty"`
+	Process   string `json:"process,omitempty"`
 	// Name is the shortest of the Spellings, which are all that fit the wire.
 	Name      string   `json:"name"`
 	Spellings []string `json:"spellings"`
@@ -68,7 +71,7 @@ type Step struct {
 func NewLookup(l *analyze.Lookup, client *workload.Client) *Lookup {
 	out := &Lookup{
 		Start: Time(l.Start), DurationSeconds: l.Duration.Seconds(), Client: l.Client.String(),
-		Pod: Text(client.Pod), Workload: client.Workload,
+		Pod: Text(client.Pod), Workload: client.Workload, Container: client.Container, Process: l.Process,
 		Name: l.Name, Spellings: l.Spellings, Outcome: l.Outcome.String(), ResolvedAs: Text(l.ResolvedAs),
 		Queries: l.Queries, Wasted: l.Wasted, Cached: l.Cached, Partial: l.Partial, Steps: make([]Step, len(l.Steps)),
 	}
@@ -102,4 +105,12 @@ func (l *Lookup) Who() string {
 		return l.Client + " " + l.Workload.Name
 	}
 	return l.Client
+}
+
+// Asker returns its container and process, as far as they are known.
+func (l *Lookup) Asker() string {
+	if l.Process == "" {
+		return l.Container
+	}
+	return l.Container + "[" + l.Process + "]"
 }

@@ -103,6 +103,8 @@ type Workload struct {
 	Coverage Coverage      `json:"coverage"`
 	// Outcomes counts its lookups as resolved, not_found, failed and unknown.
 	Outcomes map[string]uint64 `json:"outcomes"`
+	// Containers divides the lookups whose container is known.
+	Containers []tally.Container `json:"containers,omitempty"`
 	// Names beyond the cap are folded into *.DOMAIN or (other).
 	Names    []Name            `json:"names"`
 	Findings []finding.Finding `json:"findings"`
@@ -159,7 +161,8 @@ type Name struct {
 	Name    string `json:"name"`
 	Outcome string `json:"outcome"`
 	tally.Counts
-	Partial bool `json:"partial,omitempty"`
+	Partial    bool              `json:"partial,omitempty"`
+	Containers []tally.Container `json:"containers,omitempty"`
 }
 
 // A Hotspot is the NXDOMAINs that one workload drew for one name.
@@ -238,13 +241,13 @@ func newWorkload(w *tally.Workload, c coverage.Coverage, wait hops.WaitBreakdown
 		Ref: w.Ref, Counts: newCounts(w.Counts), Partial: w.Partial > 0, WasteRate: w.WasteRate, LastSeen: Time(w.Last), Outcomes: map[string]uint64{},
 		Latencies: newLatencies(&w.Latencies), Harm: d.Harm[w.Ref], Wait: newWait(wait),
 		Coverage: Coverage{len(c.Holes) == 0, c.Nodes, c.Pods, c.Observed.Seconds(), orEmpty(c.Holes)},
-		Names:    make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{},
+		Names:    make([]Name, len(w.Names)), Findings: orEmpty(d.Workloads[w.Ref]), Ndots: []forecast.Row{}, Containers: byName(w.Containers),
 	}
 	for outcome, n := range w.Outcomes {
 		out.Outcomes[analyze.Outcome(outcome).String()] = n
 	}
 	for i, n := range w.Names {
-		out.Names[i] = Name{n.Name, n.Outcome.String(), n.Counts, n.Partial}
+		out.Names[i] = Name{n.Name, n.Outcome.String(), n.Counts, n.Partial, byName(n.Containers)}
 	}
 	slices.SortFunc(out.Names, func(a, b Name) int {
 		if c := cmp.Or(cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(b.Queries, a.Queries)); c != 0 {
@@ -256,6 +259,10 @@ func newWorkload(w *tally.Workload, c coverage.Coverage, wait hops.WaitBreakdown
 		out.Ndots, out.Forecast = f.Rows, &Forecast{f, f.Observed.Seconds()}
 	}
 	return out
+}
+
+func byName(all tally.Containers) []tally.Container {
+	return slices.SortedFunc(slices.Values(all), func(a, b tally.Container) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func searchLists(workloads []*tally.Workload) []SearchList {

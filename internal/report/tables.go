@@ -21,7 +21,7 @@ func (r *Report) Tables() []Table {
 		tables = slices.Insert(tables, 0, r.Comparison.Table())
 	}
 	if len(r.Workloads) == 1 {
-		tables = append(tables, r.Workloads[0].NameTable(), r.Workloads[0].forecast())
+		tables = append(tables, r.Workloads[0].containers(), r.Workloads[0].NameTable(), r.Workloads[0].forecast())
 	} else {
 		tables = append(tables, r.forecasts())
 	}
@@ -79,11 +79,32 @@ func (w *Workload) waiting() string {
 // Outcome puts one into words.
 func Outcome(word string) string { return strings.ReplaceAll(word, "_", " ") }
 
-// NameTable returns that of its names.
+func (w *Workload) containers() Table {
+	t := Table{Title: "Containers", Top: top, Columns: []Column{{"Container", Words}, {"Lookups", Numbers}, {"Queries", Numbers}, {"Wasted", Numbers}, {"Errors or delays", Numbers}}}
+	for _, c := range w.Containers {
+		t.add(text(c.Name), count(c.Lookups), count(c.Queries), count(c.Wasted), count(c.Troubled))
+	}
+	return t
+}
+
+// NameTable returns that of its names, with a row for each container that asks.
 func (w *Workload) NameTable() Table {
 	t := Table{Title: "Names", Top: top, Columns: []Column{{"Name", Names}, {"Outcome", Words}, {"Lookups", Numbers}, {"Queries", Numbers}, {"Wasted", Numbers}}}
+	if w.Containers != nil {
+		t.Columns = append(t.Columns, Column{"Container", Words})
+	}
 	for _, n := range w.Names {
-		t.add(nameCell(n.Name), text(Outcome(n.Outcome)), count(n.Lookups), count(n.Queries), count(n.Wasted))
+		rest := n.Counts
+		add := func(c tally.Counts, container string) {
+			t.add([]Cell{nameCell(n.Name), text(Outcome(n.Outcome)), count(c.Lookups), count(c.Queries), count(c.Wasted), text(container)}[:len(t.Columns)]...)
+			rest = tally.Counts{Lookups: rest.Lookups - c.Lookups, Queries: rest.Queries - c.Queries, Wasted: rest.Wasted - c.Wasted}
+		}
+		for _, c := range n.Containers {
+			add(c.Counts, c.Name)
+		}
+		if rest.Lookups > 0 || n.Containers == nil {
+			add(rest, "-")
+		}
 	}
 	return t
 }

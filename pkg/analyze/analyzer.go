@@ -41,6 +41,8 @@ type Config struct {
 	// Identify says who used an address at some time. If host is set, the
 	// packets came from the node's own network namespace.
 	Identify func(addr netip.Addr, host bool, at time.Time) Identity
+	// IdentifyProcess takes its place for a query that has a [capture.Process].
+	IdentifyProcess func(p *capture.Process, addr netip.Addr, host bool, at time.Time) Identity
 
 	// Recorded says that the input is a recording, where promptness does not
 	// matter and no other analyzer is at work. Lookups then stay open long enough
@@ -90,7 +92,7 @@ func New(cfg Config) *Analyzer {
 	}
 	return &Analyzer{correlate.New(correlate.Config{Lookup: cfg.Lookup, Lookups: cfg.Lookups, Waiting: cfg.Waiting, Config: exchange.Config{
 		ForwardedQuery: cfg.ForwardedQuery, Served: cfg.Served, Response: cfg.Response, FailedConnection: cfg.FailedConnection,
-		Identify: cfg.Identify, Recorded: cfg.Recorded, Elsewhere: cfg.Elsewhere, MaxQueries: cfg.MaxQueries,
+		Identify: cfg.Identify, IdentifyProcess: cfg.IdentifyProcess, Recorded: cfg.Recorded, Elsewhere: cfg.Elsewhere, MaxQueries: cfg.MaxQueries,
 	}})}
 }
 

@@ -15,6 +15,8 @@ type Message struct {
 	// Point is where the message was seen, and Origin what that implies.
 	Point  Point
 	Origin Origin
+	// Process is the one that sent a query. No [Source] knows that, but its caller may.
+	Process *Process
 	// HopLimit is the IPv4 TTL or the IPv6 hop limit.
 	HopLimit uint8
 	// Tag is equal in all copies of one transmission, whatever translates their
@@ -43,6 +45,17 @@ type Message struct {
 	// Signal is set if this is no DNS message, and From may be then.
 	Signal Signal
 	From   netip.Addr
+}
+
+// A Process is the sender of some queries. It never changes.
+type Process struct {
+	// Cgroup and PID tell it from others. PID is zero if only its cgroup is known.
+	Cgroup uint64
+	PID    uint32
+	// Name is that of its thread, written like [Message.Name], or empty.
+	Name string
+	// Pod and Container are their IDs in the cgroup's path, or empty.
+	Pod, Container string
 }
 
 // Answer is the little of a response's records that diagnosis needs.
@@ -107,4 +120,6 @@ const (
 	FromLocalPod
 	// FromOutside is another machine.
 	FromOutside
+	// InsidePod is for a query that never left its pod, and for its response. It goes with a [Process].
+	InsidePod
 )

@@ -58,6 +58,8 @@ type Stats struct {
 	Unsupported uint64 `json:"unsupported"`
 	// Dropped counts packets that the kernel had no room for.
 	Dropped uint64 `json:"dropped"`
+	// Unlabelled counts packets whose [Process] should have been known, and was lost.
+	Unlabelled uint64 `json:"unlabelled,omitempty"`
 	// EvictedStreams and EvictedFragments count reassembly state dropped to stay within bounds.
 	EvictedStreams   uint64 `json:"evicted_streams"`
 	EvictedFragments uint64 `json:"evicted_fragments"`
@@ -116,7 +118,7 @@ func (s *Source) Next() (*Message, error) {
 		m = &s.decoder.earlier[s.delivered]
 	}
 	s.delivered++
-	m.Origin = Unplaced
+	m.Origin, m.Process = Unplaced, nil
 	if s.place != nil && !m.Response {
 		m.Origin = s.place(m)
 	}

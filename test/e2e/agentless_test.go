@@ -29,6 +29,16 @@ func netnsOfPod(t *testing.T, address string) string {
 	return ""
 }
 
+// redirectToProxy does what a mesh does in a pod. As in Istio's ambient mode, the proxy's own queries have a mark, and a
+// connection-tracking zone. Without that, a query that reuses the other side's port would take the other side's way.
+func redirectToProxy(t *testing.T, address string) {
+	run(t, "", "nsenter", "--net="+netnsOfPod(t, address), "nft", `table ip mesh {
+		chain sent { type filter hook output priority raw; udp dport 53 meta mark 1 ct zone set 1; }
+		chain received { type filter hook prerouting priority raw; udp sport 53 iif != lo ct zone set 1; }
+		chain out { type nat hook output priority -100; udp dport 53 meta mark 0 redirect to 15053; }
+	}`)
+}
+
 func TestWithoutAnAgent(t *testing.T) {
 	kubectl(t, "delete", "daemonset", "-n", "dnsprobe", "dnsprobe", "--ignore-not-found")
 	ns := newNamespace(t, "bare")
@@ -98,14 +108,7 @@ func TestWithoutAnAgent(t *testing.T) {
 	})
 
 	t.Run("behind a mesh's redirect", func(t *testing.T) {
-		// As in Istio's ambient mode, the proxy's own queries have a mark, and a connection-tracking zone.
-		// Without that, a query that reuses the other side's port would take the other side's way.
-		run(t, "", "nsenter", "--net="+netnsOfPod(t, ns.pod("meshed", ".status.podIP")), "nft",
-			`table ip mesh {
-				chain sent { type filter hook output priority raw; udp dport 53 meta mark 1 ct zone set 1; }
-				chain received { type filter hook prerouting priority raw; udp sport 53 iif != lo ct zone set 1; }
-				chain out { type nat hook output priority -100; udp dport 53 meta mark 0 redirect to 15053; }
-			}`)
+		redirectToProxy(t, ns.pod("meshed", ".status.podIP"))
 		trace := start(t, binary, "trace", "-n", ns.name, "meshed", "--ephemeral", "--image", ownImage, "-o", "json")
 		trace.await("Tracing", 1)
 		testkit.Equal(t, "failures", "0", ns.lookUp("meshed", glibc, 4, "mesh.test."))

@@ -1,6 +1,7 @@
 {{- $secret := (.Values.web).configSecret }}
 {{- $probePort := (.Values.web).probePort | default 19054 | int }}
 {{- $hub := include "dnsprobe.hasHub" . }}
+{{- $identity := (.Values.identity).enabled }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -76,6 +77,9 @@ spec:
             {{- if (.Values.gateway).enabled }}
             - --tenants
             {{- end }}
+            {{- if $identity }}
+            - --identity=/host/cgroup
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -98,7 +102,13 @@ spec:
           ports:
             - name: metrics
               containerPort: {{ int .Values.listenPort }}
-          securityContext: {{- include "dnsprobe.over" (list "dnsprobe.securityContext" .Values.securityContext) | nindent 12 }}
+          {{- $context := include "dnsprobe.over" (list "dnsprobe.securityContext" .Values.securityContext) | fromYaml }}
+          {{- if $identity }}
+          {{- $capabilities := $context.capabilities | default dict }}
+          {{- $_ := set $capabilities "add" (concat ($capabilities.add | default list) (list "BPF" "NET_ADMIN" "PERFMON") | uniq) }}
+          {{- $_ = set $context "capabilities" $capabilities }}
+          {{- end }}
+          securityContext: {{- toYaml $context | nindent 12 }}
           {{- with .Values.resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -136,6 +146,11 @@ spec:
               mountPath: /etc/dnsprobe/hub
               readOnly: true
             {{- end }}
+            {{- if $identity }}
+            - name: cgroup
+              mountPath: /host/cgroup
+              readOnly: true
+            {{- end }}
       volumes:
         - name: socket
           emptyDir: {}
@@ -154,4 +169,9 @@ spec:
           projected:
             sources:
               - serviceAccountToken: {audience: dnsprobe-hub, path: token}
+        {{- end }}
+        {{- if $identity }}
+        - name: cgroup
+          hostPath:
+            path: {{ .Values.identity.cgroupRoot | default "/sys/fs/cgroup" | quote }}
         {{- end }}

@@ -32,6 +32,7 @@ type Config struct {
 	Watch *pods.Watch
 	// Pusher is nil where there is no hub.
 	Pusher    *push.Pusher
+	Labels    snapshot.Labels
 	MaxSeries int
 	Names     metrics.Privacy
 	Private   metrics.PrivateNamespaces
@@ -101,7 +102,7 @@ func (a *Agent) Capture(ctx context.Context, packets pipeline.Source) error {
 // Delta returns what has been counted since the last one, for the hub.
 func (a *Agent) Delta() *snapshot.Delta {
 	d := a.store.Delta(time.Now(), a.cfg.Directory.Running())
-	d.Strict, d.WatchDown = a.cfg.Directory.Strict(), a.watchDown()
+	d.Strict, d.WatchDown, d.Labels = a.cfg.Directory.Strict(), a.watchDown(), a.cfg.Labels
 	return d
 }
 
@@ -134,6 +135,9 @@ func (a *Agent) state() metrics.State {
 	state.Diagnosis = diagnose.Diagnose(set, nil, forecast.DefaultMinObservation)
 	if a.cfg.Watch != nil {
 		state.Watching = new(a.cfg.Watch.Up())
+	}
+	if a.cfg.Labels != (snapshot.Labels{}) {
+		state.Labelling = &a.cfg.Labels.On
 	}
 	if a.cfg.Pusher != nil {
 		state.Pushing = new(a.cfg.Pusher.Up())

@@ -64,6 +64,6 @@ func (a *Agent) snapshot(q store.Question, now time.Time) *snapshot.Snapshot {
 	}
 	q.Running = a.cfg.Directory.Running()
 	snap := a.store.Snapshot(q, now)
-	snap.WatchDown = a.watchDown()
+	snap.WatchDown, snap.Labels = a.watchDown(), a.cfg.Labels
 	return snap
 }

@@ -20,9 +20,9 @@ type State struct {
 	Diagnosis diagnose.Diagnosis
 	// Unlogged counts the lookups that should have been logged, and were not.
 	Unlogged uint64
-	// Watching is nil where there is no Kubernetes, and Pushing where there is no hub.
-	Watching, Pushing *bool
-	Traces            int
+	// Watching is nil where there is no Kubernetes, Pushing where there is no hub, and Labelling where identity is off.
+	Watching, Pushing, Labelling *bool
+	Traces                       int
 }
 
 // A scrape turns values into metrics.
@@ -163,6 +163,9 @@ func (r *counts) collectHealth(s scrape, state *State) {
 	c := &state.Capture
 	s.counter(packets, c.Packets)
 	s.counter(droppedPackets, c.Dropped)
+	if state.Labelling != nil {
+		s.counter(unlabelledPackets, c.Unlabelled)
+	}
 	s.counter(malformedMessages, c.Malformed)
 	s.counter(messages, c.Queries, "query")
 	s.counter(messages, c.Responses, "response")
@@ -183,7 +186,7 @@ func (r *counts) collectHealth(s scrape, state *State) {
 	s.counter(unattributedLookups, unattributed)
 	s.counter(unloggedLookups, state.Unlogged)
 	s.gauge(traces, float64(state.Traces))
-	for desc, up := range map[*prometheus.Desc]*bool{podWatchUp: state.Watching, pushUp: state.Pushing} {
+	for desc, up := range map[*prometheus.Desc]*bool{podWatchUp: state.Watching, pushUp: state.Pushing, identityUp: state.Labelling} {
 		switch {
 		case up == nil:
 		case *up:

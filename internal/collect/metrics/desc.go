@@ -34,13 +34,15 @@ var (
 	unloggedLookups     = describe("unlogged_lookups_total", "Lookups that --log-lookups left out, to keep to its rate.")
 	traces              = describe("traces", "Traces in progress.")
 	podWatchUp          = describe("pod_watch_up", "1 while the agent can watch its node's pods; absent without Kubernetes.")
+	identityUp          = describe("identity_up", "1 if the BPF program has loaded; absent without --identity.")
+	unlabelledPackets   = describe("unlabelled_packets_total", "Packets whose container was lost because the agent fell behind; absent without --identity.")
 	pushUp              = describe("push_up", "1 while the agent reaches the hub; absent without --hub.")
 
 	descs = []*prometheus.Desc{
 		lookups, queries, wastedQueries, nxdomain, hotspotNXDomain, searchDelay, wait, slowLookups, findingSeries,
 		serverQueries, serverResponse, forwardedQueries, upstreamQueries, upstreamResponse, served, servedUpstream,
 		packets, droppedPackets, malformedMessages, messages, duplicateMessages, remoteQueries,
-		shedClients, evictions, unattributedLookups, unloggedLookups, traces, podWatchUp, pushUp,
+		shedClients, evictions, unattributedLookups, unloggedLookups, traces, podWatchUp, pushUp, identityUp, unlabelledPackets,
 	}
 )
 

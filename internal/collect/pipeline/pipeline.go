@@ -56,7 +56,7 @@ func New(cfg Config) *Pipeline {
 	p := &Pipeline{cfg: cfg}
 	config := analyze.Config{
 		Recorded: cfg.Recorded, Elsewhere: cfg.Elsewhere, MaxQueries: cfg.MaxQueries,
-		Identify: cfg.Directory.Identify, Lookups: p.lookups, ForwardedQuery: p.forwarded,
+		Identify: cfg.Directory.Identify, IdentifyProcess: cfg.Directory.IdentifyProcess, Lookups: p.lookups, ForwardedQuery: p.forwarded,
 		Served: p.served, Response: p.response, FailedConnection: p.failedConnection,
 	}
 	if cfg.Waiting != nil {

@@ -52,13 +52,16 @@ type Directory struct {
 	links             links
 	// strays holds when each address last made a lookup that went to [Unknown].
 	strays map[netip.Addr]time.Time
+	// cgroups is nil unless queries come with labels.
+	cgroups map[string]*cgroup
 	// usual holds the settings that pods without a dnsConfig share.
 	usual map[usualKey]*analyze.Settings
 }
 
 type usualKey struct {
-	namespace string
-	policy    workload.DNSPolicy
+	namespace   string
+	policy      workload.DNSPolicy
+	hostNetwork bool
 }
 
 // A lease is a pod's use of its addresses.
@@ -235,7 +238,7 @@ func (d *Directory) Running() []workload.Presence {
 		}
 		ref := t.client.Load().Workload
 		p := found[ref]
-		p.Workload, p.Mesh = ref, p.Mesh || t.client.Load().Mesh
+		p.Workload, p.Mesh = ref, p.Mesh || t.client.Load().Mesh && d.cgroups == nil
 		if p.Pods++; p.Pods == 1 || t.started.Before(p.Since) {
 			p.Since = t.started
 		}

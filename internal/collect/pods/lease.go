@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 
@@ -10,14 +11,14 @@ import (
 
 // put adds or updates a pod.
 func (d *Directory) put(pod *workload.Pod) {
-	if pod.HostNetwork {
-		return
-	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if pod.HostNetwork && d.cgroups == nil {
+		return
+	}
 
 	t := &lease{started: pod.Started, addrs: pod.Addrs, finished: pod.Finished, terminating: pod.Terminating, claimed: pod.Claimed}
-	if t.claimed && d.strict {
+	if t.claimed && d.strict || pod.HostNetwork {
 		t.addrs, t.claimed = nil, false
 	}
 	old := d.pods[pod.Key]
@@ -47,7 +48,7 @@ func (d *Directory) settingsOf(pod *workload.Pod) *analyze.Settings {
 	if pod.DNSConfig != nil {
 		return d.defaults.podSettings(pod)
 	}
-	key := usualKey{pod.Workload.Namespace, pod.DNSPolicy}
+	key := usualKey{pod.Workload.Namespace, pod.DNSPolicy, pod.HostNetwork}
 	if d.usual[key] == nil {
 		if len(d.usual) >= maxUsual {
 			clear(d.usual)
@@ -78,9 +79,12 @@ func (d *Directory) forget() {
 			d.unlist(key)
 		}
 	}
+	maps.DeleteFunc(d.cgroups, func(_ string, c *cgroup) bool { return d.pods[c.pod] == nil })
 }
 
-func (t *lease) awaited() bool { return len(t.addrs) == 0 && t.running() }
+func (t *lease) awaited() bool {
+	return len(t.addrs) == 0 && t.running() && !t.client.Load().HostNetwork
+}
 
 func (d *Directory) list(key workload.ClientKey, t *lease) {
 	d.pods[key] = t

@@ -120,20 +120,26 @@ func (w *Watch) note(err error) {
 // store adapts a directory to a reflector.
 type store struct{ *Directory }
 
+func (s store) take(from *corev1.Pod) workload.ClientKey {
+	pod := kube.NewPod(from)
+	s.put(pod)
+	s.putContainers(pod.Key, kube.NewContainers(from))
+	return pod.Key
+}
+
 func (s store) Add(object any) error { return s.Update(object) }
 
 func (s store) Update(object any) error {
 	if pod, ok := object.(*corev1.Pod); ok {
-		s.put(kube.NewPod(pod))
+		s.take(pod)
 	}
 	return nil
 }
 
 func (s store) Delete(object any) error {
 	if pod, ok := object.(*corev1.Pod); ok {
-		gone := kube.NewPod(pod)
-		s.put(gone)
-		s.retire(func(key workload.ClientKey) bool { return key == gone.Key })
+		gone := s.take(pod)
+		s.retire(func(key workload.ClientKey) bool { return key == gone })
 	}
 	return nil
 }
@@ -142,9 +148,7 @@ func (s store) Replace(objects []any, _ string) error {
 	present := map[workload.ClientKey]bool{}
 	for _, object := range objects {
 		if pod, ok := object.(*corev1.Pod); ok {
-			listed := kube.NewPod(pod)
-			s.put(listed)
-			present[listed.Key] = true
+			present[s.take(pod)] = true
 		}
 	}
 	s.retire(func(key workload.ClientKey) bool { return !present[key] })

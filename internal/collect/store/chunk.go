@@ -151,7 +151,10 @@ func (c *chunk) add(number uint64, l *analyze.Lookup) {
 	p.addr(l.Client)
 	answered := l.ResolvedAs != "" || l.Answer.Addr.IsValid() || len(l.Records.Addrs)+len(l.Records.Aliases)+l.Records.Omitted > 0
 	aliased, ambiguous := l.Answer.Alias != "" || l.Answer.Canonical != "" || l.Dangling != "", len(l.Spellings) != 1 || l.Spellings[0] != l.Name
-	p.flags(answered, aliased, ambiguous, l.Answer.Found, l.StoppedEarly, l.Cached, l.Partial, l.Garbled)
+	p.flags(answered, aliased, ambiguous, l.Answer.Found, l.StoppedEarly, l.Cached, l.Partial, l.Garbled, l.Process != "")
+	if l.Process != "" {
+		p.text(l.Process)
+	}
 	p.uint(uint64(l.Wasted)<<outcomeBits | uint64(l.Outcome))
 	p.uint(uint64(l.Answer.TTL))
 	if answered {

@@ -136,7 +136,7 @@ func (s *Store) tally(l *analyze.Lookup, client *workload.Client) {
 }
 
 func (s *Store) remember(l *analyze.Lookup, client *workload.Client) (number uint64) {
-	s.heardPods = s.heardPods || client.Workload != workload.Host
+	s.heardPods = s.heardPods || client.Workload != workload.Host && !client.HostNetwork
 	if len(s.hanging) > 0 {
 		delete(s.hanging, keyOfLookup(l))
 	}

@@ -85,8 +85,11 @@ func (u *unpacker) expansion() string {
 func (u *unpacker) lookup() *analyze.Lookup {
 	u.name = u.text()
 	l := &analyze.Lookup{Name: u.name, Settings: u.settings, Duration: u.duration(), Client: u.addr()}
-	var answered, aliased, ambiguous bool
-	u.flags(&answered, &aliased, &ambiguous, &l.Answer.Found, &l.StoppedEarly, &l.Cached, &l.Partial, &l.Garbled)
+	var answered, aliased, ambiguous, labelled bool
+	u.flags(&answered, &aliased, &ambiguous, &l.Answer.Found, &l.StoppedEarly, &l.Cached, &l.Partial, &l.Garbled, &labelled)
+	if labelled {
+		l.Process = u.text()
+	}
 	head := u.uint()
 	l.Outcome, l.Wasted, l.Answer.TTL = analyze.Outcome(head%(1<<outcomeBits)), int(head>>outcomeBits), uint32(u.uint())
 	if answered {

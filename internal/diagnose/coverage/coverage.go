@@ -58,6 +58,11 @@ func ownCoverage(s *snapshot.Set, ref workload.Ref) Coverage {
 	hole(tallies.Evicted == 0 && outside != nil && outside.Evicted > 0, "outside this period, names that need the search list had to be evicted")
 	hole(w.Displaced, "some of its lookups were counted as %s for want of room", workload.Other)
 	hole(w.Dropped > 0, "the capture dropped %s", phrase.Count(w.Dropped, "packet"))
+	hole(w.Unlabelled > 0, "the ring of labels overflowed, and %s lost theirs", phrase.Count(w.Unlabelled, "packet"))
+	if tallies.HostNetwork {
+		lacking := nodesWith(s, func(n *snapshot.Node) bool { return !n.Labels.On && !n.Start.IsZero() })
+		hole(lacking != nil, "it uses the host network, and on %s that counted as %s for some of the time", phrase.List(lacking), workload.Host.Name)
+	}
 	hole(w.Dropped == 0 && w.EvictedLookups && tallies.Outcomes[analyze.Unknown] > 0, "lookups had to be evicted")
 	hole(w.UnattributedPods > 0, "a pod's first lookups were counted as %s, before its address was known", workload.Unknown)
 	hole(w.WatchDown, "an agent cannot watch its node's pods")
@@ -65,6 +70,15 @@ func ownCoverage(s *snapshot.Set, ref workload.Ref) Coverage {
 	hole(w.Uncaptured > 0, "it has pods on %s without a capture", phrase.Count(w.Uncaptured, "node"))
 	hole(tallies.Forwarded > 0, "its pods serve DNS, and %s were taken for forwarded", phrase.Count(tallies.Forwarded, "query"))
 	return c
+}
+
+func nodesWith(s *snapshot.Set, has func(*snapshot.Node) bool) (names []string) {
+	for _, node := range s.Nodes {
+		if has(node) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
 }
 
 const meshHole = "its pods have a mesh proxy, which may answer inside the pod"

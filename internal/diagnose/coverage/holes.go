@@ -121,6 +121,10 @@ func BlindSpots(s *snapshot.Set) []string {
 	if late != "" {
 		spots = append(spots, late)
 	}
+	failed := func(n *snapshot.Node) bool { return n.Labels.Failure != "" }
+	if i := slices.IndexFunc(s.Nodes, failed); i >= 0 {
+		spots = append(spots, "containers cannot be told apart on "+phrase.List(nodesWith(s, failed))+": "+s.Nodes[i].Labels.Failure)
+	}
 	if w := s.Total.Workload(workload.Unknown); w != nil && w.Lookups > w.Partial && s.Total.Orphans == 0 {
 		spots = append(spots, phrase.Count(w.Lookups-w.Partial, "lookup")+" came from clients that are no known pod")
 	}

@@ -25,6 +25,8 @@ type Finding struct {
 	LastSeen  snapshot.Time `json:"last_seen"`
 	// Affected lists the workloads that suffer.
 	Affected []workload.Ref `json:"affected"`
+	// Containers are those of theirs that made the lookups, where the agents can tell.
+	Containers []string `json:"containers,omitempty"`
 	// Hurt counts the hurt lookups that it explains. No other finding counts them.
 	Hurt uint64 `json:"hurt"`
 

@@ -176,7 +176,7 @@ func autopath(today Load, clients []*tally.Workload) Change {
 		switch {
 		case r.ToCluster == 0 || w.Wasted == 0:
 			continue
-		case w.Ref == workload.Host:
+		case w.Ref == workload.Host || w.HostNetwork:
 			saved, reason = 0, "on the host network, its address names no pod"
 		case !isPods:
 			saved, reason = 0, "its search list does not begin with its own namespace"

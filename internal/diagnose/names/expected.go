@@ -44,7 +44,7 @@ func (s *subject) expected(n *tally.Name) string {
 var blockListQuery = regexp.MustCompile(`^(\d{1,3}\.){4}\D|^([0-9a-f]\.){32}|\.(dbl|uribl|surbl|rhsbl|dnsbl|rbl)\.`)
 
 func (s *subject) isOwnName(name string) bool {
-	if s.Ref == workload.Host || s.Ref.Kind == workload.KindAddress {
+	if s.onHost() || s.Ref.Kind == workload.KindAddress {
 		named := func(node string) bool { return node == name || strings.HasPrefix(node, name+".") }
 		return slices.ContainsFunc(s.cluster.Nodes, named) || slices.ContainsFunc(s.set.Nodes, func(n *snapshot.Node) bool { return n.Live && named(n.Name) })
 	}

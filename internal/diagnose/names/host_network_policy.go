@@ -13,8 +13,10 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
+func (s *subject) onHost() bool { return s.Ref == workload.Host || s.HostNetwork }
+
 func hostNetworkPolicy(s *subject, n *tally.Name) *finding.Finding {
-	if s.Ref != workload.Host || !s.needsSearch(n.Name) && !strings.Contains(n.Name, ".svc.") {
+	if !s.onHost() || !s.needsSearch(n.Name) && !strings.Contains(n.Name, ".svc.") {
 		return nil
 	}
 	if s.clusterDNS[n.Asked] {
@@ -28,7 +30,7 @@ func hostNetworkPolicy(s *subject, n *tally.Name) *finding.Finding {
 			candidates = append(candidates, pod.Workload.String())
 		}
 	}
-	if candidates = sortedSet(candidates); len(candidates) > 0 {
+	if candidates = sortedSet(candidates); len(candidates) > 0 && s.Ref == workload.Host {
 		evidence += " All such pods share the address; the candidates are " + phrase.List(candidates) + "."
 	}
 	return &finding.Finding{
@@ -43,7 +45,7 @@ func hostNetworkPolicy(s *subject, n *tally.Name) *finding.Finding {
 func wrongDNSPolicy(s *subject, n *tally.Name) *finding.Finding {
 	usesNode := func(pod *workload.Pod) bool { return pod.DNSPolicy == workload.DNSDefault }
 	clusterName := s.needsSearch(n.Name) || strings.Contains(n.Name, ".svc.") || s.cluster.Service(s.namespace, n.Name) != nil
-	if s.Ref == workload.Host || !clusterName || !slices.ContainsFunc(s.cluster.Pods(s.Ref), usesNode) {
+	if s.onHost() || !clusterName || !slices.ContainsFunc(s.cluster.Pods(s.Ref), usesNode) {
 		return nil
 	}
 	return &finding.Finding{

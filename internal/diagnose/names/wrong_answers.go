@@ -44,7 +44,7 @@ func serviceCapturesName(s *subject) (findings []finding.Finding) {
 
 func onlyIPv6Answer(s *subject) (findings []finding.Finding) {
 	pods := s.cluster.Pods(s.Ref)
-	if s.Ref == workload.Host || slices.ContainsFunc(pods, func(p *workload.Pod) bool { return slices.ContainsFunc(p.Addrs, netip.Addr.Is6) }) {
+	if s.onHost() || slices.ContainsFunc(pods, func(p *workload.Pod) bool { return slices.ContainsFunc(p.Addrs, netip.Addr.Is6) }) {
 		return nil
 	}
 	names, _ := s.where(func(n *tally.Name) bool { return n.Signs[tally.OnlyIPv6] >= noticeable && !n.Folded })

@@ -156,7 +156,7 @@ func (p pod) stay(deleted bool) *roster.Pod {
 	clamp := func(t time.Time) timespan.Instant {
 		return min(max(timespan.InstantOf(t), timespan.InstantOf(p.Created)), now)
 	}
-	s := &roster.Pod{Node: p.Node, Namespace: p.Workload.Namespace, Name: p.Pod.Pod, Workload: p.Workload, Mesh: p.Mesh}
+	s := &roster.Pod{Node: p.Node, Namespace: p.Workload.Namespace, Name: p.Pod.Pod, Workload: p.Workload, HostNetwork: p.HostNetwork, Mesh: p.Mesh}
 	switch s.Ran.First = clamp(p.firstRun); {
 	case !p.Finished.IsZero():
 		s.Ran.Last = clamp(p.Finished.Add(time.Second)) // the API rounds down
@@ -164,9 +164,6 @@ func (p pod) stay(deleted bool) *roster.Pod {
 		s.Ran.Last = now
 	default:
 		s.Ran.Last = timespan.Forever
-	}
-	if p.HostNetwork {
-		s.Workload = workload.Host
 	}
 	return s
 }
@@ -228,7 +225,7 @@ func (w *watch) sample(key string, p pod) {
 		w.samples[p.Workload] = s
 	}
 	if s.pods[xxhash.Sum64String(key)] = struct{}{}; s.item == nil || s.item.Pods[0].Created.Before(p.Created) {
-		lasting := &workload.Pod{Client: p.Client, Node: p.Node, HostNetwork: p.HostNetwork, DNSPolicy: p.DNSPolicy, DNSConfig: p.DNSConfig, Created: p.Created}
+		lasting := &workload.Pod{Client: p.Client, Node: p.Node, DNSPolicy: p.DNSPolicy, DNSConfig: p.DNSConfig, Created: p.Created}
 		s.item, w.dirty = &workload.Objects{Pods: []*workload.Pod{lasting}}, true
 	}
 }

@@ -45,9 +45,10 @@ type Cluster struct {
 type Agent struct {
 	*store.Store
 	// Lax is set if it is not fit for tenants.
-	Lax  bool
-	run  string
-	made uint64
+	Lax    bool
+	Labels snapshot.Labels
+	run    string
+	made   uint64
 }
 
 // New returns one whose hub has its files in a directory.
@@ -87,7 +88,7 @@ func (c *Cluster) StartAgent(node string) *Agent {
 // StartPod says that one runs on a node from now on.
 func (c *Cluster) StartPod(node string, pod *workload.Client) {
 	p := &roster.Pod{
-		Node: node, Namespace: pod.Workload.Namespace, Name: pod.Pod, Workload: pod.Workload,
+		Node: node, Namespace: pod.Workload.Namespace, Name: pod.Pod, Workload: pod.Workload, HostNetwork: pod.HostNetwork,
 		Ran: timespan.Span{First: timespan.InstantOf(c.Now), Last: timespan.Forever},
 	}
 	c.pods[pod.String()] = p
@@ -113,7 +114,7 @@ func (c *Cluster) Push() {
 	for _, node := range slices.Sorted(maps.Keys(c.Agents)) {
 		a := c.Agents[node]
 		d := a.Delta(c.Now, nil)
-		if d.Strict = !a.Lax; c.Join > 0 {
+		if d.Strict, d.Labels = !a.Lax, a.Labels; c.Join > 0 {
 			d.Join(c.Join)
 		}
 		for _, piece := range d.Split(push.MaxRows) {

@@ -40,6 +40,7 @@ type gap struct {
 func (r *Roster) noteLosses(name string, b *snapshot.Bucket, present timespan.Instant) {
 	for cause, count := range [...]uint64{
 		snapshot.Dropped: b.Tallies.Capture.Dropped, snapshot.Evicted: b.Tallies.Capture.EvictedLookups, snapshot.WatchDown: uint64(max(0, b.Tallies.Unwatched)),
+		snapshot.Unlabelled: b.Tallies.Capture.Unlabelled,
 	} {
 		if count > 0 {
 			r.addGap(name, gap{Span: timespan.Span{First: min(b.First, present), Last: min(b.Last-1, present)}, Cause: snapshot.Cause(cause), Count: count})
@@ -91,8 +92,11 @@ func (n *node) settled(g gap) gap {
 		if during.Duration() < slack || *s.Workload == workload.Host && during != g.Span && during.Duration() < bootTime {
 			continue
 		}
-		if ran = ran.Union(during); !slices.Contains(g.Workloads, s.Workload) {
-			g.Workloads = append(g.Workloads, s.Workload)
+		ran = ran.Union(during)
+		for _, ref := range []*workload.Ref{s.Workload, n.counted(&s)} {
+			if !slices.Contains(g.Workloads, ref) {
+				g.Workloads = append(g.Workloads, ref)
+			}
 		}
 	}
 	if !ran.IsZero() && !g.OfAll {
@@ -133,7 +137,7 @@ func (r *Roster) Tidy(now time.Time, expired timespan.Instant, watching time.Tim
 			r.changed[name] = true
 		}
 		for _, s := range n.Stays {
-			used[s.Workload] = true
+			used[s.Workload], used[s.Own] = true, true
 		}
 		for _, g := range n.Gaps {
 			for _, ref := range g.Workloads {
@@ -165,6 +169,7 @@ func (r *Roster) Cover(q Question) (nodes []*snapshot.Node, gaps []snapshot.Gap)
 		}
 		if heard := n.Heard.Clip(q.Period); !heard.IsZero() {
 			out.Start, out.End = heard.First.Time(), heard.Last.Time()
+			out.Labels.On = n.labelled() && n.Labelled.First <= heard.First
 		}
 		own, before := slices.Clip(n.Gaps), len(gaps)
 		if n.Heard.Last < q.Due {
@@ -172,7 +177,7 @@ func (r *Roster) Cover(q Question) (nodes []*snapshot.Node, gaps []snapshot.Gap)
 				own = append(own, silence)
 			}
 		} else if q.Period.Last >= q.Due {
-			out.WatchDown, out.OnlyRemote = n.watchDown, n.onlyRemote
+			out.WatchDown, out.OnlyRemote, out.Labels.Failure = n.watchDown, n.onlyRemote, n.noLabels
 		}
 		for _, g := range own {
 			if !g.Overlaps(q.Period) {

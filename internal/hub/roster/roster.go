@@ -7,6 +7,7 @@
 package roster
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // A Roster is not safe for concurrent use.
@@ -41,11 +43,14 @@ type node struct {
 	// These are as in its latest delta.
 	recalls               timespan.Instant
 	watchDown, onlyRemote bool
+	noLabels              string
 }
 
 // A progress changes with each delta.
 type progress struct {
 	Heard timespan.Span
+	// Labelled is the latest stretch in which its agents told containers apart.
+	Labelled timespan.Span `json:",omitzero"`
 	// Runs are its latest agents, of which two can be alive at once.
 	Runs []run
 }
@@ -67,8 +72,20 @@ type stay struct {
 	Workload *workload.Ref
 	// Last is [timespan.Forever] while it runs.
 	timespan.Span
-	Mesh bool `json:",omitempty"`
+	// Own is the pod's own workload, if the other is [workload.Host].
+	Own  *workload.Ref `json:",omitempty"`
+	Mesh bool          `json:",omitempty"`
 }
+
+// counted returns the workload under which a node's agent counts the pod's lookups.
+func (n *node) counted(s *stay) *workload.Ref {
+	if s.Own != nil && n.labelled() {
+		return s.Own
+	}
+	return s.Workload
+}
+
+func (n *node) labelled() bool { return !n.Labelled.IsZero() }
 
 func (s *stay) running() bool { return s.Last == timespan.Forever }
 
@@ -102,7 +119,9 @@ func Open(a *archive.Archive, now time.Time) (_ *Roster, whole bool) {
 		}
 		n := r.node(name)
 		for id, s := range kept.Stays {
-			s.Workload = r.ref(*s.Workload)
+			if s.Workload = r.ref(*s.Workload); s.Own != nil {
+				s.Own = r.ref(*s.Own)
+			}
 			n.Stays[id] = s
 		}
 		n.Gaps = kept.Gaps
@@ -124,7 +143,7 @@ func (c *record) valid() bool {
 func (r *Roster) Save(a *archive.Archive) (stored func()) {
 	s := saved{r.Begins, r.Lax, make(map[string]progress, len(r.nodes))}
 	for name, n := range r.nodes {
-		s.Nodes[name] = progress{n.Heard, slices.Clone(n.Runs)}
+		s.Nodes[name] = progress{n.Heard, n.Labelled, slices.Clone(n.Runs)}
 	}
 	a.Set(savedKey, s)
 	for name := range r.changed {
@@ -175,7 +194,7 @@ func (r *Roster) Progress(name, id string) (received, stored uint64) {
 
 // Receive notes a delta, and reports whether it is new.
 func (r *Roster) Receive(name, id string, number uint64, d *snapshot.Delta, now time.Time) (isNew bool) {
-	const maxRuns = 3
+	const maxRuns, maxFailure = 3, 300
 	n := r.node(name)
 	if number <= numberOf(n.Runs, id) {
 		return false
@@ -207,7 +226,10 @@ func (r *Roster) Receive(name, id string, number uint64, d *snapshot.Delta, now 
 	if n.Heard = n.Heard.Union(watched); r.Begins == 0 || watched.First < r.Begins {
 		r.Begins = watched.First
 	}
-	n.recalls, n.watchDown, n.onlyRemote = d.Recalls, d.WatchDown, d.OnlyRemote
+	if n.Labelled = n.Labelled.Union(watched); !d.Labels.On {
+		n.Labelled = timespan.Span{}
+	}
+	n.recalls, n.watchDown, n.onlyRemote, n.noLabels = d.Recalls, d.WatchDown, d.OnlyRemote, phrase.Shorten(d.Labels.Failure, maxFailure)
 	return true
 }
 
@@ -241,11 +263,10 @@ func podID(namespace, pod string) uint64 { return xxhash.Sum64String(namespace +
 // A Pod is one that has run.
 type Pod struct {
 	Node, Namespace, Name string
-	// Workload is [workload.Host] on the host network.
-	Workload workload.Ref
+	Workload              workload.Ref
 	// Ran ends at [timespan.Forever] while it runs.
-	Ran  timespan.Span
-	Mesh bool
+	Ran               timespan.Span
+	HostNetwork, Mesh bool
 }
 
 // SetPod takes news of one.
@@ -255,7 +276,11 @@ func (r *Roster) SetPod(p *Pod) {
 	if known {
 		p.Ran.First = min(p.Ran.First, s.First)
 	}
-	switch now := (stay{r.ref(p.Workload), p.Ran, p.Mesh}); {
+	now := stay{Workload: r.ref(p.Workload), Span: p.Ran, Mesh: p.Mesh}
+	if p.HostNetwork {
+		now.Workload, now.Own = r.ref(workload.Host), now.Workload
+	}
+	switch {
 	case now.running() && now != s:
 		n.Stays[id], r.changed[p.Node] = now, true
 	// One that had finished before the hub heard of it has been judged already, or is from before its history.
@@ -268,8 +293,8 @@ func (r *Roster) end(name string, id uint64, s stay) {
 	const maxStays = 4096 // on a node that is never heard
 	n := r.nodes[name]
 	delete(n.Stays, id)
-	if id = podID("", s.Workload.String()); len(n.Stays) >= maxStays && n.Stays[id].Workload == nil {
-		s.Workload, id = r.ref(workload.Other), 0
+	if id = podID("", cmp.Or(s.Own, s.Workload).String()); len(n.Stays) >= maxStays && n.Stays[id].Workload == nil {
+		s.Workload, s.Own, id = r.ref(workload.Other), nil, 0
 	}
 	s.Span = s.Union(n.Stays[id].Span)
 	n.Stays[id], r.changed[name] = s, true
@@ -311,7 +336,7 @@ func (r *Roster) Running(only string, keep func(workload.Ref, time.Time) bool) (
 	all := map[*workload.Ref]*found{}
 	for name, n := range r.nodes {
 		for _, s := range n.Stays {
-			if !s.running() || only != "" && name != only || *s.Workload == workload.Host || !keep(*s.Workload, s.First.Time()) {
+			if s.Workload = n.counted(&s); !s.running() || only != "" && name != only || *s.Workload == workload.Host || !keep(*s.Workload, s.First.Time()) {
 				continue
 			}
 			f := all[s.Workload]
@@ -319,7 +344,7 @@ func (r *Roster) Running(only string, keep func(workload.Ref, time.Time) bool) (
 				f = &found{}
 				f.Workload, f.Since, all[s.Workload] = *s.Workload, s.First.Time(), f
 			}
-			if f.Pods, f.Mesh = f.Pods+1, f.Mesh || s.Mesh; f.latest != n {
+			if f.Pods, f.Mesh = f.Pods+1, f.Mesh || s.Mesh && !n.labelled(); f.latest != n {
 				f.Nodes, f.latest = f.Nodes+1, n
 			}
 			if s.First.Time().Before(f.Since) {

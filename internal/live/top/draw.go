@@ -148,7 +148,7 @@ func lookupTable(lookups []*report.Lookup) report.Table {
 			took = "-"
 		}
 		t.Rows = append(t.Rows, []report.Cell{
-			{Text: time.Time(l.Start).Local().Format(time.TimeOnly), Value: float64(i)}, {Text: cmp.Or(string(l.Pod), l.Client)}, {Text: l.Name},
+			{Text: time.Time(l.Start).Local().Format(time.TimeOnly), Value: float64(i)}, {Text: strings.TrimSpace(cmp.Or(string(l.Pod), l.Client) + " " + l.Asker())}, {Text: l.Name},
 			{Text: report.Outcome(l.Outcome), Bad: l.Outcome != analyze.Resolved.String() || l.DurationSeconds >= 1}, {Text: fmt.Sprint(l.Queries)}, {Text: took},
 		})
 	}

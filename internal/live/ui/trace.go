@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ type traced struct {
 
 func newTraced(l *report.Lookup) traced {
 	t := traced{
-		Time: time.Time(l.Start).Local().Format("15:04:05.000"), Pod: text.Escape(l.Who()[strings.LastIndex(l.Who(), "/")+1:]), Name: text.Escape(l.Name),
+		Time: time.Time(l.Start).Local().Format("15:04:05.000"), Pod: text.Escape(strings.TrimSpace(path.Base(l.Who()) + " " + l.Asker())), Name: text.Escape(l.Name),
 		Outcome: report.Outcome(l.Outcome), Slow: l.DurationSeconds >= 1, Cost: phrase.Count(l.Queries, "query"), Steps: []string{},
 	}
 	if l.Outcome != live.Waiting {

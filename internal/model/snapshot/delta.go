@@ -30,6 +30,7 @@ type Delta struct {
 	Recalls timespan.Instant
 	// Strict is set if the agent is fit for tenants. The others are as in [Snapshot].
 	Strict, WatchDown, OnlyRemote bool
+	Labels                        Labels
 }
 
 // A Bucket is the counts of what began in some time.

@@ -14,17 +14,18 @@ type Filter struct {
 	Failed, Wasteful bool          `json:",omitempty"`
 	Slow             time.Duration `json:",omitempty"`
 	Name             Glob          `json:",omitempty"`
+	Container        string        `json:",omitempty"`
 }
 
 // IsZero reports whether it takes all.
 func (f Filter) IsZero() bool { return f == Filter{} }
 
-// Takes reports whether a lookup passes. One that is still waiting may yet fail or be slow, so only its name counts.
+// Takes reports whether a lookup passes. One that is still waiting may yet fail or be slow, so only its name and container count.
 func (f Filter) Takes(r Lookup, waiting bool) bool {
 	l := r.Lookup
 	named := f.Name == "" || slices.ContainsFunc(l.Spellings, f.Name.Matches) ||
 		f.Name.Matches(l.ResolvedAs) || slices.ContainsFunc(l.Records.Aliases, f.Name.Matches)
-	return named && (waiting || (!f.Failed || Failed(l)) && (!f.Wasteful || l.Wasted > 0) && l.Duration >= f.Slow)
+	return named && (f.Container == "" || f.Container == r.Client.Container) && (waiting || (!f.Failed || Failed(l)) && (!f.Wasteful || l.Wasted > 0) && l.Duration >= f.Slow)
 }
 
 // A Glob is a pattern for names, as a shell has for files.

@@ -46,7 +46,7 @@ type Gap struct {
 	Cause Cause
 	// Workloads are those that had pods there. With none, any may be affected.
 	Workloads []workload.Ref
-	// Count is of packets for [Dropped], and of nanoseconds for [WatchDown].
+	// Count is of packets for [Dropped] and [Unlabelled], and of nanoseconds for [WatchDown].
 	Count uint64 `json:",omitempty"`
 }
 
@@ -67,6 +67,8 @@ const (
 	Damaged
 	// Pooled: the node that was asked about was counted together with others.
 	Pooled
+	// Unlabelled: its agent lost the labels of some packets.
+	Unlabelled
 )
 
 // Valid reports whether a history that was decoded is fit to be judged.
@@ -128,6 +130,8 @@ func (h *History) cover(s *Set) {
 			switch w := watch(ref, h.Total.End); gap.Cause {
 			case Dropped:
 				w.Dropped += gap.Count
+			case Unlabelled:
+				w.Unlabelled += gap.Count
 			case Evicted:
 				w.EvictedLookups = true
 			case WatchDown:

@@ -48,7 +48,9 @@ type Node struct {
 	PastOnly bool
 
 	Live, WatchDown, OnlyRemote bool
-	Capture                     tally.Capture
+	// Labels are on if they were for the whole period.
+	Labels  Labels `json:",omitzero"`
+	Capture tally.Capture
 	// TwoWay is set if its period is a window on files that hold both queries and responses, though the window may not.
 	TwoWay     bool
 	Ledger     ledger.Ledger
@@ -98,7 +100,7 @@ func (s *Set) Add(snapshot *Snapshot) *Node {
 	node := &Node{
 		Name: snapshot.Node, Start: snapshot.Total.Start, End: snapshot.Total.End,
 		Remembers: snapshot.Remembers, Stops: snapshot.Stops, Unplaced: snapshot.Unplaced,
-		Live: snapshot.Live, WatchDown: snapshot.WatchDown, OnlyRemote: snapshot.OnlyRemote,
+		Live: snapshot.Live, WatchDown: snapshot.WatchDown, OnlyRemote: snapshot.OnlyRemote, Labels: snapshot.Labels,
 		Capture: snapshot.Total.Capture, Ledger: snapshot.Ledger, Mismatches: snapshot.Mismatches,
 	}
 	s.Nodes, s.Scoped = append(s.Nodes, node), s.Scoped || snapshot.Scoped

@@ -55,7 +55,15 @@ type Snapshot struct {
 	// WatchDown is set if the agent cannot watch its node's pods now.
 	WatchDown bool `json:",omitempty"`
 	// OnlyRemote is set if every query seemed to come from another node, although this one has pods.
-	OnlyRemote bool `json:",omitempty"`
+	OnlyRemote bool   `json:",omitempty"`
+	Labels     Labels `json:",omitzero"`
+}
+
+// Labels says whether an agent labels each query with its container.
+type Labels struct {
+	On bool `json:",omitempty"`
+	// Failure is why it does not, although it should.
+	Failure string `json:",omitempty"`
 }
 
 // Valid reports whether a snapshot that was decoded is fit to be judged.
@@ -84,7 +92,7 @@ func (s *Snapshot) IfInvolved() *Snapshot {
 		return s
 	}
 	total := &tally.Summary{Start: s.Total.Start, End: s.Total.End, Orphans: s.Total.Orphans}
-	return &Snapshot{Node: s.Node, Live: s.Live, Remembers: s.Remembers, Total: total}
+	return &Snapshot{Node: s.Node, Live: s.Live, Remembers: s.Remembers, Total: total, Labels: s.Labels}
 }
 
 // A Scope is the workloads that a question is about. The zero value is all of them.

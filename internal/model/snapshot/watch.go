@@ -21,7 +21,7 @@ type Watch struct {
 	Until time.Time
 
 	// These are about its nodes.
-	Dropped                   uint64
+	Dropped, Unlabelled       uint64
 	Unwatched                 time.Duration
 	EvictedLookups, WatchDown bool
 	// Listed is set if its nodes have said which pods they run, so that Pods can be believed.
@@ -89,7 +89,7 @@ func (s *Set) cover(snapshot *Snapshot) {
 		} else if watched := total.End.Sub(total.Start); w.shortest == 0 || watched < w.shortest {
 			w.shortest = watched
 		}
-		w.Dropped += total.Capture.Dropped
+		w.Dropped, w.Unlabelled = w.Dropped+total.Capture.Dropped, w.Unlabelled+total.Capture.Unlabelled
 		w.Unwatched = max(w.Unwatched, total.Unwatched)
 		w.EvictedLookups = w.EvictedLookups || total.Capture.EvictedLookups > 0
 		w.Displaced = w.Displaced || total.Displaced.Has(ref)

@@ -33,7 +33,7 @@ func NewCapture(packets capture.Stats, messages analyze.Stats) Capture {
 func (c *Capture) counts() []*uint64 {
 	return []*uint64{
 		&c.Packets, &c.Queries, &c.Responses, &c.NXDomain, &c.Malformed, &c.CutShort, &c.Unsupported,
-		&c.Dropped, &c.EvictedStreams, &c.EvictedFragments,
+		&c.Dropped, &c.Unlabelled, &c.EvictedStreams, &c.EvictedFragments,
 		&c.Duplicates, &c.Remote, &c.Unsolicited, &c.Rejected, &c.Unanswered, &c.EvictedLookups, &c.ShedClients, &c.EvictedPeers,
 		&c.EvictedAnswers, &c.CrowdedQueries,
 		&c.EvictedNames, &c.EvictedWorkloads, &c.EvictedPaths, &c.EvictedHistory,

@@ -44,8 +44,9 @@ type Name struct {
 	// LastWasted is when the latest lookup that wasted queries began.
 	LastWasted time.Time `json:",omitzero"`
 	// LastPlain is set only once a lookup was not plain; see [Name.Plain].
-	LastPlain timespan.Instant `json:",omitempty"`
-	Signs     Signs
+	LastPlain  timespan.Instant `json:",omitempty"`
+	Signs      Signs
+	Containers Containers `json:",omitempty"`
 
 	// The rest describes the latest lookup.
 
@@ -170,6 +171,7 @@ func (n *Name) merge(o *Name) {
 	addAll(n.Signs[:], o.Signs[:])
 	n.setPlain(plain)
 	n.addAliases(o.Aliases)
+	n.Containers.add(o.Containers...)
 	n.First, n.LastWasted = earlier(n.First, o.First), later(n.LastWasted, o.LastWasted)
 	if n.Suffix = cmp.Or(n.Suffix, o.Suffix); !o.Last.Before(n.Last) {
 		n.Last, n.client, n.Suffix, n.Dangling = o.Last, o.client, cmp.Or(o.Suffix, n.Suffix), o.Dangling

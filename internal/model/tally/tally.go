@@ -80,7 +80,15 @@ func (s *Summary) Add(l *analyze.Lookup, client *workload.Client) *Workload {
 	w := s.workload(client.Workload)
 	names, evicted := len(w.Names), w.Evicted
 	w.add(l, client)
-	w.rowFor(l, &s.folder).add(l, client, &w.Seen)
+	row := w.rowFor(l, &s.folder)
+	if row.add(l, client, &w.Seen); client.Container != "" {
+		c := Container{Name: client.Container, Counts: countsOf(l)}
+		if Hurt(l) {
+			c.Troubled = 1
+		}
+		w.Containers.add(c)
+		row.Containers.add(c)
+	}
 	s.names, s.Capture.EvictedNames = s.names+len(w.Names)-names, s.Capture.EvictedNames+w.Evicted-evicted
 
 	var server *Server

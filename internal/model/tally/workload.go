@@ -45,7 +45,9 @@ type Workload struct {
 	// Partial counts the lookups of clients on other nodes.
 	Partial uint64
 	// Mesh is set if a pod has a proxy that may answer inside it.
-	Mesh bool
+	Mesh        bool
+	HostNetwork bool       `json:",omitempty"`
+	Containers  Containers `json:",omitempty"`
 	// Evicted counts the names that were folded to make room.
 	Evicted uint64
 	// Forwarded counts the queries that its pods sent as servers.
@@ -89,7 +91,7 @@ func (w *Workload) add(l *analyze.Lookup, client *workload.Client) {
 		w.Delayed++
 	}
 	w.Outrunner = cmp.Or(outrunner(l), w.Outrunner)
-	w.Mesh, w.Since = w.Mesh || client.Mesh, earlier(w.Since, client.Started)
+	w.Mesh, w.HostNetwork, w.Since = w.Mesh || client.Mesh, w.HostNetwork || client.HostNetwork, earlier(w.Since, client.Started)
 	if l.Partial {
 		w.Partial++
 	} else {
@@ -125,7 +127,8 @@ func (w *Workload) merge(o *Workload) int {
 	w.Latencies.Merge(&o.Latencies)
 	w.Forwarded += o.Forwarded
 	w.Partial, w.Evicted, w.WasteRate = w.Partial+o.Partial, w.Evicted+o.Evicted, w.WasteRate+o.WasteRate
-	w.Mesh, w.Since = w.Mesh || o.Mesh, earlier(w.Since, o.Since)
+	w.Mesh, w.HostNetwork, w.Since = w.Mesh || o.Mesh, w.HostNetwork || o.HostNetwork, earlier(w.Since, o.Since)
+	w.Containers.add(o.Containers...)
 	w.noteSettings(&o.Settings, o.Last)
 	w.SearchEnded = w.SearchEnded || o.SearchEnded
 

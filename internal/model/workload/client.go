@@ -3,13 +3,14 @@ package workload
 import "time"
 
 // A ClientKey says which client is which. A pod keeps its key whatever else changes.
-// It is a struct so that a container or a process can be added to it.
 type ClientKey struct {
 	// ID is a pod's UID, an address, or the name of a reserved workload.
 	ID string
+	// Container is as in [Client].
+	Container string `json:",omitempty"`
 }
 
-// A Client is a pod, or a stand-in for what is none. It never changes: a pod that does gets a new one.
+// A Client is a pod or one of its containers, or a stand-in for what is none. It never changes: a pod that does gets a new one.
 type Client struct {
 	Key      ClientKey `json:",omitzero"`
 	Workload Ref
@@ -18,7 +19,10 @@ type Client struct {
 	Pod        string            `json:",omitempty"`
 	Labels     map[string]string `json:"-"`
 	Started    time.Time         `json:",omitzero"`
-	// Mesh reports a service mesh's proxy, which may answer inside the pod.
+	// Container is the name of one, where the agent can tell them apart.
+	Container   string `json:",omitempty"`
+	HostNetwork bool   `json:",omitempty"`
+	// Mesh reports a service mesh's proxy, which may answer inside the pod unseen.
 	Mesh bool `json:",omitempty"`
 }
 

@@ -13,10 +13,9 @@ type Pod struct {
 	HostIP netip.Addr
 	Addrs  []netip.Addr
 	// Claimed is set if Addrs are from an annotation, which the pod's owner could have written.
-	Claimed     bool
-	HostNetwork bool
-	DNSPolicy   DNSPolicy
-	DNSConfig   *DNSConfig
+	Claimed   bool
+	DNSPolicy DNSPolicy
+	DNSConfig *DNSConfig
 
 	// Finished is when its containers ended, or zero.
 	Created, Finished time.Time

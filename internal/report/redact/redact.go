@@ -35,6 +35,9 @@ func All(set *snapshot.Set, more ...any) (*snapshot.Set, error) {
 		if !node.Live {
 			node.Name = fmt.Sprintf("file-%d.pcap", i+1)
 		}
+		if node.Labels.Failure != "" {
+			node.Labels.Failure = "its error is redacted"
+		}
 		if node.Err != "" {
 			node.Err = "its error is redacted"
 		}

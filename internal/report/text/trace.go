@@ -97,5 +97,5 @@ func (p *Printer) Waiting(l *report.Lookup) {
 }
 
 func (p *Printer) head(l *report.Lookup) string {
-	return p.dim(time.Time(l.Start).Local().Format("15:04:05.000")) + "  " + Escape(l.Who()) + "  " + p.bold(Escape(l.Name)) + "  "
+	return p.dim(time.Time(l.Start).Local().Format("15:04:05.000")) + "  " + Escape(strings.TrimSpace(l.Who()+" "+l.Asker())) + "  " + p.bold(Escape(l.Name)) + "  "
 }

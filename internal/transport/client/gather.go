@@ -43,7 +43,7 @@ type GatherOptions struct {
 
 // Gather returns what is known of a target: by the hub, if there is one. Only the agents can measure a fresh window exactly.
 func (c *Client) Gather(ctx context.Context, options GatherOptions) (set *snapshot.Set, err error) {
-	nodes, scope, absent := c.scope(ctx, options.Target)
+	nodes, scope, hint, absent := c.scope(ctx, options.Target)
 	if absent != nil && !errors.Is(absent, errNotFound) {
 		return nil, absent
 	}
@@ -52,6 +52,9 @@ func (c *Client) Gather(ctx context.Context, options GatherOptions) (set *snapsh
 		set, err = fromAgents()
 	} else {
 		set, err = c.gatherKept(ctx, scope, options, fromAgents)
+	}
+	if hint != "" && err == nil && len(set.Clients()) == 0 {
+		c.notice("%s", hint)
 	}
 	if absent != nil && (err != nil || len(set.Clients()) == 0) {
 		return nil, absent // one that was deleted would have had a history
@@ -107,27 +110,27 @@ func (c *Client) addJoined(ctx context.Context, set *snapshot.Set, target worklo
 }
 
 // scope returns the nodes that have the target's pods, or none if it may be anywhere, and the workloads to report.
-// For a target that does not exist now, it returns those with an error that matches errNotFound.
-func (c *Client) scope(ctx context.Context, target workload.Target) (nodes []string, scope snapshot.Scope, err error) {
+// For a target that does not exist now, it returns those with an error that matches errNotFound. hint says why it may have no lookups.
+func (c *Client) scope(ctx context.Context, target workload.Target) (nodes []string, scope snapshot.Scope, hint string, err error) {
 	switch {
 	case target == workload.Target{}:
-		return nil, scope, nil
+		return nil, scope, "", nil
 	case target.Kind == workload.KindNode:
-		return []string{target.Name}, scope, nil
+		return []string{target.Name}, scope, "", nil
 	case target.Reserved():
-		return nil, snapshot.Scope{Target: target}, nil
+		return nil, snapshot.Scope{Target: target}, "", nil
 	}
 	// A pod is reported as its workload, whose other pods may be elsewhere.
 	neighbours, err := c.pods(ctx, workload.Target{Namespace: target.Namespace, Selector: target.Selector})
 	if err != nil {
-		return nil, scope, err
+		return nil, scope, "", err
 	}
 	if scope.Target = target; target.Name == "" && target.Selector == "" {
-		return nodesOf(neighbours), scope, nil
+		return nodesOf(neighbours), scope, "", nil
 	}
 	match, err := c.matcher(ctx, target)
 	if err != nil {
-		return nil, scope, err
+		return nil, scope, "", err
 	}
 	wanted := map[workload.Ref]bool{}
 	for _, pod := range neighbours {
@@ -138,19 +141,19 @@ func (c *Client) scope(ctx context.Context, target workload.Target) (nodes []str
 	pods := slices.DeleteFunc(neighbours, func(pod *workload.Pod) bool { return !wanted[pod.Workload] })
 	switch nodes = nodesOf(pods); {
 	case len(pods) == 0 && target.Name == "":
-		return nil, scope, fmt.Errorf("no %s; check the selector, and give the namespace with -n", target)
+		return nil, scope, "", fmt.Errorf("no %s; check the selector, and give the namespace with -n", target)
 	case len(pods) == 0:
 		err = c.checkExists(ctx, target)
 	case len(nodes) == 0:
 		err = notScheduled(target)
 	case pods[0].HostNetwork:
-		c.notice("%s uses the host network, so its lookups count as (host); see dnsprobe report node/%s.", pods[0].Workload, nodes[0])
+		hint = fmt.Sprintf("%s uses the host network, so without identity.enabled its lookups count as (host); see dnsprobe report node/%s.", pods[0].Workload, nodes[0])
 	}
 	if target.Kind == "CronJob" || slices.ContainsFunc(pods, func(pod *workload.Pod) bool { return pod.Workload.Kind == "CronJob" }) {
 		nodes = nil // earlier runs may have been anywhere
 	}
 	scope.Workloads = slices.SortedFunc(maps.Keys(wanted), workload.Ref.Compare)
-	return nodes, scope, err
+	return nodes, scope, hint, err
 }
 
 // A gathering is one round of requests, or two for a fresh window.

@@ -89,7 +89,7 @@ func (c *Client) AddPods(ctx context.Context, objects *workload.Objects, set *sn
 		list(namespace, metav1.ListOptions{}, func(pod *workload.Pod) bool {
 			w, first := set.Total.Workload(pod.Workload), !seen[pod.Workload]
 			seen[pod.Workload] = true
-			return w != nil && !pod.HostNetwork && (first || !pod.UnreadySince.IsZero())
+			return w != nil && (first || !pod.UnreadySince.IsZero())
 		})
 	}
 	for _, service := range objects.Services {

@@ -332,7 +332,7 @@ func (t *tracing) explainQuiet() {
 	case t.lookups > 0:
 	case onHost >= 0:
 		pod := t.pods[onHost]
-		t.notice("No lookups: %s uses the host network, where its queries cannot be told from the node's. See dnsprobe trace node/%s.", pod.Pod, pod.Node)
+		t.notice("No lookups: %s uses the host network, where only identity.enabled tells its queries from the node's. See dnsprobe trace node/%s.", pod.Pod, pod.Node)
 	case len(unreached) > 0:
 		t.notice("No lookups so far, but that says nothing: there is no connection to the agent on %s yet.", phrase.List(unreached))
 	case len(unwatched) > 0:

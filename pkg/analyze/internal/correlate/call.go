@@ -1,7 +1,6 @@
 package correlate
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -43,7 +42,7 @@ func asksForHost(typ uint16) bool { return typ == dns.TypeA || slotOf(typ) != sl
 // gRPC, curl and Envoy do not, and neither does a client that is short of CPU.
 // So each walk is followed alone, and they are merged when the call is explained.
 type call struct {
-	sender netip.Addr
+	sender exchange.Sender
 	// senderHash is its hash.
 	senderHash uint64
 	label      *labelGroup

@@ -10,9 +10,10 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/dnsname"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/resolver"
+	"github.com/dnsprobe/dnsprobe/pkg/capture"
 )
 
-// A client is what is known about the resolver behind one address: what the
+// A client is what is known about the resolver behind one address, or in one container: what the
 // caller said, completed by what the traffic shows.
 //
 // It may be copied to try things on: its slices are replaced, and never changed in place.
@@ -33,6 +34,19 @@ type client struct {
 	habits
 	// patience is the longest that it has waited for a response to a query without EDNS, and not asked again.
 	patience time.Duration
+}
+
+// A clientKey has a cgroup where that is known, since each container brings its own resolver.
+type clientKey struct {
+	addr   netip.Addr
+	cgroup uint64
+}
+
+func clientKeyOf(addr netip.Addr, p *capture.Process) clientKey {
+	if p == nil {
+		return clientKey{addr: addr}
+	}
+	return clientKey{addr, p.Cgroup}
 }
 
 // shared is what all clients of an analyzer have in common.
@@ -82,8 +96,8 @@ func (h *habits) floods(at instant) bool { return at-h.floodedAt < floodMemory }
 var noSettings resolver.Settings
 
 // NoteGarbled is part of [exchange.Consumer].
-func (a *Linker) NoteGarbled(from netip.Addr, at instant) {
-	if cl := a.clients[from]; cl != nil {
+func (a *Linker) NoteGarbled(from netip.Addr, p *capture.Process, at instant) {
+	if cl := a.clients[clientKeyOf(from, p)]; cl != nil {
 		cl.garbledAt = at
 	}
 }
@@ -91,15 +105,18 @@ func (a *Linker) NoteGarbled(from netip.Addr, at instant) {
 // identify asks who the call's client is, and finds what is known about it.
 func (a *Linker) identify(c *call) {
 	addr := c.first.Client.Addr()
-	if a.cfg.Identify != nil {
+	if p := c.first.Process; p != nil && a.cfg.IdentifyProcess != nil {
+		c.identity = a.cfg.IdentifyProcess(p, addr, c.first.Host, exchange.TimeOf(c.first.Query.At))
+	} else if a.cfg.Identify != nil {
 		c.identity = a.cfg.Identify(addr, c.first.Host, exchange.TimeOf(c.first.Query.At))
 	}
+	key := clientKeyOf(addr, c.first.Process)
 	given := cmp.Or(c.identity.Settings, &noSettings)
-	cl, known := a.clients[addr]
+	cl, known := a.clients[key]
 	if !known || cl.owner != c.identity.Owner || cl.given != given {
 		cl = a.newClient(c.identity.Owner, given)
 		if known || len(a.clients) < a.cfg.MaxQueries/2 {
-			a.clients[addr] = cl
+			a.clients[key] = cl
 		} else {
 			a.stats.EvictedPeers++
 		}

@@ -20,6 +20,9 @@ func (e *explainer) build(c *call, steps []mergedStep, r explanation, v visibili
 	resetLookup(l, len(steps))
 	l.Start, l.Client, l.Owner, l.Settings = exchange.TimeOf(start), first.Client.Addr(), c.identity.Owner, c.client.settings()
 	l.Name, l.Spellings, l.Partial = r.spellings[0], r.spellings, v.partial
+	if first.Process != nil {
+		l.Process = first.Process.Name
+	}
 	final := &steps[len(steps)-1]
 	for i := range steps {
 		s := &steps[i]

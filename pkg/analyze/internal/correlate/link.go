@@ -9,7 +9,6 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/index"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/resolver"
 )
 
@@ -227,7 +226,7 @@ func (c *call) pairing(q *exchange.Exchange) matchKind {
 
 func (a *Linker) beginCall(q *exchange.Exchange, l *labelGroup) *call {
 	c := a.spareCalls.Get()
-	*c = call{sender: q.Sender(), senderHash: index.HashAddr(q.Sender()), label: l, first: q, touched: q.Query.At, room: c.room}
+	*c = call{sender: q.Sender(), senderHash: q.Sender().Hash(), label: l, first: q, touched: q.Query.At, room: c.room}
 	l.enter(c)
 	a.identify(c)
 	c.suffixes = len(c.client.search)

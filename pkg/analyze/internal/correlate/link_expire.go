@@ -2,7 +2,6 @@ package correlate
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -58,7 +57,7 @@ func (a *Linker) sweep(l waitPolicy) {
 		a.matcher.Forget()
 		// The spares that a burst leaves are strewn over all the memory that it took, and would pin that for good.
 		a.spareCalls = nil
-		maps.DeleteFunc(a.clients, func(_ netip.Addr, cl *client) bool {
+		maps.DeleteFunc(a.clients, func(_ clientKey, cl *client) bool {
 			// What was learned is worth keeping for a client that rarely asks.
 			return a.Now-cl.seen > 6*exchange.PeerLifetime || !cl.worthKeeping() && !cl.paused(a.Now) && cl.open == 0 && a.Now-cl.seen > exchange.ServingWindow
 		})

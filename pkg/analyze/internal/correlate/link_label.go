@@ -3,7 +3,6 @@ package correlate
 import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/dnsname"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
-	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/index"
 )
 
 // A labelGroup stands for one client's open calls whose names begin with the same label, as all steps of a search do.
@@ -22,7 +21,7 @@ type labelGroup struct {
 
 // labelOf returns the label of a query's client and name.
 func (a *Linker) labelOf(q *exchange.Exchange) *labelGroup {
-	return &a.labels[prefixKey(index.HashAddr(q.Sender()), a.hasher.Prefix(dnsname.FirstLabel(q.Name)))%uint64(len(a.labels))]
+	return &a.labels[prefixKey(q.Sender().Hash(), a.hasher.Prefix(dnsname.FirstLabel(q.Name)))%uint64(len(a.labels))]
 }
 
 // enter takes a call that has just begun. [Linker.search] has given the label's others their expected queries.

@@ -2,7 +2,6 @@ package correlate
 
 import (
 	"math"
-	"net/netip"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/dnsname"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
@@ -21,7 +20,7 @@ const maxSamePrefix, samePrefixCandidates = 1024, 2
 type search struct {
 	expected *index.Index[call]
 	query    *exchange.Exchange
-	sender   netip.Addr
+	sender   exchange.Sender
 	best     candidate
 	// crowded is set if some calls were passed over, and inFlood if the last of those were a flood's.
 	crowded, inFlood bool
@@ -37,7 +36,7 @@ func (a *Linker) search(q *exchange.Exchange, l *labelGroup) candidate {
 		a.indexCall(l.unindexed)
 	}
 	s := search{expected: &a.expected, query: q, sender: q.Sender()}
-	sender := index.HashAddr(s.sender)
+	sender := s.sender.Hash()
 	s.weighInTurn(questionKey(sender, q.NameHash, q.Type, ready))
 	if s.best.kind == pairs {
 		return s.best
@@ -68,7 +67,7 @@ func (a *Linker) search(q *exchange.Exchange, l *labelGroup) candidate {
 		s.weighInTurn(questionKey(sender, anySuffix(prefix), q.Type, ready))
 	}
 	if s.crowded && s.best.kind == unrelated {
-		if cl := a.clients[q.Client.Addr()]; cl != nil && cl.looksMidWalk(q.Name) {
+		if cl := a.clients[clientKeyOf(q.Client.Addr(), q.Process)]; cl != nil && cl.looksMidWalk(q.Name) {
 			a.stats.CrowdedQueries++
 		}
 	}

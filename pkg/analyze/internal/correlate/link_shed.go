@@ -23,7 +23,7 @@ func (c *call) account() account {
 	case !c.client.answered && !c.first.Answered():
 		return account{} // forged addresses get no answers, and share one account
 	}
-	return account{addr: c.sender}
+	return account{addr: c.sender.Addr}
 }
 
 // MakeRoom is part of [exchange.Consumer].

@@ -9,7 +9,6 @@
 package correlate
 
 import (
-	"net/netip"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
@@ -60,13 +59,13 @@ type Linker struct {
 	labels     [4096]labelGroup
 	open       []openCall // oldest first
 	held       int        // open calls, and their queries
-	clients    map[netip.Addr]*client
+	clients    map[clientKey]*client
 	spareCalls index.Pool[call]
 }
 
 // New returns one that has seen nothing, behind a matcher of its own.
 func New(cfg Config) *Linker {
-	a := &Linker{cfg: cfg, lastLoss: never, clients: map[netip.Addr]*client{}}
+	a := &Linker{cfg: cfg, lastLoss: never, clients: map[clientKey]*client{}}
 	a.BlindUntil, a.waitPolicy = never, forPauses
 	a.matcher = exchange.NewMatcher(cfg.Config, &a.Clock, a)
 	a.hasher, a.explainer.Clock, a.explainer.cfg = &a.matcher.Hasher, &a.Clock, &a.cfg

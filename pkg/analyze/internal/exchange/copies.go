@@ -43,7 +43,7 @@ func (s *Observation) copiedBy(next Observation) bool {
 
 // merge takes m if it is a copy of the query, and reports whether it was.
 func (q *Exchange) merge(m *capture.Message, seen Observation) bool {
-	if !q.Query.copiedBy(seen) {
+	if q.inside || !q.Query.copiedBy(seen) {
 		return false
 	}
 	if !q.isFrom(m.Src) {

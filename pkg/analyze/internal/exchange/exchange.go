@@ -41,6 +41,8 @@ type Exchange struct {
 	EDNS     bool
 	Host     bool // sent from the node's own network namespace
 	Remote   bool // sent from another node
+	// inside is set if it never left its pod, and proxied if it was forwarded for such a one.
+	inside, proxied bool
 	// forwarded is set if a server sent it on behalf of a client.
 	forwarded bool
 	// Ended is set while its latest copy is an arrival, so that the server may be on this node.
@@ -60,6 +62,8 @@ type Exchange struct {
 
 	Query, Response Observation // the first copy of each
 
+	// Process is nil unless the query came with one.
+	Process *capture.Process
 	// Client is the query's source, and masked the same after masquerading.
 	Client, Masked netip.AddrPort
 	// Asked is its destination, and server the same after translation.
@@ -82,16 +86,29 @@ func (q *Exchange) Answered() bool { return q.Result != resolver.Timeout }
 func (q *Exchange) open() bool { return q.Result == resolver.Timeout && q.Fate == Ordinary }
 
 func (q *Exchange) asks(m *capture.Message) bool {
-	return q.ID == m.ID && q.Type == m.Type && q.TCP == m.TCP && q.Name == m.Name
+	return q.ID == m.ID && q.Type == m.Type && q.TCP == m.TCP && q.Name == m.Name && q.inside == (m.Origin == capture.InsidePod)
 }
 
-// Sender returns what all queries of one client have in common. For the node
-// itself that is no address, because it picks a source to suit each server.
-func (q *Exchange) Sender() netip.Addr {
+// A Sender is what all queries of one lookup have in common.
+type Sender struct {
+	// Addr is zero for the node itself, because that picks a source to suit each server.
+	Addr netip.Addr
+	// process is a hash, or zero if that is not known.
+	process uint64
+}
+
+// Hash folds it into one word.
+func (s Sender) Hash() uint64 { return index.HashAddr(s.Addr) ^ s.process }
+
+// Sender returns the query's.
+func (q *Exchange) Sender() (s Sender) {
 	if addr := q.Client.Addr(); !q.Host || addr.IsLoopback() {
-		return addr
+		s.Addr = addr
 	}
-	return netip.Addr{}
+	if p := q.Process; p != nil {
+		s.process = index.Mix(p.Cgroup, uint64(p.PID))
+	}
+	return s
 }
 
 func (q *Exchange) isFrom(addr netip.AddrPort) bool { return addr == q.Client || addr == q.Masked }

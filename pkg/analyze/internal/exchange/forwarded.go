@@ -10,7 +10,7 @@ import (
 // A ForwardedQuery is one that a server or cache on the node sent upstream.
 type ForwardedQuery struct {
 	Sent time.Time
-	// Forwarder is the address at which the server that sent it is asked. Owner is its [Identity.Owner], unless it runs on the node itself.
+	// Forwarder is the address at which the server that sent it is asked. Owner is its [Identity.Owner], unless it runs on the node itself or serves only its own pod.
 	Forwarder netip.Addr
 	Owner     any `json:"-"`
 	// Upstream is the address that it was sent to. Server is the same after Service translation.
@@ -46,7 +46,7 @@ func (x *Matcher) reportForwarded(q *Exchange, cut bool) {
 	if q.Answered() {
 		f.Latency = max(0, q.Response.At-q.Query.At)
 	}
-	if x.cfg.Identify != nil && !q.Host {
+	if x.cfg.Identify != nil && !q.Host && !q.proxied {
 		f.Owner = x.cfg.Identify(q.Client.Addr(), false, f.Sent).Owner
 	}
 	x.cfg.ForwardedQuery(f)

@@ -25,6 +25,7 @@ func (x *Matcher) addQuery(m *capture.Message, at Instant) {
 	q.Name, q.NameHash, q.ID, q.Type, q.TCP, q.EDNS = m.Name, nameHash, m.ID, m.Type, m.TCP, m.EDNS
 	q.Ended, q.Result, q.Query = isArrival(m.Point), resolver.Timeout, seen
 	q.Client, q.Asked, q.Server = m.Src, m.Dst.Addr(), m.Dst.Addr()
+	q.Process, q.inside = m.Process, m.Origin == capture.InsidePod
 	x.exchanges.Insert(&q.entry, q, key)
 	x.roles.classify(q, x.originOf(m), x)
 
@@ -86,7 +87,7 @@ func (x *Matcher) addResponse(m *capture.Message, at Instant) {
 		if match.Holder != nil {
 			x.consumer.NoteResponse(match)
 		}
-		if x.cfg.Response != nil {
+		if x.cfg.Response != nil && !match.inside { // a pod's own proxy may answer as it likes
 			x.reportResponse(match)
 		}
 	case repeated:

@@ -57,7 +57,7 @@ type Consumer interface {
 	NoteResponse(q *Exchange)
 	Undeliver(q *Exchange)
 	// NoteGarbled says that a client has sent a query with no valid name.
-	NoteGarbled(from netip.Addr, at Instant)
+	NoteGarbled(from netip.Addr, p *capture.Process, at Instant)
 }
 
 // Config is as in package exchange. Only MaxQueries is needed.
@@ -67,6 +67,7 @@ type Config struct {
 	Response         func(*Response)
 	FailedConnection func(*FailedConnection)
 	Identify         func(addr netip.Addr, host bool, at time.Time) Identity
+	IdentifyProcess  func(p *capture.Process, addr netip.Addr, host bool, at time.Time) Identity
 	Recorded         bool
 	Elsewhere        func(netip.Addr) bool
 	MaxQueries       int

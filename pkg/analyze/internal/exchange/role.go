@@ -112,9 +112,9 @@ func (r *roles) classify(q *Exchange, origin capture.Origin, x *Matcher) {
 		q.Host = q.forwarded || !x.isLocalPod(q.Client.Addr())
 	}
 	from := q.Client.Addr()
-	if !q.Host {
+	if !q.Host && !q.inside {
 		from = x.askedAt(from)
-		q.forwarded = r.serverForwards(q, from)
+		q.forwarded = r.proxyForwards(q) || r.serverForwards(q, from)
 	}
 	if q.forwarded && !q.forwarder.IsValid() {
 		q.forwarder = from
@@ -149,6 +149,22 @@ func Hops(hopLimit uint8) int {
 		return 255 - int(hopLimit)
 	}
 	return int(-hopLimit % 64)
+}
+
+// proxyForwards reports whether the query's sender passes on what another process of its pod has asked it.
+func (r *roles) proxyForwards(q *Exchange) bool {
+	if q.Process == nil || q.Process.Pod == "" {
+		return false
+	}
+	asksIt := func(p *Exchange) bool {
+		return p.inside && p.Process.Pod == q.Process.Pod && p.Process.PID != q.Process.PID
+	}
+	cause := r.recent.findTrigger(q, asksIt)
+	if cause != nil {
+		r.tie(q, cause)
+		q.proxied = true
+	}
+	return cause != nil
 }
 
 // serverForwards reports whether the query's sender is a server at work, and not a

@@ -11,7 +11,7 @@ func (x *Matcher) addSignal(m *capture.Message, at Instant) {
 	case m.TCP:
 		x.addHandshake(m, at)
 	case m.Signal == capture.Garbled:
-		x.consumer.NoteGarbled(m.Src.Addr(), at)
+		x.consumer.NoteGarbled(m.Src.Addr(), m.Process, at)
 	case m.Response:
 		// The client's socket has not taken it. With the right source, that only means that it was late.
 		if q := x.quotedBy(m, func(q *Exchange) bool { return q.isFrom(m.Dst) }); q != nil && q.Doubt != Ordinary && q.Doubt != DroppedOnNode && q.Answered() {

@@ -29,6 +29,8 @@ type Lookup struct {
 	Client   netip.Addr
 	// Owner is the client's [Identity.Owner].
 	Owner any `json:"-"`
+	// Process is the name of its [capture.Process], if that is known.
+	Process string `json:",omitempty"`
 	// Settings are those under which the lookup was explained.
 	Settings resolver.Settings
 
