@@ -33,6 +33,7 @@ import (
 func everySeries(t *testing.T) string {
 	a := newAgent()
 	a.cfg.Watch, a.cfg.Pusher = &pods.Watch{}, &push.Pusher{}
+	a.cfg.Labels.On = true
 	a.lookUp(kit.Client("web"), `a\"b\010.test`, 8)
 	return a.get(t, "/metrics").Body.String()
 }

@@ -49,7 +49,7 @@ func Attach(wire pipeline.Source, cfg Config) (*Source, error) {
 	}
 	r := &kernelRing{}
 	switch err := withCapabilities(func() error { return r.attach(folder, cfg) }); {
-	case errors.Is(err, os.ErrPermission):
+	case errors.Is(err, unix.EPERM): // the verifier says EACCES
 		return nil, errors.Join(errors.New("the kernel refuses the BPF program; it takes the capabilities BPF and NET_ADMIN"), r.close())
 	case err != nil:
 		return nil, errors.Join(fmt.Errorf("the BPF program, which takes Linux 6.1, cannot load: %w", err), r.close())

@@ -51,9 +51,13 @@ struct {
 } marks SEC(".maps");
 
 static __always_inline int is_dns(__be16 port) {
-	for (int i = 0; i < MAX_PORTS && ports[i]; i++)
-		if (ports[i] == bpf_ntohs(port))
-			return 1;
+	// Without CAP_PERFMON, Linux 6.1 refuses a loop over an array.
+#pragma unroll
+	for (int i = 0; i < MAX_PORTS; i++) {
+		__u16 each = ports[i];
+		if (!each || each == bpf_ntohs(port))
+			return each != 0;
+	}
 	return 0;
 }
 
