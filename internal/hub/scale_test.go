@@ -27,7 +27,9 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/hub/archive"
 	"github.com/dnsprobe/dnsprobe/internal/hub/hubtest"
 	"github.com/dnsprobe/dnsprobe/internal/hub/roster"
+	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/report"
@@ -67,6 +69,24 @@ func largeDelta(node int, random *rand.Rand, span timespan.Span, lookups int, lo
 	return s.Delta(span.Last.Time(), nil)
 }
 
+// steadyBucket returns that of a node for a long time, in which each of its pods asks for each name about twice.
+func steadyBucket(node int, random *rand.Rand, span timespan.Span, loses func(netip.Addr) bool) snapshot.Bucket {
+	const lookups = 2 * namesEach * podsEach
+	tallies, book := tally.New(tally.AgentLimits), ledger.NewBook(ledger.AgentLimits, nil)
+	var pods [podsEach]*workload.Client
+	for i := range pods {
+		pods[i] = largePod(node, i)
+	}
+	for i := range lookups {
+		pod := pods[i%podsEach]
+		l := kit.Walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, loses)
+		l.Start = span.First.Add(time.Duration((float64(i) + random.Float64()) / lookups * float64(span.Duration()))).Time()
+		tallies.Add(l, pod)
+		book.AddLookup(l, pod)
+	}
+	return snapshot.Bucket{Span: span, Tallies: tallies, Ledger: book.Copy()}
+}
+
 func runLarge(c *hubtest.Cluster) {
 	for node := range largeNodes {
 		for i := range podsEach {
@@ -95,8 +115,7 @@ func fillWeek(dir string) {
 		span := timespan.Of(c.Now, c.Now.Add(width))
 		c.Now = span.Last.Time()
 		for kind := range kinds {
-			d := largeDelta(kind, random, timespan.Span{First: span.First, Last: span.First.Add(10 * time.Second)}, 3*namesEach, loses)
-			d.Watched, d.Buckets[0].Span = span, span
+			d := &snapshot.Delta{Watched: span, Buckets: []snapshot.Bucket{steadyBucket(kind, random, span, loses)}}
 			c.Receive(fmt.Sprint("node", kind), push.Cursor{Run: "week", Number: number}, d)
 		}
 		for node := kinds; node < kinds*twins; node++ {
@@ -209,6 +228,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		for range 5 {
 			began := time.Now()
 			set := f.hub.ask(request).Set()
+			b.Logf("%s: the hub answered in %v", name, time.Since(began))
 			r = report.New(set, diagnose.Diagnose(set, nil, 0))
 			kit.Must(0, json.NewEncoder(io.Discard).Encode(r))
 			took = append(took, time.Since(began).Seconds())
