@@ -110,7 +110,8 @@ func (s *Source) Next() (*capture.Message, error) {
 		s.rotate(now)
 	}
 	due := func() bool { return s.delivered < len(s.inside) && !s.inside[s.delivered].Time.After(now) }
-	for !due() && s.take(now.Add(disorder)) {
+	for more := true; more && !due(); {
+		more = s.take(now.Add(disorder))
 	}
 	if due() {
 		s.delivered++
