@@ -94,6 +94,14 @@ func TestIdentity(t *testing.T) {
 		testkit.Equal(t, "the tenant's holes, and her forecast", "[] 2", fmt.Sprint(w.Coverage.Holes, " ", w.Forecast.Recommended))
 	})
 
+	t.Run("one with the node's resolver", func(t *testing.T) {
+		ns := namespace{t, ns.name}
+		ns.apply(deployment("plugin", "node2", "hostNetwork: true"))
+		ns.await("deploy/plugin")
+		testkit.Equal(t, "failures", "12", ns.lookUp("deploy/plugin", glibc, 12, "orders."+ns.name+".svc.mycompany.local."))
+		onlyFinding(t, ns.workload("deploy/plugin", 12).Findings, "host-network-policy", "ClusterFirstWithHostNet")
+	})
+
 	t.Run("three containers with three resolvers", func(t *testing.T) {
 		ns := namespace{t, ns.name}
 		trace := start(t, binary, "trace", "-n", ns.name, "deploy/three", "-c", "metrics", "-o", "json")

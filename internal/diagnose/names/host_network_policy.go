@@ -19,7 +19,8 @@ func hostNetworkPolicy(s *subject, n *tally.Name) *finding.Finding {
 	if !s.onHost() || !s.needsSearch(n.Name) && !strings.Contains(n.Name, ".svc.") {
 		return nil
 	}
-	if s.clusterDNS[n.Asked] {
+	// A pod that is told apart has its own search list, which shows its policy.
+	if _, domain := s.Settings.ClusterDomain(); s.clusterDNS[n.Asked] || s.HostNetwork && domain != "" {
 		return nil
 	}
 	evidence := fmt.Sprintf(" This cluster name went from the node's own address to %s, which is not what pods use: "+
