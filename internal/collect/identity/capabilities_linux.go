@@ -23,6 +23,8 @@ func ownCapabilities() (c capabilities, err error) {
 	return c, err
 }
 
+func (c *capabilities) has(one int) bool { return c.sets[one/32].Effective&(1<<(one%32)) != 0 }
+
 // withCapabilities runs load with those of them that are permitted, which is all that the image's file has.
 func withCapabilities(load func() error) error {
 	runtime.LockOSThread() // they belong to a thread
@@ -31,6 +33,10 @@ func withCapabilities(load func() error) error {
 	raised := before
 	for _, c := range loading {
 		raised.sets[c/32].Effective |= before.sets[c/32].Permitted & (1 << (c % 32))
+	}
+	// Without it the loader probes the kernel's features, is refused again, and takes them for missing.
+	if err == nil && !raised.has(unix.CAP_BPF) && !raised.has(unix.CAP_SYS_ADMIN) {
+		return unix.EPERM
 	}
 	if err = errors.Join(err, unix.Capset(&raised.header, &raised.sets[0])); err != nil {
 		return err
