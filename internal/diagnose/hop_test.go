@@ -219,6 +219,8 @@ var incidents = map[finding.ID][]incident{
 			when(func(*trip) bool { return w.chance(0.8) }, stopAt(barredOnNode))(w)
 		}, "no-dns-endpoints!", ""},
 		{"dropped although it has endpoints", when(func(t *trip) bool { return t.at > 10*time.Second }, stopAt(droppedOnNode)), "path-loss!", "new NetworkPolicy or firewall rule, and then kube-proxy"},
+		{"a replica's queries are dropped before they show translated", when(func(t *trip) bool { return later(t) && t.replica == west }, stopAt(droppedOnNode)),
+			"server-silent!", "(dns-b) does not answer"},
 		{"both replicas are silent", when(always, stopAt(droppedByReplica)), "server-silent!", "10.244.0.2 and 10.244.1.2 do not answer"},
 		{"one replica has a burst's retries to itself", func(w *world) {
 			w.fault = func(t *trip) {

@@ -159,8 +159,13 @@ func serverSilent(f *fault) *label {
 		Fix:      "Replace that replica, or repair the path to it.",
 		Risk:     "Restarting all replicas, or flushing the whole connection table, disrupts a busy cluster.",
 	})
-	if f.share() != "" && !f.rows.mostly(f.untranslated) {
-		l.Summary = fmt.Sprintf("%s %s queries%s", f.briefly(servers), verb(servers, "lose"), f.share())
+	// The slice may be a node's, with the steps that other servers answered.
+	theirs, answered := *f, f.leg.good.where(among(servers, row.server), among(f.nodes(), row.nodeName)).in(f.Span)
+	if !f.Slice.By(dimServer) {
+		theirs.During.Trials = min(f.During.Trials, f.During.Bad+answered)
+	}
+	if theirs.share() != "" && !f.rows.mostly(f.untranslated) {
+		l.Summary = fmt.Sprintf("%s %s queries%s", f.briefly(servers), verb(servers, "lose"), theirs.share())
 	}
 	if f.matches(own) {
 		l.Evidence += " They were seen to reach it on " + phrase.List(chiefNames(own, row.nodeName)) + "."
