@@ -28,6 +28,9 @@ var (
 
 // Answer is a [wire.Handler].
 func (h *Hub) Answer(ctx context.Context, request *wire.Request, send wire.Sender) error {
+	if judged := h.judged(request); judged != nil {
+		return send(wire.Event{History: judged})
+	}
 	select {
 	case h.answering <- struct{}{}:
 	case <-ctx.Done():
@@ -152,7 +155,7 @@ func (h *Hub) summarize(q *question) (*snapshot.History, error) {
 		*part = q.tallies(cell, period)
 	}
 	if q.Node == "" && (q.past || q.span.First > q.begins) {
-		if answer.Outside, err = h.outside(q); err != nil {
+		if answer.Outside, err = h.outside(q, period); err != nil {
 			return nil, err
 		}
 	}
@@ -225,18 +228,27 @@ func (q *question) tallies(cell *history.Cell, period timespan.Span) *tally.Summ
 	return tallies
 }
 
-// outside returns the names that have needed the search list at any time.
-func (h *Hub) outside(q *question) (*tally.Summary, error) {
+// outside returns the names that have needed the search list before or after a period.
+func (h *Hub) outside(q *question, period timespan.Span) (*tally.Summary, error) {
 	since := h.history.Expired()
 	if q.Tenant.Confined() {
 		since = q.begins
 	}
-	cells, err := h.history.Select(timespan.Span{First: max(since, timespan.All.First), Last: timespan.Forever}).NeedingSearch()
-	outside := tally.New(tally.SetLimits)
-	for _, c := range cells {
-		outside.Absorb(c.Tallies.Only(func(w *tally.Workload) bool { return q.sees(w.Ref, w.Since) }))
+	spans := []timespan.Span{{First: max(since, timespan.All.First), Last: period.First - 1}}
+	if q.past {
+		spans = append(spans, timespan.Span{First: period.Last, Last: timespan.Forever})
 	}
-	return outside, err
+	outside := tally.New(tally.SetLimits)
+	for _, span := range slices.DeleteFunc(spans, func(s timespan.Span) bool { return s.Last < s.First }) {
+		cells, err := h.history.Select(span).NeedingSearch()
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range cells {
+			outside.Absorb(c.Tallies.Only(func(w *tally.Workload) bool { return q.sees(w.Ref, w.Since) }))
+		}
+	}
+	return outside, nil
 }
 
 // cover adds the nodes with their ledgers, and what is missing.

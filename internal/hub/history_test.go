@@ -299,6 +299,19 @@ func TestFaultsAreFoundAmongPooledNodes(t *testing.T) {
 	}
 }
 
+func TestALargeClusterIsReportedAsItWasLastJudged(t *testing.T) {
+	w := newWorld(t, 300)
+	w.pass(30 * time.Second)
+	kit.Must(0, w.Judge(t.Context()))
+	judged := w.Now
+	endOf := func(request wire.Request) time.Time { return kit.Must(w.Ask(request)).Total.End }
+	w.Now = w.Now.Add(5 * time.Second)
+	kit.Equal(t, "the ends of a plain report, of one with pictures, and of one on a namespace", []time.Time{judged, w.Now, w.Now},
+		[]time.Time{endOf(wire.Request{}), endOf(wire.Request{Detail: true}), endOf(wire.Request{Tenant: workload.Tenant{Namespace: "shop"}})})
+	w.Now = w.Now.Add(time.Minute)
+	kit.Equal(t, "it is still that of the diagnosis a minute later", false, endOf(wire.Request{}).Equal(judged))
+}
+
 func TestAClockThatIsSlightlyAheadLeavesNoHole(t *testing.T) {
 	w := newWorld(t, 2)
 	w.Restart(func() { w.Config.Now = func() time.Time { return w.Now.Add(-900 * time.Millisecond) } })

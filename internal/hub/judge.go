@@ -23,6 +23,8 @@ type verdict struct {
 	status diagnose.Status
 	// recent is the errors and delays of the minutes that findings judge.
 	recent diagnose.Harm
+	// answer is what was judged. It is kept only in a cluster that is too large to be called.
+	answer *snapshot.History
 	// servers and workloads hold the active findings.
 	servers   []finding.Finding
 	workloads map[workload.Ref][]finding.Finding
@@ -56,10 +58,22 @@ func (h *Hub) Judge(ctx context.Context) error {
 	}
 
 	v := &verdict{at: set.Total.End, status: d.Verdict.Status, recent: diagnose.RecentHarm(set), servers: d.Servers, workloads: d.Workloads}
-	v.took = time.Since(began)
+	if v.took = time.Since(began); h.turns.nodes() > maxCalled {
+		v.answer = answer
+	}
 	h.verdict.Store(v)
 	h.diagnosed.Store(h.cfg.Now().Unix())
 	return nil
+}
+
+// judged returns the answer to a plain report -A, if that has been worked out since the nodes' last turn. A new one would know little more.
+func (h *Hub) judged(r *wire.Request) *snapshot.History {
+	v := h.verdict.Load()
+	plain := r.Op == wire.Summarize && r.Scope.IsAll() && !r.Tenant.Confined() && r.Node == "" && !r.Detail && !r.Latest && r.Lately <= snapshot.Retention
+	if now := h.cfg.Now(); v == nil || !plain || !r.WindowAt(now).IsZero() || now.Sub(v.at) > h.turns.pace() {
+		return nil
+	}
+	return v.answer
 }
 
 func (h *Hub) presentObjects(set *snapshot.Set) *workload.Objects {

@@ -2,11 +2,8 @@ package history
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/hub/archive"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
@@ -82,7 +79,7 @@ func (h *History) selectUpTo(widest int, span timespan.Span) *Selection {
 	return s
 }
 
-// Cells returns them, with those of each level added up. If the error is [archive.ErrRemoved], select again.
+// Cells returns them, with siblings added up. If the error is [archive.ErrRemoved], select again.
 func (s *Selection) Cells() ([]*Cell, error) {
 	return s.cells("", func(c *Cell) *Cell { return c })
 }
@@ -94,16 +91,9 @@ func (s *Selection) NeedingSearch() ([]*Cell, error) {
 
 func (s *Selection) cells(view string, reduce func(*Cell) *Cell) ([]*Cell, error) {
 	all := []*Cell{{Tallies: &tally.Summary{}, Lost: s.lost}}
-	for _, parts := range slices.Backward(s.parts[:]) {
-		if parts == nil {
-			continue
-		}
-		key := []byte(view)
-		for _, p := range parts {
-			key = fmt.Append(key, " ", p.ID)
-		}
-		c, err := s.history.cache.get(string(key), func() (*Cell, error) {
-			c, err := s.history.addUp(parts, view != "")
+	for _, parts := range s.siblings() {
+		c, err := s.history.cache.get(view, parts, func(known *Cell, rest []archive.Part) (*Cell, error) {
+			c, err := s.history.addUp(known, rest, view != "")
 			if err != nil {
 				return nil, err
 			}
@@ -124,11 +114,31 @@ func (s *Selection) cells(view string, reduce func(*Cell) *Cell) ([]*Cell, error
 	return all, nil
 }
 
-// addUp reads some parts. The time of one that is damaged is lost.
-func (h *History) addUp(parts []archive.Part, onlyTallies bool) (*Cell, error) {
+// siblings groups the parts by their parents, the oldest first. Periods that end now share the later groups, however far back they begin.
+func (s *Selection) siblings() (groups [][]archive.Part) {
+	for level, parts := range s.parts {
+		byParent := map[slot][]archive.Part{}
+		for _, p := range parts {
+			var parent slot
+			if level < top {
+				parent = slotOf(&p).parent()
+			}
+			byParent[parent] = append(byParent[parent], p)
+		}
+		groups = slices.AppendSeq(groups, maps.Values(byParent))
+	}
+	slices.SortFunc(groups, func(a, b []archive.Part) int { return timespan.Compare(a[0].Span, b[0].Span) })
+	return groups
+}
+
+// addUp adds some parts to a cell, which may be nil. The time of one that is damaged is lost.
+func (h *History) addUp(known *Cell, parts []archive.Part, onlyTallies bool) (*Cell, error) {
 	// The ledgers are fitted now and then, so that they do not grow with the number of parts.
 	const fitEvery = 8
 	sum := NewSum()
+	if known != nil {
+		sum.Add(known, nil)
+	}
 	for i := range parts {
 		c, err := unpackCell(h.archive, &parts[i])
 		switch {
@@ -171,47 +181,4 @@ func (h *History) Series(span timespan.Span, visit func(timespan.Span, *Cell)) {
 	for _, c := range s.unwritten {
 		visit(c.span(), c.Cell)
 	}
-}
-
-// A cache holds the sums that are in use. Parts never change, so nothing in it is ever out of date.
-type cache struct {
-	mu      sync.Mutex
-	entries map[string]*cached
-}
-
-type cached struct {
-	sum   func() (*Cell, error)
-	used  time.Time
-	grace time.Duration
-}
-
-func (c *cache) get(key string, sum func() (*Cell, error)) (*Cell, error) {
-	// A diagnosis uses up to twelve, and comes again within this time.
-	const maxEntries, idle = 24, 25 * time.Second
-	c.mu.Lock()
-	now := time.Now()
-	e := c.entries[key]
-	if e == nil {
-		e = &cached{sum: sync.OnceValues(sum)}
-	}
-	e.used = now
-	byUse := slices.SortedFunc(maps.Keys(c.entries), func(a, b string) int { return c.entries[b].used.Compare(c.entries[a].used) })
-	for i, other := range byUse {
-		if i >= maxEntries-1 || now.Sub(c.entries[other].used) > max(idle, c.entries[other].grace) {
-			delete(c.entries, other)
-		}
-	}
-	if c.entries == nil {
-		c.entries = map[string]*cached{}
-	}
-	c.entries[key] = e
-	c.mu.Unlock()
-
-	// What was dear to make stays longer. Otherwise a diagnosis that has once been slow would find nothing, and be slower.
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		e.grace = max(e.grace, 10*time.Since(now))
-	}()
-	return e.sum()
 }

@@ -88,7 +88,7 @@ func (h *History) rollUp(level int, present timespan.Instant, deadline time.Time
 	for _, parent := range slices.Backward(parents) {
 		// A cell that is there already is replaced, unless it has been rolled up itself.
 		replaced := slices.DeleteFunc(h.archive.Parts(cells, parent.span()), func(p archive.Part) bool { return slotOf(&p) != parent || p.Rolled })
-		c, err := h.addUp(slices.Concat(replaced, children[parent]), false)
+		c, err := h.addUp(nil, slices.Concat(replaced, children[parent]), false)
 		if err != nil {
 			return // nobody else removes parts
 		}
