@@ -192,6 +192,21 @@ func TestAPauseCausesDropsButNoTimeouts(t *testing.T) {
 	agent.await(map[string]float64{"lookups_total outcome not_found": 1})
 }
 
+func TestTheRingHoldsHalfAMinuteOfEvenTraffic(t *testing.T) {
+	const rate, seconds = 100, 30
+	t.Parallel()
+	node := kit.NewNetns(t)
+	serve(t, node, nil, nil)
+	agent := startAgent(t, node, "dnsprobe")
+	agent.signal(syscall.SIGSTOP)
+	asked := 0.0
+	for tick, end := time.Tick(time.Second/rate), time.Now().Add(seconds*time.Second); (<-tick).Before(end); asked++ {
+		kit.Equal(t, "error", nil, ask(node, "udp", "127.0.0.1:53", fmt.Sprint("n", asked, ".test")))
+	}
+	agent.signal(syscall.SIGCONT)
+	agent.await(map[string]float64{"lookups_total outcome not_found": asked, "dropped_packets_total": 0})
+}
+
 func TestTheMetricsOfAFile(t *testing.T) {
 	t.Chdir(root)
 	startAgent(t, kit.NewNetns(t), "dnsprobe", strings.Fields("--metric-names full "+example)...).await(map[string]float64{

@@ -121,4 +121,5 @@ func fileError(err error) error {
 type file struct{}
 
 func (file) dropped() uint64 { return 0 }
+func (file) behind() bool    { return false }
 func (file) close() error    { return nil }

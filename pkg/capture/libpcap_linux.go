@@ -82,6 +82,8 @@ func (l *libpcap) countDrops() error {
 	return nil
 }
 
+func (*libpcap) behind() bool { return false }
+
 func (l *libpcap) dropped() uint64 { return l.drops }
 
 func (l *libpcap) close() error {

@@ -13,7 +13,7 @@ const (
 	// bufferSize is the memory that the kernel sets aside for packets not yet read.
 	bufferSize = 8 << 20
 	// batchTimeout is how long it gathers packets before it wakes us.
-	batchTimeout = 50 * time.Millisecond
+	batchTimeout = 80 * time.Millisecond
 )
 
 // Listen returns a source of the messages on all of this network namespace's

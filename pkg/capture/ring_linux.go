@@ -16,11 +16,12 @@ import (
 
 const (
 	// A timeout retires a block however empty it is, so the ring outlasts a
-	// stall for no more than blockCount × batchTimeout. Hence many small blocks.
-	blockSize  = 64 << 10
+	// stall for no more than blockCount × batchTimeout. Hence many small blocks, for 40 seconds.
+	// A longer packet is cut to fit, and counted. Only the start of a message is read anyway.
+	blockSize  = 16 << 10
 	blockCount = bufferSize / blockSize
 
-	idleTimeout = 200 * time.Millisecond
+	idleTimeout = 250 * time.Millisecond
 	// Under load, waking costs more than reading a block. So the reader sleeps
 	// while napBlocks fill at the present rate, but for no more than maxNap.
 	napBlocks = blockCount / 8
@@ -82,12 +83,17 @@ func (r *ring) setUp(ports []uint16) error {
 	return unix.Bind(r.fd, &unix.SockaddrLinklayer{Protocol: all})
 }
 
-func (r *ring) header() *unix.TpacketHdrV1 {
-	return (*unix.TpacketHdrV1)(unsafe.Pointer(&r.memory[r.block*blockSize+int(unsafe.Offsetof(unix.TpacketBlockDesc{}.Hdr))]))
+func (r *ring) header() *unix.TpacketHdrV1 { return r.headerOf(r.block) }
+
+func (r *ring) headerOf(block int) *unix.TpacketHdrV1 {
+	return (*unix.TpacketHdrV1)(unsafe.Pointer(&r.memory[block*blockSize+int(unsafe.Offsetof(unix.TpacketBlockDesc{}.Hdr))]))
 }
 
-func (r *ring) ready() bool {
-	return atomic.LoadUint32(&r.header().Block_status)&unix.TP_STATUS_USER != 0
+func (r *ring) ready() bool  { return r.filled(r.block) }
+func (r *ring) behind() bool { return r.filled((r.block + blockCount/4) % blockCount) }
+
+func (r *ring) filled(block int) bool {
+	return atomic.LoadUint32(&r.headerOf(block).Block_status)&unix.TP_STATUS_USER != 0
 }
 
 func (r *ring) read(f *frame) error {

@@ -78,6 +78,8 @@ type frameReader interface {
 	read(*frame) error
 	// dropped returns the number of packets lost so far. It must be cheap.
 	dropped() uint64
+	// behind is as in [Source].
+	behind() bool
 	close() error
 }
 
@@ -127,6 +129,9 @@ func (s *Source) Next() (*Message, error) {
 
 // Drained returns, after [ErrIdle], a time before which every packet has been delivered.
 func (s *Source) Drained() time.Time { return s.frame.time }
+
+// Behind reports whether a quarter of a live source's buffer waits to be read, so that packets may soon be dropped. With libpcap it cannot tell.
+func (s *Source) Behind() bool { return s.frames.behind() }
 
 // Stats returns the counts so far.
 func (s *Source) Stats() Stats {

@@ -48,13 +48,14 @@ type Config struct {
 
 // An Agent holds what is known about one node. Its methods are safe for concurrent use.
 type Agent struct {
-	cfg     Config
-	start   time.Time
-	metrics *metrics.Metrics
-	store   *store.Store
-	traces  traces
-	log     *lookupLog
-	ready   atomic.Bool
+	cfg      Config
+	start    time.Time
+	metrics  *metrics.Metrics
+	store    *store.Store
+	traces   traces
+	pressure pressure
+	log      *lookupLog
+	ready    atomic.Bool
 	// recorded, once capture files have been read, is served in place of the store.
 	recorded atomic.Pointer[snapshot.Set]
 	// live is set if time passes, which it does not for a recording.
@@ -65,6 +66,7 @@ type Agent struct {
 func New(cfg Config) *Agent {
 	now := time.Now()
 	a := &Agent{cfg: cfg, start: now, store: store.New(cfg.Node, now), log: newLookupLog(&cfg)}
+	a.pressure.reading = make(chan struct{}, 1)
 	a.metrics = metrics.New(metrics.Config{MaxSeries: cfg.MaxSeries, Names: cfg.Names, Private: cfg.Private, State: a.state})
 	if cfg.Pusher != nil {
 		a.store.KeepJournal()
@@ -76,10 +78,10 @@ func (a *Agent) sinks() pipeline.Sinks {
 	return pipeline.Sinks{
 		Lookup: func(r snapshot.Lookup) {
 			a.metrics.Add(r.Lookup, r.Client.Workload)
-			a.traces.publish(r)
+			a.publish(r)
 			a.log.add(r)
 		},
-		Waiting:   a.traces.publish,
+		Waiting:   a.publish,
 		Forwarded: a.metrics.AddForwarded,
 		Served:    a.metrics.AddServed,
 	}
@@ -92,7 +94,7 @@ func (a *Agent) Capture(ctx context.Context, packets pipeline.Source) error {
 	a.tidy(time.Now())
 	a.ready.Store(true)
 	defer a.ready.Store(false)
-	p := pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks(), MaxQueries: a.cfg.MaxQueries})
+	p := pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks(), MaxQueries: a.cfg.MaxQueries, Behind: a.pressure.note})
 	err := p.Run(ctx, packets, a.tidy)
 	p.Flush() // for the last delta
 	p.Count(packets.Stats(), time.Now())

@@ -95,6 +95,8 @@ func (p *player) Next() (*capture.Message, error) {
 	return m, nil
 }
 
+func (*player) Behind() bool { return false }
+
 func (p *player) Drained() time.Time {
 	if time.Since(p.began) > p.skewAfter {
 		return time.Now().Add(p.skew)

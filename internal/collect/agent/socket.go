@@ -47,7 +47,10 @@ func (a *Agent) answer(ctx context.Context, request *wire.Request, send wire.Sen
 		}
 		window := request.WindowAt(now)
 		question := store.Question{Scope: request.Scope, Tenant: request.Tenant, Window: window, Detail: request.Detail, Latest: request.Latest}
-		snap := a.snapshot(question, now)
+		var snap *snapshot.Snapshot
+		if err := a.pressure.read(ctx, func() { snap = a.snapshot(question, time.Now()) }); err != nil {
+			return err
+		}
 		if request.Abridge {
 			snap.Abridge()
 		}

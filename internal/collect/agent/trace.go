@@ -23,6 +23,8 @@ const (
 	maxTracesOfTenant, maxTracesOfTenants = 2, 6
 	// traceBacklog is how many lookups a client may fall behind before it loses some.
 	traceBacklog = 2048
+	// shedBacklog takes its place under pressure, and a trace then gets a lookup at most so often. A quiet pod's stays whole.
+	shedBacklog, shedPace = 256, 10 * time.Millisecond
 )
 
 // A trace is a client's subscription to some lookups.
@@ -76,9 +78,9 @@ func (ts *traces) remove(t *trace) {
 }
 
 // publish offers a lookup to the traces, and never waits for one.
-func (ts *traces) publish(r snapshot.Lookup) {
+func (a *Agent) publish(r snapshot.Lookup) {
 	var kept *snapshot.Lookup
-	for _, t := range ts.all() {
+	for _, t := range a.traces.all() {
 		// A lookup that was under way when the trace began is part of it.
 		if !t.match(r.Client) || !t.window.Until.IsZero() && !r.Lookup.Start.Before(t.window.Until) {
 			continue
@@ -86,16 +88,16 @@ func (ts *traces) publish(r snapshot.Lookup) {
 		if !t.filter.Takes(r, r.Number == 0) {
 			continue
 		}
-		if kept == nil {
-			kept = &snapshot.Lookup{Number: r.Number, Client: r.Client, Lookup: r.Lookup.Clone()}
-		}
-		select {
-		case t.backlog <- kept:
-		default:
+		if len(t.backlog) == cap(t.backlog) || len(t.backlog) >= shedBacklog && a.pressure.high() {
 			if r.Number != 0 {
 				t.lost.Add(1)
 			}
+			continue
 		}
+		if kept == nil {
+			kept = &snapshot.Lookup{Number: r.Number, Client: r.Client, Lookup: r.Lookup.Clone()}
+		}
+		t.backlog <- kept // nothing else fills it
 	}
 }
 
@@ -146,6 +148,9 @@ func (a *Agent) trace(ctx context.Context, request *wire.Request, send wire.Send
 		case l := <-t.backlog:
 			if l.Number == 0 || l.Number > replayed {
 				err = send(wire.Event{Lookup: l})
+			}
+			if a.pressure.high() {
+				time.Sleep(shedPace)
 			}
 		case <-ticker.C:
 			err = sendStatus()

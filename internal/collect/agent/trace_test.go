@@ -49,6 +49,32 @@ func TestASlowReaderLosesLookupsAndIsTold(t *testing.T) {
 	})
 }
 
+func TestReadersGiveWayWhileCaptureIsBehind(t *testing.T) {
+	bubble(t, func(t *testing.T, a *Agent) {
+		busy, quiet := a.dial(t, traceOf("web-1", 0)), a.dial(t, traceOf("neighbour-1", 0))
+		replayed(busy)
+		replayed(quiet)
+		began := time.Now()
+		a.pressure.note(began)
+		a.lookUp(kit.Client("web"), "a.test", 1000)
+		a.lookUp(kit.Client("neighbour"), "a.test", 10)
+		count := func(events *wire.Reader, sent uint64) (got uint64) {
+			for lost := uint64(0); got+lost < sent; {
+				if event := kit.Must(events.Next()); event.Lookup != nil {
+					got++
+				} else {
+					lost += event.Status.Lost
+				}
+			}
+			return got
+		}
+		kit.Equal(t, "the quiet pod's lookups", 10, count(quiet, 10))
+		snap := kit.Must(a.dial(t, wire.Request{Op: wire.Summarize}).Next()).Snapshot
+		kit.Equal(t, "the report's wait and its workloads", "2s 2", fmt.Sprint(time.Since(began).Round(time.Second), " ", len(snap.Total.Workloads)))
+		kit.Equal(t, "most of the busy pod's are shed", true, count(busy, 1000) < 2*shedBacklog)
+	})
+}
+
 func TestTracesAreCappedAndAVanishedClientFreesOne(t *testing.T) {
 	bubble(t, func(t *testing.T, a *Agent) {
 		for range maxTraces {

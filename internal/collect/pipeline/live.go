@@ -18,6 +18,7 @@ type Source interface {
 	Next() (*capture.Message, error)
 	Stats() capture.Stats
 	Drained() time.Time
+	Behind() bool
 }
 
 const (
@@ -68,7 +69,9 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 		}
 
 		now := time.Now()
-		p.Count(source.Stats(), now)
+		if p.Count(source.Stats(), now); p.cfg.Behind != nil && source.Behind() {
+			p.cfg.Behind(now)
+		}
 		if now.Sub(noted) >= hangingEvery {
 			if p.cfg.Directory.WatchDown() {
 				p.cfg.Store.AddUnwatched(now.Sub(noted), now)

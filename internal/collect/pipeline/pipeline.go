@@ -23,6 +23,11 @@ type Sinks struct {
 	Served          func(*analyze.ServedQuery)
 }
 
+// HasSinks reports whether there is any.
+func (s *Sinks) HasSinks() bool {
+	return s.Lookup != nil || s.Waiting != nil || s.Forwarded != nil || s.Served != nil
+}
+
 // Config sets up a [Pipeline].
 type Config struct {
 	Directory *pods.Directory
@@ -39,6 +44,11 @@ type Config struct {
 	Window snapshot.Window
 	// Outside, if set, receives the matching lookups that are outside the window.
 	Outside func(snapshot.Lookup)
+
+	// Behind, if set, is told whenever a live source is.
+	Behind func(now time.Time)
+	// Apart has the store written by a goroutine of its own, until [Pipeline.Flush]. It does not go with sinks.
+	Apart bool
 }
 
 // A Pipeline is an analyzer that is connected. It is not safe for concurrent use.
@@ -49,6 +59,7 @@ type Pipeline struct {
 	counted tally.Capture
 	// selected is room for the lookups of a batch that are counted.
 	selected []snapshot.Lookup
+	apart    *apart
 }
 
 // New returns a pipeline that has seen nothing.
@@ -62,8 +73,18 @@ func New(cfg Config) *Pipeline {
 	if cfg.Waiting != nil {
 		config.Waiting = p.waiting
 	}
+	if cfg.Apart {
+		p.apart = divert(&config)
+	}
 	p.Analyzer = analyze.New(config)
 	return p
+}
+
+// Flush ends every open lookup, and returns when the store has them.
+func (p *Pipeline) Flush() {
+	if p.Analyzer.Flush(); p.apart != nil {
+		p.apart.finish()
+	}
 }
 
 func (p *Pipeline) lookups(batch []analyze.Lookup) {

@@ -127,7 +127,7 @@ func arrange(inputs []*input, cfg *Files) (chains []*chain, end time.Time, err e
 
 // outline reads the files for their times, their views and their overlaps. Errors past a file's header show in a later pass.
 func outline(pieces []*piece) error {
-	openings := map[fingerprint][]*piece{}
+	openings := map[int64][]*piece{} // by their times
 	for _, p := range pieces {
 		source, err := p.source(nil)
 		if err != nil {
@@ -135,35 +135,53 @@ func outline(pieces []*piece) error {
 		}
 		if m, err := source.Next(); err == nil {
 			p.opening, p.openedAt, p.chain.first = fingerprintOf(m), source.Stats().Packets, m.Time
-			openings[p.opening] = append(openings[p.opening], p)
+			openings[p.opening.at] = append(openings[p.opening.at], p)
 		}
 		p.close()
 	}
 
-	for _, p := range pieces {
-		source, err := p.source(nil)
-		if err != nil {
-			return err
-		}
-		c := p.chain
-		for m, err := source.Next(); err == nil; m, err = source.Next() {
-			if m.Time.After(c.last) {
-				c.last = m.Time
-			}
-			// The file may begin between two sightings of one query.
-			if !m.Response && m.Signal == capture.NoSignal && m.Time.Sub(c.first) > time.Millisecond && source.Stats().Packets > maxCopies {
-				c.view.note(m.Src.Addr(), m.HopLimit)
-			}
-			for _, later := range openings[fingerprintOf(m)] {
-				if later.within == nil && p.precedes(later) {
-					later.within, later.offset = p, int64(source.Stats().Packets)-int64(later.openedAt)
-				}
-			}
-		}
-		p.packets = source.Stats().Packets
-		p.close()
+	// overlaps holds the later pieces that each has the opening of, and their offsets.
+	chains, overlaps := make([]*chain, len(pieces)), make([]map[*piece]int64, len(pieces))
+	for i, p := range pieces {
+		chains[i] = p.chain
 	}
-	return nil
+	err := eachAtOnce(chains, func(i int) (err error) {
+		overlaps[i], err = pieces[i].outline(openings)
+		return err
+	})
+	for i, p := range pieces {
+		for later, offset := range overlaps[i] {
+			if later.within == nil {
+				later.within, later.offset = p, offset
+			}
+		}
+	}
+	return err
+}
+
+func (p *piece) outline(openings map[int64][]*piece) (overlaps map[*piece]int64, err error) {
+	source, err := p.source(nil)
+	if err != nil {
+		return nil, err
+	}
+	defer p.close()
+	c, overlaps := p.chain, map[*piece]int64{}
+	for m, err := source.Next(); err == nil; m, err = source.Next() {
+		if m.Time.After(c.last) {
+			c.last = m.Time
+		}
+		// The file may begin between two sightings of one query.
+		if !m.Response && m.Signal == capture.NoSignal && m.Time.Sub(c.first) > time.Millisecond && source.Stats().Packets > maxCopies {
+			c.view.note(m.Src.Addr(), m.HopLimit)
+		}
+		for _, later := range openings[m.Time.UnixNano()] {
+			if _, known := overlaps[later]; !known && later.opening == fingerprintOf(m) && p.precedes(later) {
+				overlaps[later] = int64(source.Stats().Packets) - int64(later.openedAt)
+			}
+		}
+	}
+	p.packets = source.Stats().Packets
+	return overlaps, nil
 }
 
 func (p *piece) precedes(o *piece) bool {

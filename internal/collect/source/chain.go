@@ -28,6 +28,13 @@ func (c *chain) name() string {
 	return fmt.Sprintf("%s and %s", c.pieces[0].name, phrase.Count(len(c.pieces)-1, "later file"))
 }
 
+func (c *chain) size() (bytes int64) {
+	for _, p := range c.pieces {
+		bytes += p.length
+	}
+	return bytes
+}
+
 // messages reads a chain as if it were one file.
 type messages struct {
 	*capture.Source

@@ -3,12 +3,16 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/netip"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/pipeline"
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
@@ -57,7 +61,7 @@ type Node struct {
 var ErrDisordered = errors.New("as when captures are appended, or the clock is set; if it holds several, " +
 	"give each with its own -r, or what two nodes saw counts twice")
 
-// maxOpen nodes are read side by side, in the order of their timestamps.
+// maxOpen nodes are read side by side.
 const maxOpen = 16
 
 // ReadFiles analyses the files. It returns an error only if one is no capture at all.
@@ -86,18 +90,27 @@ func ReadFiles(ctx context.Context, cfg Files) (*snapshot.Set, []*Node, error) {
 		}
 	}
 
+	// Sinks want the lookups one at a time, in order. Without them, the cores share the nodes, or else the stages of the only one.
+	staged := !cfg.HasSinks() && len(chains) == 1 && inputs[0].stream == nil && runtime.GOMAXPROCS(0) > 1
 	set := snapshot.NewSet()
 	var nodes []*Node
 	for batch := range slices.Chunk(chains, maxOpen) {
 		var readings []*nodeReader
 		for _, c := range batch {
-			r, err := newNodeReader(&cfg, c, window, elsewhere[len(nodes)])
+			r, err := newNodeReader(&cfg, c, window, elsewhere[len(nodes)], staged)
 			if err != nil {
 				return nil, nil, err
 			}
 			readings, nodes = append(readings, r), append(nodes, &r.Node)
 		}
-		interleave(slices.Clone(readings))
+		switch {
+		case staged:
+			readings[0].readStaged()
+		case !cfg.HasSinks():
+			_ = eachAtOnce(batch, func(i int) error { readings[i].read(); return nil })
+		default:
+			interleave(slices.Clone(readings))
+		}
 		for _, r := range readings {
 			r.addTo(set)
 		}
@@ -105,27 +118,46 @@ func ReadFiles(ctx context.Context, cfg Files) (*snapshot.Set, []*Node, error) {
 	return set, nodes, nil
 }
 
+// eachAtOnce does some work for each chain, on all cores. The largest go first, so that the cores end together.
+func eachAtOnce(chains []*chain, work func(i int) error) error {
+	order, errs := make([]int, len(chains)), make([]error, len(chains))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(chains[b].size(), chains[a].size()) })
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), maxOpen))
+	for _, i := range order {
+		group.Go(func() error { errs[i] = work(i); return nil })
+	}
+	_ = group.Wait() // the first error in order is the same each time
+	return cmp.Or(errs...)
+}
+
 // divide reads every node's files once, to learn which of them should count each client.
 func divide(chains []*chain) ([]func(netip.Addr) bool, error) {
-	var surveys []*analyze.Survey
-	for _, c := range chains {
-		messages, err := c.open(nil)
+	surveys := make([]*analyze.Survey, len(chains))
+	if err := eachAtOnce(chains, func(i int) error {
+		messages, err := chains[i].open(nil)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		survey := analyze.NewSurvey()
+		surveys[i] = analyze.NewSurvey()
 		// The last pass meets the same errors, and reports them.
 		for m := messages.next(); m != nil; m = messages.next() {
-			survey.Add(m)
+			surveys[i].Add(m)
 		}
-		survey.Finish()
-		surveys = append(surveys, survey)
+		surveys[i].Finish()
+		return nil
+	}); err != nil {
+		return nil, err
 	}
 	return analyze.Divide(surveys), nil
 }
 
+// interleave reads in the order of their timestamps.
 func interleave(readings []*nodeReader) {
-	readings = slices.DeleteFunc(readings, func(r *nodeReader) bool { return !r.advance() })
+	readings = slices.DeleteFunc(readings, func(r *nodeReader) bool { return !r.step() })
 	for len(readings) > 0 {
 		first := 0
 		for i := 1; i < len(readings); i++ {
@@ -134,7 +166,7 @@ func interleave(readings []*nodeReader) {
 			}
 		}
 		r := readings[first]
-		if r.pipeline.Add(r.next); !r.advance() {
+		if r.pipeline.Add(r.next); !r.step() {
 			readings = slices.Delete(readings, first, first+1)
 		}
 	}

@@ -3,6 +3,8 @@ package source_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -56,6 +58,19 @@ func TestAQueryCountsOnceAcrossFiles(t *testing.T) {
 			kit.Equal(t, name+": partial", false, l.Partial)
 		}
 		kit.Equal(t, name+": queries, as CoreDNS counted them", 994, queries)
+	}
+}
+
+func TestAllCoresGiveWhatOneDoes(t *testing.T) {
+	var window snapshot.Bounds
+	kit.Must(0, errors.Join(window.Since.Parse("2s"), window.Until.Parse("1s")))
+	for _, cfg := range []source.Files{{Paths: []string{node1}}, {Paths: []string{node1}, Bounds: window}, {Paths: []string{node1, node2}, Detail: true}} {
+		encoded := func(sinks pipeline.Sinks) string {
+			cfg.Sinks, cfg.Directory = sinks, pods.NewAddressDirectory(pods.Defaults{})
+			set, _, err := source.ReadFiles(t.Context(), cfg)
+			return string(kit.Must(json.Marshal(kit.Must(set, err))))
+		}
+		kit.Equal(t, "the set", encoded(pipeline.Sinks{Lookup: func(snapshot.Lookup) {}}), encoded(pipeline.Sinks{}))
 	}
 }
 

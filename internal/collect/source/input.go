@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/pkg/capture"
@@ -20,6 +21,7 @@ type input struct {
 	// path is that of a regular file. Anything else can be read only once, from stream.
 	path    string
 	stream  io.Reader
+	length  int64
 	spooled bool // path is a temporary copy of the stream
 
 	file *os.File
@@ -30,6 +32,7 @@ type input struct {
 type meter struct {
 	ctx context.Context
 	cfg *Files
+	mu  sync.Mutex
 	// size is that of all files, and total counts it for each pass.
 	done, size, total int64
 }
@@ -76,7 +79,7 @@ func (in *input) find() error {
 		}
 		if info.Mode().IsRegular() {
 			in.close()
-			in.path, in.size = in.name, in.size+info.Size()
+			in.path, in.length, in.size = in.name, info.Size(), in.size+info.Size()
 			return nil
 		}
 		in.stream = in.file
@@ -96,7 +99,7 @@ func (in *input) spool() error {
 	in.path, in.spooled = file.Name(), true
 	size, err := io.Copy(file, newPatientReader(in.ctx, in.stream, nil))
 	in.close()
-	in.stream, in.size = nil, in.size+size
+	in.stream, in.length, in.size = nil, size, in.size+size
 	return errors.Join(err, file.Close())
 }
 
@@ -148,6 +151,8 @@ func (m meteredReader) Read(p []byte) (int, error) {
 		m.in.cfg.Idle()
 	}
 	n, err := m.r.Read(p)
+	m.in.mu.Lock()
+	defer m.in.mu.Unlock()
 	if m.in.done += int64(n); m.in.cfg.Progress != nil {
 		m.in.cfg.Progress(m.in.done, m.in.total)
 	}

@@ -18,7 +18,7 @@ import (
 const AnyInterface = "any"
 
 // drainTime is more than the kernel holds packets back.
-const drainTime = 300 * time.Millisecond
+const drainTime = 400 * time.Millisecond
 
 // Live says what to capture, and who is told.
 type Live struct {

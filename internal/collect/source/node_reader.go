@@ -43,7 +43,7 @@ type nodeReader struct {
 	counted              capture.Stats
 }
 
-func newNodeReader(cfg *Files, c *chain, window snapshot.Window, elsewhere func(netip.Addr) bool) (r *nodeReader, err error) {
+func newNodeReader(cfg *Files, c *chain, window snapshot.Window, elsewhere func(netip.Addr) bool, staged bool) (r *nodeReader, err error) {
 	r = &nodeReader{
 		Node: Node{Name: c.name()}, store: store.NewRecorded(c.name()), window: window,
 		outside: tally.New(tally.ReportLimits), first: math.MaxInt64,
@@ -53,7 +53,7 @@ func newNodeReader(cfg *Files, c *chain, window snapshot.Window, elsewhere func(
 	}
 	r.pipeline = pipeline.New(pipeline.Config{
 		Directory: cfg.Directory, Store: r.store, Sinks: cfg.Sinks, Match: cfg.Match, Window: window,
-		Recorded: !cfg.AsLive, Elsewhere: elsewhere, MaxQueries: maxQueries,
+		Recorded: !cfg.AsLive, Elsewhere: elsewhere, MaxQueries: maxQueries, Apart: staged,
 		Outside: func(o snapshot.Lookup) {
 			if o.Lookup.ResolvedAs != o.Lookup.Name {
 				r.outside.Add(o.Lookup, o.Client)
@@ -69,11 +69,63 @@ func newNodeReader(cfg *Files, c *chain, window snapshot.Window, elsewhere func(
 	return r, err
 }
 
-// advance reads the next message or, if there is none, finishes and returns false.
-func (r *nodeReader) advance() bool {
-	if r.next = r.messages.next(); r.next == nil {
+// read takes all messages through the pipeline.
+func (r *nodeReader) read() {
+	for r.step() {
+		r.pipeline.Add(r.next)
+	}
+}
+
+// readStaged does the same, and leaves the decoding to another goroutine.
+func (r *nodeReader) readStaged() {
+	type batch struct {
+		messages []capture.Message
+		// edge, if it is not nil, comes after them.
+		edge *edge
+	}
+	const full = 1024
+	conveyor := pipeline.NewConveyor[batch]()
+	go func() {
+		defer conveyor.Close()
+		b := conveyor.Next()
+		for crossed := r.advance(); r.next != nil; crossed = r.advance() {
+			if crossed != nil || len(b.messages) == full {
+				b.edge = crossed
+				conveyor.Send(b)
+				b = conveyor.Next()
+			}
+			b.messages = append(b.messages, *r.next)
+		}
+		conveyor.Send(b)
+	}()
+	conveyor.Receive(func(b *batch) {
+		for i := range b.messages {
+			r.pipeline.Add(&b.messages[i])
+		}
+		r.count(b.edge)
+		*b = batch{messages: b.messages[:0]}
+	})
+	r.finish()
+}
+
+// step reads the next message or, if there is none, finishes and returns false.
+func (r *nodeReader) step() bool {
+	if r.count(r.advance()); r.next == nil {
 		r.finish()
-		return false
+	}
+	return r.next != nil
+}
+
+// An edge is where the messages enter or leave the window, or end. It has the source's counts until then, and says which side that was.
+type edge struct {
+	counted  capture.Stats
+	inWindow bool
+}
+
+// advance sets next, and returns the edge before that if there is one. It does not touch the pipeline.
+func (r *nodeReader) advance() (crossed *edge) {
+	if r.next = r.messages.next(); r.next == nil {
+		return nil
 	}
 	at := r.next.Time.UnixNano()
 	if back := time.Duration(r.last - at); back > maxDisorder && !r.disordered {
@@ -83,26 +135,28 @@ func (r *nodeReader) advance() bool {
 	r.first, r.last = min(r.first, at), max(r.last, at)
 	if !r.window.IsZero() {
 		if inWindow := r.window.Contains(r.next.Time); inWindow != r.inWindow {
-			r.count(r.counted)
-			r.inWindow = inWindow
+			crossed, r.inWindow = &edge{r.counted, r.inWindow}, inWindow
 		}
 		r.counted = r.messages.Stats()
 	}
-	return true
+	return crossed
 }
 
-// count hands the store the counts up to an edge of the window, or the end.
-func (r *nodeReader) count(stats capture.Stats) {
+// count hands the store the counts up to an edge, which may be nil.
+func (r *nodeReader) count(e *edge) {
+	if e == nil {
+		return
+	}
 	at := r.window.Since
-	if !r.inWindow && !r.window.IsZero() {
+	if !e.inWindow && !r.window.IsZero() {
 		at = cmp.Or(r.window.Until, at.Add(-1))
 	}
-	r.pipeline.Count(stats, at)
+	r.pipeline.Count(e.counted, at)
 }
 
 func (r *nodeReader) finish() {
 	r.pipeline.Flush()
-	r.count(r.messages.Stats())
+	r.count(&edge{r.messages.Stats(), r.inWindow})
 	r.Capture, r.Errs = tally.NewCapture(r.messages.Stats(), r.pipeline.Stats()), append(r.Errs, r.messages.errs...)
 	if r.first <= r.last {
 		r.Start, r.End = time.Unix(0, r.first), time.Unix(0, r.last)

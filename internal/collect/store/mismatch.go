@@ -33,14 +33,17 @@ type mismatches struct {
 	settled []snapshot.AnswerMismatch
 }
 
+// Compares reports whether a store has any use for a response. Replicas are compared on A alone, which halves the work. An upstream is asked too seldom for that.
+func Compares(r *analyze.Response) bool {
+	return r.Result.Conclusive() && (r.Type == dns.TypeA || r.Type == dns.TypeAAAA && r.Forwarder.IsValid())
+}
+
 // locate returns where a response belongs, and whether it can matter. Only the writer calls it, and so needs no lock.
 func (ds *mismatches) locate(r *analyze.Response) (hash uint64, matters bool) {
-	// Replicas are compared on A alone, which halves the work. An upstream is asked too seldom for that.
-	upstream := r.Forwarder.IsValid()
-	if !r.Result.Conclusive() || r.Type != dns.TypeA && (r.Type != dns.TypeAAAA || !upstream) {
+	if !Compares(r) {
 		return 0, false
 	}
-	if hash = xxhash.Sum64String(r.Name); upstream {
+	if hash = xxhash.Sum64String(r.Name); r.Forwarder.IsValid() {
 		return hash + 1, true
 	}
 	return hash, r.Result != analyze.NXDomain || ds.marks[hash%watchedNames] == uint16(hash>>48)

@@ -195,14 +195,21 @@ func (s *Step) Types() []uint16 {
 
 // Clone returns a copy that stays valid.
 func (l *Lookup) Clone() *Lookup {
-	clone := *l
-	clone.Spellings, clone.Steps = slices.Clone(l.Spellings), slices.Clone(l.Steps)
-	clone.Records.Addrs, clone.Records.Aliases = slices.Clone(l.Records.Addrs), slices.Clone(l.Records.Aliases)
-	queries := make([]Query, 0, l.Queries)
-	for i := range clone.Steps {
-		n := len(queries)
-		queries = append(queries, l.Steps[i].Queries...)
-		clone.Steps[i].Queries = slices.Clip(queries[n:])
+	clone := new(Lookup)
+	l.CopyTo(clone)
+	return clone
+}
+
+// CopyTo makes such a copy in the memory of an earlier one.
+func (l *Lookup) CopyTo(to *Lookup) {
+	spellings, records, steps := to.Spellings, to.Records, to.Steps
+	*to = *l
+	to.Spellings = append(spellings[:0], l.Spellings...)
+	to.Records.Addrs, to.Records.Aliases = append(records.Addrs[:0], l.Records.Addrs...), append(records.Aliases[:0], l.Records.Aliases...)
+	to.Steps = slices.Grow(steps[:0], len(l.Steps))[:len(l.Steps)]
+	for i := range l.Steps {
+		queries := append(to.Steps[i].Queries[:0], l.Steps[i].Queries...)
+		to.Steps[i] = l.Steps[i]
+		to.Steps[i].Queries = queries
 	}
-	return &clone
 }
