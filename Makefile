@@ -15,8 +15,11 @@ export PATH := $(PATH):$(DNSPROBE_TOOLS)/bin
 
 # A few seconds for each target. A count, unlike a deadline, does the same work on any machine.
 FUZZTIME ?= 3000x
+STRESS   ?= 1h
+# The release that the benchmark compares with.
+RELEASED ?= 8f09c1d
 
-.PHONY: bpf check-bpf check-kernels build image push generate tools test race vet lint fuzz score e2e release-check bench ci FORCE
+.PHONY: bpf check-bpf check-kernels build image push generate tools test race vet lint fuzz score e2e release-check bench stress ci FORCE
 .NOTPARALLEL:
 
 build:
@@ -108,16 +111,22 @@ release-check: fuzz check-kernels
 	goreleaser build --snapshot --clean --parallelism 1
 	$(MAKE) $(ARCHS:%=bin/linux-%)
 
-bench: build image
+bin/dnsprobe-$(RELEASED):
+	src=$$(mktemp -d) && git archive $(RELEASED) | tar -x -C $$src && go build -C $$src -o $(CURDIR)/$@ ./cmd/dnsprobe && rm -r $$src
+
+bench: build image bin/dnsprobe-$(RELEASED)
 	hack/install-tools bench
 	CGO_ENABLED=1 go build -tags pcap -o bin/dnsprobe-pcap ./cmd/dnsprobe
 	go build -o bin/gen ./hack/bench/gen
-	go run ./hack/bench bin/dnsprobe
+	go run ./hack/bench bin/dnsprobe bin/dnsprobe-$(RELEASED)
 	go test ./internal/collect/store -run '^$$' -bench Day
 	go test ./internal/transport/client -run '^$$' -bench Large -cpu 1
 	go test ./internal/hub -run '^$$' -bench Large -timeout 30m
 	go test ./internal/collect/identity -run '^$$' -bench .
 	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
+
+stress: tools build image
+	hack/e2e -test.run='^$$' -test.bench=Stress -test.benchtime=1x -test.timeout=2h -stress=$(STRESS)
 
 # With everything installed, a test that would be skipped fails instead.
 ci: export DNSPROBE_TEST_ALL = 1

@@ -17,7 +17,7 @@ import (
 )
 
 // startAlertmanager runs one with its default grouping delay and Slack message. It returns its address, and the titles that Slack gets.
-func startAlertmanager(t *testing.T) (address string, titles <-chan string) {
+func startAlertmanager(t testing.TB) (address string, titles <-chan string) {
 	t.Helper()
 	got := make(chan string, 64)
 	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -26,7 +26,7 @@ func startPrometheus(t *testing.T, more ...string) {
 	runPrometheus(t, "prometheus", prometheusConfig(t, "1s", "", more...))
 }
 
-func prometheusConfig(t *testing.T, interval, alertmanager string, more ...string) string {
+func prometheusConfig(t testing.TB, interval, alertmanager string, more ...string) string {
 	t.Helper()
 	targets := testkit.Must(json.Marshal(append(more, nodes["node1"]+":19053", nodes["node2"]+":19053")))
 	return fmt.Sprintf(`{global: {scrape_interval: %s, evaluation_interval: %[1]s}, rule_files: [%q], alerting: {alertmanagers: [{static_configs: [{targets: [%s]}]}]},
@@ -34,7 +34,7 @@ func prometheusConfig(t *testing.T, interval, alertmanager string, more ...strin
 		interval, testkit.Must(filepath.Abs("dashboards/rules.yaml")), alertmanager, scrapeToken(t), targets)
 }
 
-func runPrometheus(t *testing.T, program, config string) {
+func runPrometheus(t testing.TB, program, config string) {
 	t.Helper()
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o600); err != nil {
@@ -44,7 +44,7 @@ func runPrometheus(t *testing.T, program, config string) {
 }
 
 // promQL evaluates an expression, and returns its series without their name.
-func promQL(t *testing.T, expr string) (samples testkit.Samples, err error) {
+func promQL(t testing.TB, expr string) (samples testkit.Samples, err error) {
 	body, err := testkit.Get(t.Context(), nil, "http://"+prometheusAddress+"/api/v1/query?query="+url.QueryEscape(expr))
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/testkit/screen"
 )
 
-func openUI(t *testing.T, args ...string) (screen.Browser, *process) {
+func openUI(t testing.TB, args ...string) (screen.Browser, *process) {
 	ui := start(t, append([]string{binary, "ui"}, args...)...)
 	ui.await("http://", 1)
 	return screen.Open(t, strings.TrimSpace(ui.stdout.String())), ui
