@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -204,21 +204,16 @@ func TestWhatIsNoBaseline(t *testing.T) {
 	}
 }
 
-func TestKustomizeTakesTheStreamOfPatches(t *testing.T) {
-	t.Chdir(root)
-	kit.Need(t, "kubectl")
-	dir := t.TempDir()
-	workload := `{apiVersion: apps/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: {template: {spec: {containers: [{name: kept}]}}}}`
-	for name, content := range map[string]string{
-		"kustomization.yaml": "{resources: [a.yaml, b.yaml], patches: [{path: patches.yaml}]}",
-		"a.yaml":             fmt.Sprintf(workload, "Deployment", "shop", "checkout"),
-		"b.yaml":             fmt.Sprintf(workload, "DaemonSet", "flux", "notifier"),
-		"patches.yaml":       kit.Must(execute(t, "report -A --min-observation 0 --patch "+example)),
-	} {
-		kit.Equal(t, "error", nil, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+func TestTheTotalHasTheForecastBesideTheResult(t *testing.T) {
+	baseline := " --baseline " + saved(t, kit.Must(execute(t, "report -o json "+firstRollout().flags(t))))
+	kit.Equal(t, "with no change", nil, reportOf(t, firstRollout().flags(t)+baseline).Comparison.Total.Forecast)
+
+	r := firstRollout()
+	r.ndots, r.times = 3, 60 // the forecast is for today's traffic
+	total := reportOf(t, r.flags(t)+baseline).Comparison.Total
+	if math.Abs(total.Forecast.QueriesPerSecond/total.After.QueriesPerSecond-1) > 0.01 || total.After.LookupsPerSecond < 1.9*total.Before.LookupsPerSecond {
+		t.Errorf("%+v, with the forecast %+v", total, total.Forecast)
 	}
-	built := string(kit.Must(exec.CommandContext(t.Context(), "kubectl", "kustomize", dir).Output()))
-	for text, want := range map[string]int{"name: kept": 2, `value: "2"`: 1, `value: "4"`: 1, "thisIsAPatch": 0} {
-		kit.Equal(t, text, want, strings.Count(built, text))
-	}
+	r.ndots, r.times = 2, 30
+	has(t, kit.Must(execute(t, "report "+r.flags(t)+baseline)), "Total     10 → 2.10 queries a second, where 2.20 were forecast; 9.7 → 2.0 for a lookup.", "db.prod.svc in shop/deployment/web.")
 }

@@ -54,7 +54,7 @@ func TestShownCommandsExist(t *testing.T) {
 	}
 	makefile := string(kit.Must(os.ReadFile("Makefile")))
 	for source, text := range texts {
-		for _, line := range findAll("(?m)(?:^ *|[`/]|\\| |sudo )dnsprobe ((?:agent|trace|report|callers|top|ui|version)\\b[^`#|>\n\\\\]*)", text) {
+		for _, line := range findAll("(?m)(?:^ *|[`/]|\\| |sudo )dnsprobe ((?:agent|trace|report|callers|names|top|ui|version)\\b[^`#|>\n\\\\]*)", text) {
 			cmd, args, err := commands().Find(strings.Fields(line[1]))
 			if err == nil {
 				cmd.InitDefaultHelpFlag()

@@ -65,3 +65,13 @@ func (k *kubeFlags) load() (config *rest.Config, namespace string, err error) {
 	}
 	return config, namespace, nil
 }
+
+// kubectlFlags returns those that were given and that choose a cluster or a user, so that kubectl goes where dnsprobe did. It leaves secrets out.
+func kubectlFlags(flags *pflag.FlagSet) (given []string) {
+	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "certificate-authority", "user", "as"} {
+		if flags.Changed(name) {
+			given = append(given, "--"+name+"="+flags.Lookup(name).Value.String())
+		}
+	}
+	return given
+}

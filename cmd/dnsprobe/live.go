@@ -124,7 +124,7 @@ func (l *liveQuery) answer(ctx context.Context, q live.Question, status *live.St
 	if err != nil {
 		return nil, err
 	}
-	data := &live.Data{DNSConfig: n.dnsConfigs(ctx)}
+	data := &live.Data{Template: n.templateOf(ctx)}
 	if q.Name == "" {
 		if data.Set, err = n.gatherSet(ctx, true); data.Set != nil {
 			data.Objects = n.objects(ctx, data.Set)

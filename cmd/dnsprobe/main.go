@@ -83,7 +83,7 @@ func newRootCommand(s streams, program string) *cobra.Command {
 	root.SetErr(s.err)
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
-		newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newTopCommand(s), newUICommand(s),
+		newAgentCommand(s), newTraceCommand(s), newReportCommand(s), newCallersCommand(s), newNamesCommand(s), newTopCommand(s), newUICommand(s),
 		newVersionCommand(s), newRelayCommand(s), newEphemeralCommand(s),
 	)
 	for _, cmd := range append(root.Commands(), root) {

@@ -47,11 +47,25 @@ func TestMain(m *testing.M) {
 
 // execute runs a command line that has no quotes.
 func execute(t *testing.T, line string) (string, error) {
+	out, _, err := executeWithNotices(t, line)
+	return out, err
+}
+
+func executeWithNotices(t *testing.T, line string) (stdout, stderr string, err error) {
 	var out, notices bytes.Buffer
 	cmd := newRootCommand(streams{strings.NewReader(""), &out, &notices, text.NewStatus(&notices)}, "dnsprobe")
 	cmd.SetArgs(strings.Fields(line))
-	err := cmd.ExecuteContext(t.Context())
-	return out.String(), err
+	err = cmd.ExecuteContext(t.Context())
+	return out.String(), notices.String(), err
+}
+
+func has(t *testing.T, text string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			t.Errorf("want %q in:\n%s", want, text)
+		}
+	}
 }
 
 func TestScripts(t *testing.T) {
@@ -82,6 +96,8 @@ func TestGoldenFiles(t *testing.T) {
 		"two-faults.md":   "report -o markdown " + recorded("two-faults"),
 		"top.txt":         "top " + recorded("two-faults"),
 		"callers.txt":     "callers svc/source-controller -n flux " + example,
+		"names.txt":       "names -n shop " + example,
+		"component.yaml":  "report -A --patch -o kustomize --min-observation 0 " + example,
 		"report.json":     "report -o json " + example,
 		"one-node.txt":    "report -r examples/cluster/node1.pcap",
 		"trace.txt":       "trace -n apps deploy/dashboard " + example,

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
-	"sigs.k8s.io/yaml"
+	"github.com/spf13/cobra"
+
+	"github.com/dnsprobe/dnsprobe/internal/kube"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
@@ -31,46 +34,69 @@ func (c *reportCommand) printPatch(ctx context.Context, set *snapshot.Set, d dia
 	if c.local() && c.target.Kind == workload.KindPod && ref.Kind != workload.KindPod && c.input.objects != nil {
 		return fmt.Errorf("a patch changes every pod of %s; name that workload", ref)
 	}
-	config, err := c.dnsConfigs(ctx)(ref)
+	single, err := patch.For(ref, d.Forecasts[ref], c.templateOf(ctx))
 	if err != nil {
 		return err
 	}
-	document, err := patch.For(ref, config, d.Forecasts[ref])
-	if err != nil {
-		return err
+	if warning := single.Warning(); warning != nil {
+		c.status.Noticef("warning: %v", warning)
 	}
+	document := single.YAML()
 	if c.json() {
-		if document, err = yaml.YAMLToJSON(document); err != nil {
-			return err
-		}
-		document = append(document, '\n')
+		document = single.JSON()
 	}
 	_, err = c.out.Write(document)
 	return err
 }
 
-// dnsConfigs returns a function that finds a workload's.
-func (q *query) dnsConfigs(ctx context.Context) func(workload.Ref) (*workload.DNSConfig, error) {
+// templateOf returns a function that finds a workload's.
+func (q *query) templateOf(ctx context.Context) func(workload.Ref) (*workload.Template, error) {
 	if q.local() {
-		return cmp.Or(q.input.objects, &workload.Objects{}).DNSConfig
+		return cmp.Or(q.input.objects, &workload.Objects{}).Template
 	}
-	return func(ref workload.Ref) (*workload.DNSConfig, error) {
-		return q.client.DNSConfig(context.WithoutCancel(ctx), ref)
+	return func(ref workload.Ref) (*workload.Template, error) {
+		return q.client.Template(context.WithoutCancel(ctx), ref)
 	}
 }
 
-// printPatches writes every safe patch as one stream, and says which wasteful workloads have none.
-func (c *reportCommand) printPatches(ctx context.Context, set *snapshot.Set, d diagnose.Diagnosis) error {
-	stream := patch.NewStream(set, d.Forecasts, c.dnsConfigs(ctx))
-	for _, err := range stream.LeftOut {
-		c.status.Noticef("left out: %v", err)
+// templates returns those of the target's workloads, whether or not they are in a set.
+func (q *query) templates(ctx context.Context, set *snapshot.Set) (all map[workload.Ref]*workload.Template, err error) {
+	if q.local() {
+		all = cmp.Or(q.input.objects, &workload.Objects{}).Templates()
+	} else if all, err = q.client.Templates(context.WithoutCancel(ctx), q.target.Namespace); err != nil {
+		return nil, err
 	}
+	match, err := kube.Matcher(q.target)
+	maps.DeleteFunc(all, func(ref workload.Ref, t *workload.Template) bool {
+		return set.Total.Workload(ref) == nil && !match(&workload.Client{Workload: ref, Pod: ref.Name, Labels: t.Labels})
+	})
+	return all, err
+}
+
+// printFleet writes the ndots that all of the target's workloads should have.
+func (c *reportCommand) printFleet(cmd *cobra.Command, set *snapshot.Set, d diagnose.Diagnosis) error {
+	templates, err := c.templates(cmd.Context(), set)
+	if err != nil {
+		return err
+	}
+	fleet := patch.NewFleet(set, &d, templates)
+	var file []byte
+	var notices []string
 	switch {
-	case stream.Empty():
-		return errors.New("no workload has a safe ndots patch")
+	case c.output == "kustomize": // even an empty one is a file that an overlay can list
+		file, notices = fleet.Component()
+	case fleet.Empty():
+		err = errors.New("no workload has a safe ndots patch")
+	case c.output == "sh":
+		file = fleet.Script(kubectlFlags(cmd.Flags()))
 	case c.json():
-		return writeJSON(c.out, stream)
+		err = writeJSON(c.out, fleet)
+	default:
+		file = fleet.YAML()
 	}
-	_, err := c.out.Write(stream.YAML())
-	return err
+	_, writeErr := c.out.Write(file)
+	for _, notice := range append(notices, fleet.Notices...) {
+		c.status.Noticef("%s", notice)
+	}
+	return cmp.Or(err, writeErr)
 }

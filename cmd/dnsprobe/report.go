@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
@@ -21,9 +23,9 @@ import (
 
 type reportCommand struct {
 	gatherer
-	patch, verbose, redact bool
-	baselinePath           string
-	failOn                 finding.Severity
+	patch, verbose, redact   bool
+	baselinePath, ownerLabel string
+	failOn                   finding.Severity
 }
 
 func newReportCommand(s streams) *cobra.Command {
@@ -41,29 +43,36 @@ Without one, counts run from each agent's start. Findings that are over are list
   dnsprobe report --since 03:00 --until 03:30  # what happened in the night
   dnsprobe report -A -o html > dns.html        # a page for the ticket
   dnsprobe report deploy/web --patch > p.yaml  # the ndots that is safe, for kubectl patch --patch-file
+  dnsprobe report -n shop --patch -o sh | sh   # all safe patches; -o kustomize is for Git
   dnsprobe report -n shop --duration 5m --baseline before.json --fail-on warning  # did the deploy break a name?`,
 		RunE: c.run,
 	}
-	c.register(cmd, "text", "json", "markdown", "html")
+	c.register(cmd, "text", "json", "markdown", "html", "kustomize", "sh")
 	c.registerDuration(cmd)
 	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show every table and finding")
 	cmd.Flags().BoolVar(&c.redact, "redact", false, "replace names and addresses with made-up ones of the same shape")
 	cmd.Flags().BoolVar(&c.patch, "patch", false, "print the patches that set the recommended ndots, and change nothing")
 	c.registerMinObservation(cmd)
 	cmd.Flags().StringVar(&c.baselinePath, "baseline", "", "compare with a `FILE` that report -o json wrote earlier")
+	cmd.Flags().StringVar(&c.ownerLabel, "owner-label", "", "show each workload's owner by the label with this `KEY`, such as team, and add up the waste of each")
 	cmd.Flags().Var(&c.failOn, "fail-on", "exit with status 2 if an active finding, or with --baseline a new one, is `info|warning|critical` or worse")
 	return cmd
 }
 
 func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	switch args = c.takeCaptures(args); {
+	case !c.patch && c.forFleet():
+		return usageError(cmd, fmt.Errorf("-o %s goes with --patch", c.output))
 	case !c.patch:
 	case len(args) == 0 && c.kube.Context.Namespace+c.selector == "" && !c.allNamespaces:
 		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web, or -n or -A for all that have one"))
 	case c.redact || c.output == "html" || c.output == "markdown":
-		return usageError(cmd, errors.New("a patch is YAML or JSON with the real names; leave out --redact and -o"))
+		return usageError(cmd, errors.New("a patch is for kubectl or kustomize, with the real names; leave out --redact and -o"))
 	case c.baselinePath != "" || c.failOn != "":
 		return usageError(cmd, errors.New("--patch prints no report; leave out --baseline and --fail-on"))
+	}
+	if problems := validation.IsQualifiedName(c.ownerLabel); c.ownerLabel != "" && problems != nil {
+		return usageError(cmd, fmt.Errorf("--owner-label takes the key of a label, like team, and not %q", c.ownerLabel))
 	}
 	var baseline *report.Baseline
 	if c.baselinePath != "" {
@@ -80,8 +89,8 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case set == nil:
 		return incomplete
-	case c.patch && len(args) == 0:
-		return cmp.Or(incomplete, c.printPatches(ctx, set, diagnose.Diagnose(set, nil, c.minObservation)))
+	case c.patch && (len(args) == 0 || c.forFleet()):
+		return cmp.Or(incomplete, c.printFleet(cmd, set, diagnose.Diagnose(set, c.objects(ctx, set), c.minObservation)))
 	case c.patch:
 		return cmp.Or(incomplete, c.printPatch(ctx, set, diagnose.Diagnose(set, nil, c.minObservation)))
 	}
@@ -90,14 +99,17 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	if baseline != nil {
 		baseline.Keep(func(ref workload.Ref) bool { return set.Total.Workload(ref) != nil || c.target.Covers(ref) })
 	}
+	owners, err := c.owners(ctx, set)
+	if err != nil {
+		return err
+	}
 	r, d := c.assess(set, objects, baseline)
 	var gate error
 	if c.failOn != "" {
 		gate = r.Gate(c.failOn, set)
 	}
 	if c.redact {
-		var err error
-		if set, err = redact.All(set, objects, baseline); err != nil {
+		if set, err = redact.All(set, objects, baseline, owners); err != nil {
 			return err
 		}
 		// Findings are matched less exactly once they are redacted, so only the gate's words come from these.
@@ -105,8 +117,14 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 			gate = cmp.Or[error](r.Gate(c.failOn, set), &report.GateError{Findings: []string{"a new finding"}})
 		}
 	}
+	if owners != nil {
+		r.Group(owners)
+	}
 	return cmp.Or(errors.Join(incomplete, c.print(ctx, r, set, d)), gate)
 }
+
+// forFleet reports whether the format is one for the patches of any number of workloads.
+func (c *reportCommand) forFleet() bool { return c.output == "kustomize" || c.output == "sh" }
 
 // assess makes the report on a set. The objects and the baseline may be nil.
 func (c *reportCommand) assess(set *snapshot.Set, objects *workload.Objects, baseline *report.Baseline) (*report.Report, diagnose.Diagnosis) {
@@ -150,7 +168,7 @@ func (c *reportCommand) print(ctx context.Context, r *report.Report, set *snapsh
 	case "json":
 		return writeJSON(c.out, r)
 	case "html":
-		return html.Write(c.out, &html.Page{Report: r, Set: set, Diagnosis: d, Redacted: c.redact, DNSConfig: c.dnsConfigs(ctx), OnCluster: !c.local() && !c.redact})
+		return html.Write(c.out, &html.Page{Report: r, Set: set, Diagnosis: d, Redacted: c.redact, Template: c.templateOf(ctx), OnCluster: !c.local() && !c.redact})
 	case "markdown":
 		printer.Markdown(r, c.verbose)
 	default:

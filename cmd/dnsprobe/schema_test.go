@@ -27,7 +27,8 @@ func TestJSONFitsItsSchema(t *testing.T) {
 	baseline := filepath.Join(t.TempDir(), "before.json")
 	kit.Equal(t, "error", nil, os.WriteFile(baseline, []byte(kit.Must(execute(t, "report -o json "+recorded("healthy")))), 0o644))
 	for name, commands := range map[string][]string{
-		"report":  {"report", "report --baseline " + baseline},
+		"report":  {"report", "report --baseline " + baseline, "report --owner-label app"},
+		"names":   {"names"},
 		"trace":   {"trace"},
 		"callers": {"callers *.example.com", "callers unused.test"},
 	} {

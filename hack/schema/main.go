@@ -20,7 +20,7 @@ import (
 
 const module = "github.com/dnsprobe/dnsprobe"
 
-var documents = map[string]any{"report": report.Report{}, "trace": report.Lookup{}, "callers": report.Callers{}}
+var documents = map[string]any{"report": report.Report{}, "trace": report.Lookup{}, "callers": report.Callers{}, "names": report.Inventory{}}
 
 func main() {
 	for name, document := range documents {

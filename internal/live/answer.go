@@ -34,12 +34,12 @@ func (v *Views) judge(data Data) *Answer {
 	a.Report = report.New(data.Set, a.Diagnosis)
 
 	// On a cluster each is a request.
-	configs := map[workload.Ref]func() (*workload.DNSConfig, error){}
-	a.DNSConfig = func(ref workload.Ref) (*workload.DNSConfig, error) {
-		if configs[ref] == nil {
-			configs[ref] = sync.OnceValues(func() (*workload.DNSConfig, error) { return data.DNSConfig(ref) })
+	templates := map[workload.Ref]func() (*workload.Template, error){}
+	a.Template = func(ref workload.Ref) (*workload.Template, error) {
+		if templates[ref] == nil {
+			templates[ref] = sync.OnceValues(func() (*workload.Template, error) { return data.Template(ref) })
 		}
-		return configs[ref]()
+		return templates[ref]()
 	}
 	return a
 }

@@ -41,8 +41,8 @@ type Data struct {
 	Set     *snapshot.Set
 	Objects *workload.Objects
 	// Query is set for a question with a name.
-	Query     *callers.Query
-	DNSConfig func(workload.Ref) (*workload.DNSConfig, error)
+	Query    *callers.Query
+	Template func(workload.Ref) (*workload.Template, error)
 	// Final is set if asking again would bring nothing new.
 	Final bool
 }

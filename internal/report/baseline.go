@@ -40,6 +40,8 @@ type BaselineWorkload struct {
 	// Stopped is set if it had ceased to make lookups before the baseline ended.
 	Stopped bool
 	Names   []names.Past
+	// ByNdots holds the queries that its lookups would have taken under each value, from 1 to its own.
+	ByNdots []uint64
 }
 
 // A FindingRef identifies an active finding. The first release saved no Subject.
@@ -59,18 +61,11 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 		Report
 		Totals *Totals `json:"totals"`
 	}
-	decoder := json.NewDecoder(textfile.Reader(r, maxBaselineBytes))
-	switch err := decoder.Decode(&saved); {
-	case errors.Is(err, io.EOF):
-		return nil, errors.New("it is empty; " + remedy)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("it is cut short; " + remedy)
+	switch err := readSaved(r, &saved, "report", remedy); {
 	case err != nil:
-		return nil, fmt.Errorf("it is no report (%w); %s", err, remedy)
+		return nil, err
 	case saved.Totals == nil || saved.Workloads == nil:
 		return nil, errors.New("it is JSON, but no report; " + remedy)
-	case decoder.More():
-		return nil, errors.New("something follows its first report; save it with >, and not >>")
 	case len(saved.Workloads) == 0:
 		return nil, errors.New("its report has no lookups to compare with; save one while the workloads are busy")
 	}
@@ -85,9 +80,29 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 	for _, w := range saved.Workloads {
 		last := time.Time(w.LastSeen)
 		stopped := !last.IsZero() && time.Time(saved.Period.End).Sub(last) > snapshot.RecentPeriod
-		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), w.Counts.Counts, stopped, pasts(w.Names)})
+		var byNdots []uint64
+		for _, row := range w.Ndots {
+			byNdots = append(byNdots, row.Queries)
+		}
+		b.Workloads = append(b.Workloads, BaselineWorkload{w.Ref, saved.rates(&w), saved.seconds(&w), w.Counts.Counts, stopped, pasts(w.Names), byNdots})
 	}
 	return b, nil
+}
+
+// readSaved reads one JSON document that a command has written.
+func readSaved(r io.Reader, into any, what, remedy string) error {
+	decoder := json.NewDecoder(textfile.Reader(r, maxBaselineBytes))
+	switch err := decoder.Decode(into); {
+	case errors.Is(err, io.EOF):
+		return errors.New("it is empty; " + remedy)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it is cut short; " + remedy)
+	case err != nil:
+		return fmt.Errorf("it is no %s (%w); %s", what, err, remedy)
+	case decoder.More():
+		return fmt.Errorf("something follows its first %s; save it with >, and not >>", what)
+	}
+	return nil
 }
 
 func pasts(rows []Name) (all []names.Past) {

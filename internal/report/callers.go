@@ -2,42 +2,24 @@ package report
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/callers"
-	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // Callers says who looks a name up.
 type Callers struct {
-	Name     string           `json:"name"`
-	Period   Period           `json:"period"`
-	Coverage Coverage         `json:"coverage"`
-	Callers  []callers.Caller `json:"callers"`
+	Name string `json:"name"`
+	Survey
+	Callers []callers.Caller `json:"callers"`
 	// Failed lists the attempts that did not resolve.
 	Failed []callers.Caller `json:"failed"`
-
-	// presentOnly is as in [snapshot.Set].
-	presentOnly bool
 }
 
 // NewCallers answers a query from a set.
 func NewCallers(set *snapshot.Set, q callers.Query) *Callers {
-	holes := callers.Holes(set, q)
-	c := &Callers{
-		Name: q.String(), Period: Period{Time(set.Total.Start), Time(set.Total.End)},
-		Coverage: Coverage{Complete: len(holes) == 0, Holes: orEmpty(holes)}, presentOnly: set.PresentOnly,
-	}
-
-	for _, node := range set.Nodes {
-		if !node.Start.IsZero() {
-			c.Coverage.Nodes++
-
-		}
-	}
-	c.Coverage.ObservedSeconds = coverage.Unbroken(set).Seconds() // a caller can be on any node
+	c := &Callers{Survey: newSurvey(set, callers.Holes(set, q)), Name: q.String()}
 	c.Callers, c.Failed = callers.Find(set, q)
 	return c
 }
@@ -76,16 +58,4 @@ func (c *Callers) Tables() (tables []Table) {
 		}
 	}
 	return tables
-}
-
-// Notes says how far the answer can be trusted.
-func (c *Callers) Notes() (notes []Note) {
-	if end := time.Time(c.Period.End); !end.IsZero() {
-		notes = append(notes, Note{"Seen", fmt.Sprintf("%s up to %s, on %s", phrase.Seconds(c.Coverage.ObservedSeconds),
-			end.Local().Format("2006-01-02 15:04:05 MST"), phrase.Count(c.Coverage.Nodes, "node")), false})
-	}
-	for _, hole := range c.Coverage.Holes {
-		notes = append(notes, Note{"Not seen", hole, true})
-	}
-	return append(notes, Note{"Mind", "A client that holds a connection or knows an address makes no lookup, and a nightly job may not have run yet.", false})
 }

@@ -19,6 +19,7 @@ import (
 // A Comparison says what has changed since a baseline.
 type Comparison struct {
 	Baseline     Period        `json:"baseline_period"`
+	Total        Total         `json:"total"`
 	Workloads    []Shift       `json:"workloads"`
 	NewlyFailing []FailingName `json:"newly_failing"`
 	Findings     struct {
@@ -39,6 +40,8 @@ type Shift struct {
 	Workload workload.Ref `json:"workload"`
 	Before   *Rates       `json:"before" jsonschema:"nullable"`
 	After    *Rates       `json:"after" jsonschema:"nullable"`
+	// Forecast is there if its ndots was lowered: the queries for a lookup that the baseline gave for the new value.
+	Forecast *float64 `json:"forecast_queries_per_lookup,omitempty"`
 }
 
 // Rates can be compared between periods of any length.
@@ -71,6 +74,9 @@ func (r *Report) Compare(b *Baseline, set *snapshot.Set) {
 		shift, w := Shift{Workload: before.Ref, Before: &before.Rates}, present[before.Ref]
 		if delete(present, before.Ref); w != nil {
 			shift.After = new(r.rates(w))
+			if ndots := len(w.Ndots); ndots > 0 && ndots < len(before.ByNdots) {
+				shift.Forecast = new(float64(before.ByNdots[ndots-1]) / float64(max(1, before.Counts.Lookups)))
+			}
 			c.warnOfFewer(&before, shift.After, set.Total.Workload(w.Ref), r.seconds(w))
 		} else if isSteady(before.Ref) && !before.Stopped && before.Rates.LookupsPerSecond*r.Period.Duration().Seconds() >= dueToMiss {
 			c.silent = append(c.silent, before.Ref.String())
@@ -88,6 +94,7 @@ func (r *Report) Compare(b *Baseline, set *snapshot.Set) {
 			}
 		}
 	}
+	c.Total = newTotal(c.Workloads)
 	slices.SortStableFunc(c.Workloads, func(a, b Shift) int { return cmp.Compare(b.size(), a.size()) })
 	c.matchFindings(b, r.findingRefs(), r.flukes(b))
 }
@@ -175,7 +182,7 @@ func (f FindingRef) String() string {
 // Table returns each workload before and after.
 func (c *Comparison) Table() Table {
 	t := Table{Title: "Since the baseline", Top: top, Columns: []Column{
-		{"Workload", Targets}, {"Queries a lookup", Numbers}, {"Lookups/s", Numbers}, {"Failing", Numbers}, {"p99", Numbers}, {"", Words},
+		{"Workload", Targets}, {"Q/lookup", Numbers}, {"Forecast", Numbers}, {"Lookups/s", Numbers}, {"Failing", Numbers}, {"p99", Numbers}, {"", Words},
 	}}
 	for _, s := range c.Workloads {
 		pair := func(format func(*Rates) Cell) Cell {
@@ -192,6 +199,7 @@ func (c *Comparison) Table() Table {
 			pair(func(r *Rates) Cell {
 				return Cell{Text: fmt.Sprintf("%.1f", r.QueriesPerLookup), Value: r.QueriesPerLookup}
 			}),
+			optional(s.Forecast, func(queries float64) string { return fmt.Sprintf("%.1f", queries) }),
 			pair(func(r *Rates) Cell { return Rate(r.LookupsPerSecond) }), failing.badIf(failing.Value > 0),
 			pair(func(r *Rates) Cell { return seconds(r.P99) }), s.change())
 	}
@@ -248,6 +256,7 @@ func (c *Comparison) Notes() (notes []Note) {
 	}
 	notes = []Note{
 		{"Baseline", phrase.Duration(c.Baseline.Duration()) + " from " + time.Time(c.Baseline.Start).Local().Format("2006-01-02 15:04:05 MST"), true},
+		c.totalNote(),
 		{"New", cmp.Or(phrase.List(serious(c.Findings.New)), "no finding above info"), true},
 		{"Gone", phrase.List(serious(fixed)), true},
 		{"Not tested", strings.TrimPrefix(phrase.List(serious(untested))+", for want of lookups", ", for want of lookups"), true},

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/sizing"
+
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
@@ -32,11 +34,15 @@ type Report struct {
 	SearchLists []SearchList     `json:"search_lists"`
 	// Workloads are ranked by the queries that they waste each second.
 	Workloads []Workload `json:"workloads"`
+	// Owners are there with --owner-label, and ranked likewise. OwnerLabel is that label's key.
+	Owners     []Owner `json:"owners,omitempty"`
+	OwnerLabel string  `json:"owner_label,omitempty"`
 	// Hotspots holds the first 1,000 of each cause.
 	Hotspots []Hotspot `json:"hotspots"`
 	Servers  []Server  `json:"servers"`
 	// Upstreams are the addresses that servers forward to.
-	Upstreams []Server `json:"upstreams"`
+	Upstreams []Server      `json:"upstreams"`
+	Sizing    sizing.Sizing `json:"sizing"`
 	// Findings are those about servers, upstreams and paths, and about names that several workloads share. Each workload has its own besides.
 	Findings []finding.Finding `json:"findings"`
 	// BlindSpots are the reasons why any lookup may be missing.
@@ -92,6 +98,8 @@ type SearchList struct {
 type Workload struct {
 	workload.Ref
 	Counts
+	// Owner is the value of --owner-label, if it has one.
+	Owner string `json:"owner,omitempty"`
 	// Partial is set if some of its clients are on a node that was not captured.
 	Partial   bool    `json:"partial"`
 	WasteRate float64 `json:"wasted_per_second"`
@@ -199,7 +207,7 @@ func New(set *snapshot.Set, d diagnose.Diagnosis) *Report {
 		Verdict: d.Verdict, BlindSpots: orEmpty(coverage.BlindSpots(set)), WhatIf: forecast.Compare(set, d.Forecasts),
 		Period: Period{Time(s.Start), Time(s.End)}, Nodes: []Node{}, Capture: s.Capture,
 		Workloads: []Workload{}, Servers: servers(s.Servers, loss, d.Cluster.Holder), Upstreams: servers(s.Upstreams, upstreamLoss, d.Cluster.Holder),
-		Harm: d.TotalHarm(), Findings: orEmpty(d.Servers),
+		Sizing: sizing.New(set, d.Account, d.Cluster), Harm: d.TotalHarm(), Findings: orEmpty(d.Servers),
 	}
 	for _, n := range set.Nodes {
 		r.Nodes = append(r.Nodes, Node{n.Name, Time(n.Start), Time(n.End), Text(n.Err), n.WatchDown, n.OnlyRemote})

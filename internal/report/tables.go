@@ -16,7 +16,7 @@ const top = 5
 
 // Tables returns those that have rows.
 func (r *Report) Tables() []Table {
-	tables := []Table{r.ranking()}
+	tables := []Table{r.ranking(), r.ownerTable()}
 	if r.Comparison != nil {
 		tables = slices.Insert(tables, 0, r.Comparison.Table())
 	}
@@ -25,7 +25,7 @@ func (r *Report) Tables() []Table {
 	} else {
 		tables = append(tables, r.forecasts())
 	}
-	tables = append(tables, r.ServerTable(), r.whatIf(),
+	tables = append(tables, r.ServerTable(), r.loadTable(), r.whatIf(),
 		r.hotspots(tally.CauseMissing, "NXDOMAIN hotspots: names that do not exist (errors)"),
 		r.hotspots(tally.CauseSearch, "NXDOMAIN hotspots: misses along the search list (a cost)"), r.searchLists())
 	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
@@ -43,6 +43,9 @@ func (r *Report) ranking() Table {
 	if totals.Amplification != nil {
 		t.Title += ", amplification " + times(totals.Amplification).Text
 	}
+	if r.Owners != nil {
+		t.Columns = append(t.Columns, Column{"Owner", Names})
+	}
 	var judged, unknown uint64
 	for _, w := range r.Workloads {
 		name, topName := workloadCell(w.Ref), ""
@@ -54,8 +57,10 @@ func (r *Report) ranking() Table {
 		if len(w.Names) > 0 {
 			topName = w.Names[0].Name
 		}
-		t.add(name, count(w.Lookups), count(w.Failing()), count(w.Harm.Hurt).badIf(w.Harm.Hurt > 0),
-			Rate(w.WasteRate), seconds(w.Median), seconds(w.P99), nameCell(topName))
+		t.add([]Cell{
+			name, count(w.Lookups), count(w.Failing()), count(w.Harm.Hurt).badIf(w.Harm.Hurt > 0),
+			Rate(w.WasteRate), seconds(w.Median), seconds(w.P99), nameCell(topName), text(cmp.Or(w.Owner, noOwner)),
+		}[:len(t.Columns)]...)
 	}
 	// Any period ends in the middle of a few.
 	const few, oneIn = 8, 20

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -179,21 +178,15 @@ func TestFromPatchToGate(t *testing.T) {
 	testkit.Equal(t, "error", nil, os.WriteFile(baseline, []byte(run(t, "", binary, "report", "-n", ns.name, "-o", "json")), 0o600))
 	patches := run(t, "", binary, "report", "-n", ns.name, "--patch", anyObservation)
 	testkit.Equal(t, "patches", len(mix), strings.Count(patches, "kind: Deployment"))
-	// The file says how to apply it. That can be repeated, and leaves the rest of each workload to its owner.
-	dir, command := t.TempDir(), strings.ReplaceAll(regexp.MustCompile(`(?m)^# kubectl .*\n.*$`).FindString(patches), "# ", "")
-	testkit.Equal(t, "error", nil, os.WriteFile(filepath.Join(dir, "patches.yaml"), []byte(patches), 0o600))
 	for _, flags := range []string{"", "--server-side", "--server-side --force-conflicts"} {
 		if _, _, err := try(patches, strings.Fields("kubectl apply -f - "+flags)...); err == nil {
 			t.Errorf("kubectl apply %s took the patches for whole workloads", flags)
 		}
 	}
-	testkit.Equal(t, "error", nil, errors.Join(
-		os.WriteFile(filepath.Join(dir, "all.yaml"), []byte(ns.kubectl("get", "deploy", "-o", "yaml")), 0o600),
-		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("{resources: [all.yaml], patches: [{path: patches.yaml}]}"), 0o600)))
-	kustomized := kubectl(t, "kustomize", dir)
-	testkit.Equal(t, "what kustomize makes of them", []int{len(mix), 0}, []int{strings.Count(kustomized, "name: ndots"), strings.Count(kustomized, "thisIsAPatch")})
+	// The script can be repeated, and leaves the rest of each workload to its owner.
+	script := run(t, "", binary, "report", "-n", ns.name, "--patch", "-o", "sh", anyObservation)
 	for range 2 {
-		run(t, "", "sh", "-ec", `cd "$0"; `+command, dir)
+		run(t, script, "sh")
 		testkit.Equal(t, "generations", slices.Repeat([]string{"2"}, len(mix)), strings.Fields(ns.kubectl("get", "deploy", "-o", "jsonpath={.items[*].metadata.generation}")))
 	}
 	contains(t, ns.kubectl("get", "deploy/go", "-o", "jsonpath={.metadata.managedFields[*].manager}"), "kubectl-client-side-apply")

@@ -133,6 +133,21 @@ func (s *Store) tally(l *analyze.Lookup, client *workload.Client) {
 	}
 	replay := s.cache.Replay(l, s.domain)
 	s.write(l.Start, func(t *tally.Summary) { t.Add(l, client).Remedies.Cache.Add(replay) })
+	s.addAsked(l)
+}
+
+// addAsked counts the queries that a client sent past cluster DNS, which share the node's allowance at a cloud's resolver.
+func (s *Store) addAsked(l *analyze.Lookup) {
+	if l.Partial || !tally.MayBeCloudResolver(l.Steps[0].Queries[0].Server) || tally.AsksCluster(l) {
+		return
+	}
+	s.write(l.Start, func(t *tally.Summary) {
+		for i := range l.Steps {
+			for _, q := range l.Steps[i].Queries {
+				t.AddLoad(tally.LoadKey{Addr: q.Server, Node: s.node, Role: tally.Asks}, l.Start.Add(q.Offset), 0)
+			}
+		}
+	})
 }
 
 func (s *Store) remember(l *analyze.Lookup, client *workload.Client) (number uint64) {
@@ -153,6 +168,7 @@ func (s *Store) AddNeighbour(l *analyze.Lookup, client *workload.Client) {
 	defer s.mu.Unlock()
 	s.book.AddNeighbour(l, client)
 	s.cache.Replay(l, s.domain)
+	s.addAsked(l)
 	s.neighbours = true
 }
 
@@ -160,7 +176,10 @@ func (s *Store) AddNeighbour(l *analyze.Lookup, client *workload.Client) {
 func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.write(q.Sent, func(t *tally.Summary) { t.AddForwarded(q, server) })
+	s.write(q.Sent, func(t *tally.Summary) {
+		t.AddForwarded(q, server)
+		t.AddLoad(tally.LoadKey{Addr: q.Server, Node: s.node, Role: tally.Forwards}, q.Sent, 0)
+	})
 	s.enter(q.Sent, func(b *ledger.Book) { b.AddForwarded(q, s.domain) })
 }
 
@@ -168,6 +187,9 @@ func (s *Store) AddForwarded(q *analyze.ForwardedQuery, server *workload.Client)
 func (s *Store) AddServed(q *analyze.ServedQuery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.write(q.Arrived, func(t *tally.Summary) {
+		t.AddLoad(tally.LoadKey{Addr: q.Server, Node: s.node}, q.Arrived, q.Latency-q.Upstream)
+	})
 	s.enter(q.Arrived, func(b *ledger.Book) { b.AddServed(q, s.domain) })
 }
 

@@ -88,7 +88,7 @@ func (q *Query) reaches(w *tally.Workload, n *tally.Name) (direct, alias bool) {
 	case n.Folded:
 		return false, false
 	case n.Outcome == analyze.Resolved:
-		return q.matches(n.ResolvedAs()), alias
+		return slices.ContainsFunc(n.Endings(), func(e tally.Ending) bool { return q.matches(n.Under(e)) }), alias
 	}
 	// A pattern such as *.corp.test would match a step of every failed search.
 	exact := q.Service != "" || !strings.ContainsAny(string(q.Pattern), "*?[")
@@ -115,20 +115,12 @@ func (c *Caller) appendTo(list []Caller) []Caller {
 
 // Holes returns the reasons why a caller may be missing.
 func Holes(set *snapshot.Set, q Query) []string {
-	holes := coverage.Holes(set)
+	holes := coverage.NameHoles(set)
 	if q.Within != "" {
 		holes = append(holes, "callers outside namespace "+q.Within+" were not looked for")
 	}
 	if q.Unwatched != "" {
 		holes = append(holes, q.Unwatched)
-	}
-	if slices.ContainsFunc(set.Total.Workloads, func(w *tally.Workload) bool {
-		return slices.ContainsFunc(w.Names, func(n *tally.Name) bool { return len(n.Aliases) >= tally.MaxAliases })
-	}) {
-		holes = append(holes, "a name had more aliases than are kept")
-	}
-	if len(set.Clients()) == 0 {
-		holes = append(holes, "no lookups were seen at all")
 	}
 	return holes
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
+
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
@@ -129,4 +131,20 @@ func BlindSpots(s *snapshot.Set) []string {
 		spots = append(spots, phrase.Count(w.Lookups-w.Partial, "lookup")+" came from clients that are no known pod")
 	}
 	return spots
+}
+
+// NameHoles returns the reasons why a name that was looked up, or an alias of one, may be missing.
+func NameHoles(s *snapshot.Set) []string {
+	holes := Holes(s)
+	if slices.ContainsFunc(s.Total.Workloads, func(w *tally.Workload) bool {
+		return slices.ContainsFunc(w.Names, func(n *tally.Name) bool {
+			return len(n.Aliases) >= tally.MaxAliases || len(n.Mixed) >= tally.MaxEndings
+		})
+	}) {
+		holes = append(holes, "a name had more aliases than are kept")
+	}
+	if len(s.Clients()) == 0 {
+		holes = append(holes, "no lookups were seen at all")
+	}
+	return holes
 }

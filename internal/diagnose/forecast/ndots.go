@@ -109,7 +109,7 @@ func Ndots(set *snapshot.Set, w *tally.Workload, minObservation time.Duration) *
 		switch {
 		case ndots == current:
 			best = row // less than was sent, if earlier pods had a higher value
-		case len(row.AtRisk) == 0 && row.improvesOn(best, w.Queries):
+		case len(row.AtRisk) == 0 && row.improvesOn(best):
 			f.Recommended, best = ndots, row
 		case len(row.AtRisk) > 0 && complete[ndots] > 0:
 			blocked, f.Rewrite = ndots, row.AtRisk
@@ -121,9 +121,10 @@ func Ndots(set *snapshot.Set, w *tally.Workload, minObservation time.Duration) *
 	return f
 }
 
-func (r Row) improvesOn(higher Row, sent uint64) bool {
+// improvesOn goes by the rows alone, so that the recommendation stays the same once it has been followed.
+func (r Row) improvesOn(higher Row) bool {
 	saved := float64(higher.Queries) - float64(r.Queries)
-	return saved > 0 && (saved >= minGain*float64(sent) || len(r.Cures) > len(higher.Cures))
+	return saved > 0 && (saved >= minGain*float64(higher.Queries) || len(r.Cures) > len(higher.Cures))
 }
 
 // needsSearch is [tally.Workload.NeedsSearch], but for a failing name that has also been seen to resolve as written.

@@ -145,7 +145,7 @@ func TestNeverSafeOnAPartialView(t *testing.T) {
 
 		spoil(set)
 		f := forecastOf(set)
-		if _, err := patch.For(web, nil, f); f.Safe || strings.Contains(strings.ToLower(f.Risk()), "safe") || !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := patchFor(web, nil, f); f.Safe || strings.Contains(strings.ToLower(f.Risk()), "safe") || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v and %s", want, err, f.Risk())
 		}
 	}
@@ -169,7 +169,7 @@ func TestAWindowNeverOverrulesWhatIsKnownFromOutsideIt(t *testing.T) {
 	s.web.Repeat(10, "api.example.com")
 	kit.Equal(t, "error", nil, s.bounds.Since.Parse("10s"))
 	set := s.read(t)
-	_, err := patch.For(web, nil, forecastOf(set))
+	_, err := patchFor(web, nil, forecastOf(set))
 	if lookups := set.Total.Workload(web).Lookups; lookups != 10 || !strings.Contains(fmt.Sprint(err), "first write in full: db.prod.svc") {
 		t.Errorf("got %d lookups and %v", lookups, err)
 	}
@@ -180,7 +180,7 @@ func TestAPatchStatesAShortObservation(t *testing.T) {
 		s := newScene()
 		s.web.Repeat(5, "api.example.com").Now += pause
 		s.web.Repeat(5, "api.example.com")
-		written := string(kit.Must(patch.For(workload.Ref{Kind: "Deployment"}, nil, s.forecast(t))))
+		written := string(kit.Must(patchFor(workload.Ref{Kind: "Deployment"}, nil, s.forecast(t))))
 		kit.Equal(t, written, short, strings.Contains(written, "of observation, which is short"))
 	}
 }
@@ -191,7 +191,7 @@ func TestPatch(t *testing.T) {
 	f := s.forecast(t)
 	config := &workload.DNSConfig{Options: []workload.DNSOption{{Name: "ndots", Value: new("5")}, {Name: "edns0"}}}
 
-	_, written, _ := strings.Cut(string(kit.Must(patch.For(workload.Ref{Kind: "CronJob"}, config, f))), "\nspec:")
+	_, written, _ := strings.Cut(string(kit.Must(patchFor(workload.Ref{Kind: "CronJob"}, config, f))), "\nspec:")
 	kit.Equal(t, "patch", `
   jobTemplate:
     spec:
@@ -203,7 +203,7 @@ func TestPatch(t *testing.T) {
             - name: ndots
               value: "2"
 `, written)
-	if _, err := patch.For(workload.Ref{Kind: "Job"}, config, f); err == nil {
+	if _, err := patchFor(workload.Ref{Kind: "Job"}, config, f); err == nil {
 		t.Error("a Job, whose template cannot change, got a patch")
 	}
 }
@@ -222,7 +222,7 @@ func TestNothingMoreToGainAfterThePatch(t *testing.T) {
 func TestALowerValueHasToBeWorthItsRisk(t *testing.T) {
 	for rare, want := range map[int]int{2: 2, 3: 1} {
 		s := newScene()
-		s.web.Repeat(100, "api.example.com").Repeat(rare, "example.com")
+		s.web.Repeat(500, "api.example.com").Repeat(rare, "example.com")
 		kit.Equal(t, fmt.Sprint("ndots with ", rare, " lookups of a name with one dot"), want, s.forecast(t).Recommended)
 	}
 }
@@ -234,7 +234,7 @@ func TestNothingIsSafeBeforeTheLeastObservation(t *testing.T) {
 		s.web.Repeat(5, "api.example.com")
 		set := s.read(t)
 		f := forecast.Ndots(set, set.Total.Workload(web), forecast.DefaultMinObservation)
-		_, err := patch.For(workload.Ref{Kind: "Deployment"}, nil, f)
+		_, err := patchFor(workload.Ref{Kind: "Deployment"}, nil, f)
 		words := strings.ToLower(f.Advice() + f.Risk())
 		kit.Equal(t, fmt.Sprint("after ", watched, ": ", words, err), []any{2, safe, safe, safe, safe},
 			[]any{f.Recommended, f.Safe, err == nil, strings.Contains(words, "safe"), strings.Contains(words, "set ndots")})
@@ -257,4 +257,12 @@ func TestAPodThatIsNotInTheObjectsIsAHole(t *testing.T) {
 	set := s.read(t)
 	kit.Equal(t, "safe", false, forecastOf(set).Safe)
 	kit.Equal(t, "blind spots", []string{"1 lookup went to (unknown), since it is not known which pod had the address then"}, coverage.BlindSpots(set))
+}
+
+func patchFor(ref workload.Ref, config *workload.DNSConfig, f *forecast.Forecast) ([]byte, error) {
+	single, err := patch.For(ref, f, func(workload.Ref) (*workload.Template, error) { return &workload.Template{Ref: ref, DNSConfig: config}, nil })
+	if err != nil {
+		return nil, err
+	}
+	return single.YAML(), nil
 }

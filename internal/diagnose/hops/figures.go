@@ -1,11 +1,15 @@
 package hops
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dnsprobe/dnsprobe/internal/model/workload"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/locate"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
@@ -114,4 +118,25 @@ func (a *Account) Divider() func(*tally.Waits) WaitBreakdown {
 		d.Path, d.Server, d.Upstream = d.Path+path, d.Server+server, w.Outside.Time-path-server
 		return d
 	}
+}
+
+// Replicas returns the addresses behind each Service that a client was seen to ask.
+func (a *Account) Replicas() map[netip.Addr][]netip.Addr { return a.replicas }
+
+// Surge returns the workload that did most to lift some time above the mean, and its share of that rise. It returns none unless the clients' steps rose by half.
+func (a *Account) Surge(span timespan.Span) (ref workload.Ref, share float64) {
+	usual := span.Duration().Seconds() / max(1, a.set.Total.End.Sub(a.set.Total.Start).Seconds())
+	rise := map[workload.Ref]float64{}
+	var all, due float64
+	for _, r := range slices.Concat(a.senders, a.clients.bad) {
+		then, mean := r.In(span), usual*float64(r.Count)
+		if all, due = all+then, due+mean; r.named() {
+			rise[r.Sender.Workload] += then - mean
+		}
+	}
+	if all < 1.5*due || len(rise) == 0 {
+		return ref, 0
+	}
+	ref = slices.MaxFunc(slices.SortedFunc(maps.Keys(rise), workload.Ref.Compare), func(x, y workload.Ref) int { return cmp.Compare(rise[x], rise[y]) })
+	return ref, min(1, rise[ref]/(all-due))
 }

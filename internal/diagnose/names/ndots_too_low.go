@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/cluster"
+
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/finding"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
@@ -19,6 +21,17 @@ func ndotsTooLow(s *subject, n *tally.Name) *finding.Finding {
 		return nil
 	}
 	return tooLow(n.Name, fmt.Sprintf(" With ndots:%d it was asked as written, and the client did not search afterwards, as musl does not.", s.Settings.Ndots))
+}
+
+// Unsearched returns a workload's names that have failed for that reason, however seldom.
+func Unsearched(w *tally.Workload, c *cluster.Cluster) (unsearched []string) {
+	s := (&evidence{cluster: c}).subject(w)
+	for _, n := range w.Names {
+		if n.Outcome == analyze.NotFound && ndotsTooLow(s, n) != nil {
+			unsearched = append(unsearched, n.Name)
+		}
+	}
+	return unsearched
 }
 
 // ndotsTooLowButResolved finds partial cluster names that leave the cluster before they are searched.

@@ -118,7 +118,7 @@ func (s *Server) page(w http.ResponseWriter, request *http.Request, view html.Vi
 }
 
 func (s *Server) newPage(a *live.Answer, view html.View) *html.Page {
-	return &html.Page{Report: a.Report, Set: a.Set, Diagnosis: a.Diagnosis, Callers: a.Callers, View: view, DNSConfig: a.DNSConfig, OnCluster: s.views.OnCluster}
+	return &html.Page{Report: a.Report, Set: a.Set, Diagnosis: a.Diagnosis, Callers: a.Callers, View: view, Template: a.Template, OnCluster: s.views.OnCluster}
 }
 
 func (s *Server) show(ctx context.Context, to *bytes.Buffer, view html.View) error {

@@ -47,6 +47,8 @@ type Name struct {
 	LastPlain  timespan.Instant `json:",omitempty"`
 	Signs      Signs
 	Containers Containers `json:",omitempty"`
+	// Mixed is set only once it has resolved in more than one way; see [Name.Endings].
+	Mixed []Ending `json:",omitempty"`
 
 	// The rest describes the latest lookup.
 
@@ -88,7 +90,10 @@ const (
 
 func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *SignTimes) {
 	final := l.FinalStep()
-	plain, turns := n.Plain(), n.turns()
+	plain, turns, suffix := n.Plain(), n.turns(), l.Suffix()
+	if n.Outcome == analyze.Resolved && !n.Folded && !n.endsAlike(suffix) {
+		n.mix(Ending{suffix, 1, timespan.InstantOf(l.Start)})
+	}
 	n.Add(countsOf(l))
 	if l.Missing() {
 		n.Missing += uint64(l.NXDomains())
@@ -113,7 +118,7 @@ func (n *Name) add(l *analyze.Lookup, client *workload.Client, seen *SignTimes) 
 	if l.Cached && n.Lookups > 1 {
 		n.Last = later(n.Last, l.Start) // its last step says nothing about the answer
 	} else if !l.Start.Before(n.Last) {
-		n.Last, n.client, n.Suffix, n.Dangling = l.Start, client.Key, cmp.Or(l.Suffix(), n.Suffix), l.Dangling
+		n.Last, n.client, n.Suffix, n.Dangling = l.Start, client.Key, cmp.Or(suffix, n.Suffix), l.Dangling
 		n.Result, n.TTL, n.Answer, n.Asked, n.Types = final.Result, l.Answer.TTL, l.Answer.Addr, final.Queries[0].Asked, 1
 		n.Type = final.Queries[0].Type
 		for i := range final.Queries {
@@ -155,16 +160,14 @@ func (n *Name) addAliases(aliases []string) {
 	}
 }
 
-// ResolvedAs returns the name that answered.
-func (n *Name) ResolvedAs() string {
-	if n.Signs[Suffixed] == 0 {
-		return n.Name
-	}
-	return n.Name + "." + n.Suffix
-}
+// ResolvedAs returns the name that answered: if there were several, the latest that has a suffix.
+func (n *Name) ResolvedAs() string { return n.Under(Ending{Suffix: n.soleSuffix()}) }
 
 func (n *Name) merge(o *Name) {
 	plain := max(n.Plain(), o.Plain())
+	if n.Outcome == analyze.Resolved && !n.Folded && (o.Mixed != nil || !n.endsAlike(o.soleSuffix())) {
+		n.mix(o.Endings()...)
+	}
 	n.Add(o.Counts)
 	n.Missing, n.Searched = n.Missing+o.Missing, n.Searched+o.Searched
 	n.Delay, n.Folded = n.Delay+o.Delay, n.Folded || o.Folded

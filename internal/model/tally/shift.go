@@ -18,6 +18,12 @@ func (s *Summary) Shift(d time.Duration) {
 	for _, server := range slices.Concat(s.Servers, s.Upstreams) {
 		shift(&server.Last)
 	}
+	for _, l := range s.Loads {
+		l.Span = l.Span.Shift(d)
+		for i := range l.Seconds {
+			l.Seconds[i].At += int64(d / time.Second)
+		}
+	}
 	for _, w := range s.Workloads {
 		shift(&w.Since, &w.Last)
 		for sign, seen := range w.Seen {
@@ -28,6 +34,9 @@ func (s *Summary) Shift(d time.Duration) {
 		for _, n := range w.Names {
 			if shift(&n.First, &n.Last, &n.LastWasted); n.LastPlain != 0 {
 				n.LastPlain = n.LastPlain.Add(d)
+			}
+			for i := range n.Mixed {
+				n.Mixed[i].Last = n.Mixed[i].Last.Add(d)
 			}
 		}
 	}

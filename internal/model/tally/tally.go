@@ -35,6 +35,9 @@ type Summary struct {
 	// Servers are those that clients asked, and Upstreams those that servers did.
 	Servers   Servers
 	Upstreams Servers `json:",omitempty"`
+	// Loads are by second. EvictedLoads counts those that gave way to others with higher peaks.
+	Loads        []*Load `json:",omitempty"`
+	EvictedLoads uint64  `json:",omitempty"`
 	// Displaced holds the workloads of which some lookups were counted as (other).
 	Displaced Displaced `json:",omitempty"`
 	// Orphans counts the lookups that went to (unknown) because news of their pod may be lacking.
@@ -117,6 +120,10 @@ func (s *Summary) Merge(o *Summary) {
 	}
 	s.Servers.merge(o.Servers, s.limits.Servers)
 	s.Upstreams.merge(o.Upstreams, s.limits.Servers)
+	for _, l := range o.Loads {
+		s.load(l.LoadKey).merge(l)
+	}
+	s.EvictedLoads += o.EvictedLoads
 	s.Displaced.merge(o.Displaced)
 	s.Orphans, s.Unwatched = s.Orphans+o.Orphans, s.Unwatched+o.Unwatched
 }
@@ -261,7 +268,7 @@ func (s *Summary) Workload(ref workload.Ref) *Workload { return s.workloads[ref]
 
 // Valid reports whether a summary that was decoded is fit to be merged.
 func (s *Summary) Valid() bool {
-	return s != nil && !slices.Contains(s.Servers, nil) && !slices.Contains(s.Upstreams, nil) &&
+	return s != nil && !slices.Contains(s.Servers, nil) && !slices.Contains(s.Upstreams, nil) && !slices.Contains(s.Loads, nil) &&
 		!slices.ContainsFunc(s.Workloads, func(w *Workload) bool { return w == nil || slices.Contains(w.Names, nil) })
 }
 

@@ -89,17 +89,3 @@ func (o *Objects) Service(namespace, name string) (found *Service, err error) {
 	}
 	return found, nil
 }
-
-// DNSConfig returns that of a workload's newest pod, which may be nil.
-func (o *Objects) DNSConfig(ref Ref) (*DNSConfig, error) {
-	var newest *Pod
-	for _, pod := range o.Pods {
-		if pod.Workload == ref && (newest == nil || newest.Created.Before(pod.Created)) {
-			newest = pod
-		}
-	}
-	if newest == nil {
-		return nil, fmt.Errorf("no pod of %s is known, so a patch could not keep its other DNS options; with -r, give --objects", ref)
-	}
-	return newest.DNSConfig, nil
-}

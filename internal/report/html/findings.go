@@ -118,11 +118,15 @@ func (c *content) patchCommand(ref workload.Ref) []command {
 	if c.Redacted {
 		return []command{{Purpose: "A redacted page has no patch, since its names are made up."}}
 	}
-	line, err := patch.Command(ref, c.Diagnosis.Forecasts[ref], c.DNSConfig)
+	single, err := patch.For(ref, c.Diagnosis.Forecasts[ref], c.Template)
 	if err != nil {
 		return []command{{Purpose: "No patch: " + err.Error() + "."}}
 	}
-	return []command{{"Patch " + ref.String() + ", which restarts its pods", line}}
+	purpose := "Patch " + ref.String() + ", which restarts its pods"
+	if warning := single.Warning(); warning != nil {
+		purpose += ". Mind that " + warning.Error()
+	}
+	return []command{{purpose, single.Command()}}
 }
 
 // A workloadPart is what a page about one workload has besides.

@@ -55,8 +55,8 @@ type Page struct {
 	// View is what it shows. Of that, the page itself narrows to the node, the server and the finding.
 	View     View
 	Redacted bool
-	// DNSConfig returns a workload's, for its patch. OnCluster is set if commands about that need no more flags.
-	DNSConfig func(workload.Ref) (*workload.DNSConfig, error)
+	// Template returns a workload's, for its patch. OnCluster is set if commands about that need no more flags.
+	Template  func(workload.Ref) (*workload.Template, error)
 	OnCluster bool
 	// Live is nil for a page that stands alone.
 	Live *Live

@@ -2,8 +2,8 @@
 package patch
 
 import (
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -27,72 +27,92 @@ func patchable(ref workload.Ref, f *forecast.Forecast) error {
 		return fmt.Errorf("ndots:%d may suit %s, but %s; ask again when it has been watched that long", f.Recommended, ref, phrase.List(f.Caveats))
 	case !f.Safe:
 		return fmt.Errorf("ndots:%d may suit %s, but %s; measure again, with --since or --duration", f.Recommended, ref, phrase.List(f.Caveats))
-	case workload.TemplatePath(ref.Kind) == nil:
-		return fmt.Errorf("%s has no pod template that a patch could change; set the dnsConfig option ndots to %d where its pods are defined", ref, f.Recommended)
 	}
 	return nil
 }
 
-// For returns a patch that sets a workload's recommended ndots, given its pods' DNS config, which may be nil.
-func For(ref workload.Ref, config *workload.DNSConfig, f *forecast.Forecast) ([]byte, error) {
-	return writePatch(ref, config, f, nil)
+// A change gives a workload some ndots.
+type change struct {
+	*workload.Template
+	ndots int
 }
 
-// apiVersions holds those of the kinds that a stream can patch. A Rollout's pod template
-// may be a reference to a Deployment's.
-var apiVersions = map[string]string{
-	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1",
-	"CronJob": "batch/v1", "ReplicationController": "v1",
-}
-
-// notAManifest is a field that no kind has. In a patch, null removes it, which does nothing. Server-side apply refuses
-// it, and would otherwise take the patch for all that its field manager wants, and delete the rest of the workload.
-const notAManifest = "thisIsAPatchForKubectlPatchOrKustomize"
-
-// named is like [For], and names its workload, so that it can be one of a stream.
-func named(ref workload.Ref, config *workload.DNSConfig, f *forecast.Forecast) ([]byte, error) {
-	if apiVersions[ref.Kind] == "" {
-		return nil, fmt.Errorf("%s is of no built-in kind; ask for its patch alone", ref)
+// dnsConfig has the pods' other options too, since a patch replaces that list as a whole.
+func (c change) dnsConfig() workload.DNSConfig {
+	var options []workload.DNSOption
+	if c.DNSConfig != nil {
+		options = slices.DeleteFunc(slices.Clone(c.DNSConfig.Options), func(o workload.DNSOption) bool { return o.Name == "ndots" })
 	}
-	return writePatch(ref, config, f, map[string]any{
-		"apiVersion": apiVersions[ref.Kind], "kind": ref.Kind, "metadata": map[string]string{"namespace": ref.Namespace, "name": ref.Name},
-		notAManifest: nil,
-	})
+	return workload.DNSConfig{Options: append(options, workload.DNSOption{Name: "ndots", Value: new(strconv.Itoa(c.ndots))})}
 }
 
-func writePatch(ref workload.Ref, config *workload.DNSConfig, f *forecast.Forecast, head map[string]any) ([]byte, error) {
+// patch is a strategic one and a JSON merge patch alike.
+func (c change) patch() map[string]any {
+	patch := map[string]any{"dnsConfig": c.dnsConfig()}
+	for _, field := range slices.Backward(workload.TemplatePath(c.Kind)) {
+		patch = map[string]any{field: patch}
+	}
+	return patch
+}
+
+// command returns one for a POSIX shell. A custom resource takes no strategic patch.
+func (c change) command(kubectlFlags ...string) string {
+	return phrase.Command(slices.Concat([]string{"kubectl"}, kubectlFlags,
+		[]string{"patch", "-n", c.Namespace, c.Target(), "--type=merge", "-p", string(must(json.Marshal(c.patch())))})...)
+}
+
+// handOver says what to do instead, if a patch is not the way to make the change.
+func (c change) handOver() error {
+	setting := "dnsConfig: " + string(must(json.Marshal(c.dnsConfig())))
+	switch {
+	case workload.TemplatePath(c.Kind) == nil:
+		return fmt.Errorf("%s has no pod template that a patch could change; where its pods are defined, set %s", c.Ref, setting)
+	case c.Manager != "":
+		return fmt.Errorf("%s belongs to %s, which can undo a patch; have that set %s", c.Ref, c.Manager, setting)
+	}
+	return nil
+}
+
+// must is for errors that depend on a type, and not on any input.
+func must(encoded []byte, err error) []byte {
+	if err != nil {
+		panic(fmt.Errorf("write a patch: %w", err))
+	}
+	return encoded
+}
+
+// A Single is the safe patch of one workload.
+type Single struct {
+	change
+	forecast *forecast.Forecast
+}
+
+// For returns a workload's. template is asked only if there is one.
+func For(ref workload.Ref, f *forecast.Forecast, template func(workload.Ref) (*workload.Template, error)) (*Single, error) {
 	if err := patchable(ref, f); err != nil {
 		return nil, err
 	}
-	// A patch replaces this list as a whole, so it has to repeat the other options.
-	var options []workload.DNSOption
-	if config != nil {
-		options = slices.DeleteFunc(slices.Clone(config.Options), func(o workload.DNSOption) bool { return o.Name == "ndots" })
-	}
-	options = append(options, workload.DNSOption{Name: "ndots", Value: new(strconv.Itoa(f.Recommended))})
-
-	patch := map[string]any{"dnsConfig": workload.DNSConfig{Options: options}}
-	for _, field := range slices.Backward(workload.TemplatePath(ref.Kind)) {
-		patch = map[string]any{field: patch}
-	}
-	maps.Copy(patch, head)
-	body, err := yaml.Marshal(patch)
-	return append(fmt.Appendf(nil, "# %s\n# %s\n", f.Saving(), f.Risk()), body...), err
-}
-
-// Command returns one for a POSIX shell that applies a workload's patch. config is asked only if there is one.
-func Command(ref workload.Ref, f *forecast.Forecast, config func(workload.Ref) (*workload.DNSConfig, error)) (string, error) {
-	if err := patchable(ref, f); err != nil {
-		return "", err
-	}
-	present, err := config(ref)
+	t, err := template(ref)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	document, err := For(ref, present, f)
-	if err == nil {
-		document, err = yaml.YAMLToJSON(document)
+	s := &Single{change{t, f.Recommended}, f}
+	if workload.TemplatePath(ref.Kind) == nil {
+		return nil, s.handOver()
 	}
-	// A custom resource takes no strategic patch, and this one needs none.
-	return phrase.Command("kubectl", "patch", "-n", ref.Namespace, ref.Target(), "--type=merge", "-p", string(document)), err
+	return s, nil
 }
+
+// YAML returns it as kubectl patch takes it.
+func (s *Single) YAML() []byte {
+	return append(fmt.Appendf(nil, "# %s\n# %s\n", s.forecast.Saving(), s.forecast.Risk()), must(yaml.Marshal(s.patch()))...)
+}
+
+// JSON does too.
+func (s *Single) JSON() []byte { return append(must(json.Marshal(s.patch())), '\n') }
+
+// Command returns one for a POSIX shell that applies it.
+func (s *Single) Command() string { return s.command() }
+
+// Warning returns nil unless something else manages the workload.
+func (s *Single) Warning() error { return s.handOver() }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
 
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -33,7 +34,13 @@ func All(set *snapshot.Set, more ...any) (*snapshot.Set, error) {
 	w.visit(&more)
 	for i, node := range redacted.Nodes {
 		if !node.Live {
-			node.Name = fmt.Sprintf("file-%d.pcap", i+1)
+			file := fmt.Sprintf("file-%d.pcap", i+1)
+			for _, l := range slices.Concat(redacted.Total.Loads, redacted.Recent.Loads) {
+				if l.Node == node.Name {
+					l.Node = file
+				}
+			}
+			node.Name = file
 		}
 		if node.Labels.Failure != "" {
 			node.Labels.Failure = "its error is redacted"

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dnsprobe/dnsprobe/internal/kube"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
@@ -109,34 +108,6 @@ func (c *Client) object(ctx context.Context, ref workload.Ref) (*unstructured.Un
 	resource := kube.Resources[ref.Kind]
 	object, err := c.dynamic.Resource(resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	return object, explain(err, "get", resource.Resource, ref.Namespace)
-}
-
-// DNSConfig returns the one, if any, that a workload gives its pods: its template's if
-// that can be read, which lacks what admission adds, and else its newest pod's.
-func (c *Client) DNSConfig(ctx context.Context, ref workload.Ref) (*workload.DNSConfig, error) {
-	if _, known := kube.Resources[ref.Kind]; !known || workload.TemplatePath(ref.Kind) == nil {
-		var objects workload.Objects
-		err := c.eachPod(ctx, ref.Namespace, metav1.ListOptions{}, func(pod *corev1.Pod) {
-			if info := kube.NewPod(pod); info.Workload == ref {
-				objects.Pods = append(objects.Pods, info)
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-		return objects.DNSConfig(ref)
-	}
-	object, err := c.object(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	fields, _, err := unstructured.NestedMap(object.Object, workload.TemplatePath(ref.Kind)...)
-	if err != nil {
-		return nil, err
-	}
-	var spec corev1.PodSpec
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec)
-	return kube.NewDNSConfig(spec.DNSConfig), err
 }
 
 func nodesOf(pods []*workload.Pod) (nodes []string) {
