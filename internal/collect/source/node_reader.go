@@ -34,6 +34,8 @@ type nodeReader struct {
 	detail   bool
 	// outside holds the lookups beyond the window that did not resolve as written.
 	outside *tally.Summary
+	// snapshot takes the place of those at the end.
+	snapshot *snapshot.Snapshot
 
 	next *capture.Message
 	// first and last are the earliest and latest timestamps so far.
@@ -83,7 +85,7 @@ func (r *nodeReader) readStaged() {
 		// edge, if it is not nil, comes after them.
 		edge *edge
 	}
-	const full = 1024
+	const full = 512
 	conveyor := pipeline.NewConveyor[batch]()
 	go func() {
 		defer conveyor.Close()
@@ -164,11 +166,13 @@ func (r *nodeReader) finish() {
 			r.store.Cover(covered.Since, covered.Until)
 		}
 	}
+	r.snapshot = r.store.Snapshot(store.Question{Detail: r.detail, Last: true}, r.End)
+	r.snapshot.Outside = r.outside.NeedingSearch()
+	r.pipeline, r.store, r.messages, r.outside = nil, nil, nil, nil
 }
 
 func (r *nodeReader) addTo(set *snapshot.Set) {
-	snap := r.store.Snapshot(store.Question{Detail: r.detail, Last: true}, r.End)
-	snap.Outside = r.outside.NeedingSearch()
+	snap := r.snapshot
 	if since := r.window.Since; !since.IsZero() && r.Start.Sub(since) > snapshot.WindowSlack {
 		snap.Remembers = r.Start
 	}
@@ -180,7 +184,7 @@ func (r *nodeReader) addTo(set *snapshot.Set) {
 	if i := slices.IndexFunc(r.Errs, func(err error) bool { return !errors.Is(err, capture.ErrTruncated) }); i >= 0 {
 		node.Err = r.Errs[i].Error()
 	}
-	r.pipeline, r.store, r.messages, r.outside = nil, nil, nil, nil
+	r.snapshot = nil
 }
 
 // settle moves the clock on while a stream is silent, so that its last lookups show.

@@ -28,10 +28,11 @@ var (
 
 // A Book is a ledger that is being written. It is not safe for concurrent use.
 type Book struct {
-	limits  Limits
-	entries Ledger
-	index   map[Key]int32
-	senders senders
+	limits   Limits
+	entries  Ledger
+	index    map[Key]int32
+	lastUsed [BySecond + 1]int32
+	senders  senders
 	// clients and forwarders spare most uses of senders.
 	clients    map[*workload.Client]*Sender
 	forwarders map[netip.Addr]*Sender
@@ -97,9 +98,14 @@ func (b *Book) makeRoom() {
 
 // add counts one event.
 func (b *Book) add(key *Key, at timespan.Instant, wait time.Duration) {
-	i, known := b.index[*key]
-	if !known {
-		i = b.enter(*key)
+	// The steps of a walk mostly have the same keys, and comparing one costs a fraction of hashing it.
+	i := b.lastUsed[key.Margin]
+	if int(i) >= len(b.entries) || b.entries[i].Key != *key {
+		var known bool
+		if i, known = b.index[*key]; !known {
+			i = b.enter(*key)
+		}
+		b.lastUsed[key.Margin] = i
 	}
 	b.latest = max(b.latest, at)
 	event, runs := Run{timespan.Span{First: at, Last: at}, 1, wait}, b.entries[i].Runs
