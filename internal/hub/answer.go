@@ -172,7 +172,11 @@ func (h *Hub) summarize(q *question) (*snapshot.History, error) {
 // addUp returns the question's part of some cells, and the period that they cover.
 func (q *question) addUp(selected *history.Selection, hanging map[string]*snapshot.Bucket, withLedgers bool) (*history.Cell, timespan.Span, error) {
 	period := timespan.Span{First: min(max(selected.Span.First, q.begins), q.now), Last: min(selected.Span.Last+1, q.now)}
-	cells, err := selected.Cells()
+	view := history.Ledgers
+	if q.Node != "" {
+		view = history.Whole
+	}
+	cells, err := selected.Cells(view)
 	if err != nil {
 		return nil, period, err
 	}
@@ -240,7 +244,7 @@ func (h *Hub) outside(q *question, period timespan.Span) (*tally.Summary, error)
 	}
 	outside := tally.New(tally.SetLimits)
 	for _, span := range slices.DeleteFunc(spans, func(s timespan.Span) bool { return s.Last < s.First }) {
-		cells, err := h.history.Select(span).NeedingSearch()
+		cells, err := h.history.Select(span).Cells(history.NeedingSearch)
 		if err != nil {
 			return nil, err
 		}

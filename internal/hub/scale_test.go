@@ -55,14 +55,15 @@ func largePod(node, i int) *workload.Client {
 }
 
 // largeDelta returns that of a node for some time, in which each of its pods makes so many lookups.
-func largeDelta(node int, random *rand.Rand, span timespan.Span, lookups int, loses func(netip.Addr) bool) *snapshot.Delta {
+func largeDelta(node int, random *rand.Rand, span timespan.Span, lookups int, loses func(netip.Addr, time.Time) bool) *snapshot.Delta {
 	s := store.New("", span.First.Time())
 	s.KeepJournal()
 	for i := range podsEach {
 		pod := largePod(node, i)
 		for range lookups {
-			l := kit.Walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, loses)
-			l.Start = span.First.Add(time.Duration(random.Int64N(int64(span.Duration())))).Time()
+			at := span.First.Add(time.Duration(random.Int64N(int64(span.Duration())))).Time()
+			l := kit.Walk(fmt.Sprintf("api-%d.%s.example.com", random.IntN(namesEach), pod.Workload.Name), random, func(server netip.Addr) bool { return loses(server, at) })
+			l.Start = at
 			s.AddLookups(snapshot.Lookup{Client: pod, Lookup: l})
 		}
 	}
@@ -133,7 +134,8 @@ type largeFleet struct {
 	hub *hubProcess
 	// deltas holds the latest that was made for each kind.
 	deltas [kinds]atomic.Pointer[[]byte]
-	faulty atomic.Bool
+	// faultsBegan is nil until they have.
+	faultsBegan atomic.Pointer[time.Time]
 }
 
 // A delta has so many lookups of each pod, and so many steps in all.
@@ -142,8 +144,9 @@ const lookupsEach, stepsEach = int(largePace / (4 * time.Second)), 4 * podsEach 
 // delta returns one in which the steps are lost that loses says, besides those of the silent replica.
 func (f *largeFleet) delta(kind int, random *rand.Rand, loses func() bool) []byte {
 	now := time.Now()
-	d := largeDelta(kind, random, timespan.Of(now.Add(-largePace), now), lookupsEach, func(server netip.Addr) bool {
-		return loses() || f.faulty.Load() && server == kit.Replica(0)
+	d := largeDelta(kind, random, timespan.Of(now.Add(-largePace), now), lookupsEach, func(server netip.Addr, at time.Time) bool {
+		began := f.faultsBegan.Load()
+		return loses() || began != nil && at.After(*began) && server == kit.Replica(0)
 	})
 	d.Join(time.Minute)
 	d.Watched = d.Watched.Widen(largePace / 2) // it is sent by many, at other moments
@@ -159,7 +162,7 @@ func (f *largeFleet) makeDeltas(random *rand.Rand) {
 // next returns a node's delta. The node that is numbered like the kinds is the lossy one.
 func (f *largeFleet) next(node int, random *rand.Rand) []byte {
 	switch lost := random.IntN(int(math.Round(1 / backgroundLoss))); {
-	case node == kinds && f.faulty.Load():
+	case node == kinds && f.faultsBegan.Load() != nil:
 		return f.delta(node%kinds, random, func() bool { return random.Float64() < 0.05 })
 	case lost < stepsEach:
 		return f.delta(node%kinds, random, func() bool { lost--; return lost == -1 })
@@ -193,13 +196,14 @@ func usage(pid int) (cpu time.Duration, peakMiB float64) {
 	return time.Duration(kit.Must(strconv.Atoi(stat[13]))+kit.Must(strconv.Atoi(stat[14]))) * 10 * time.Millisecond, kit.Must(strconv.ParseFloat(string(peak[1]), 64)) / 1024
 }
 
-// minuteBytes returns the size of the largest recent cell of a minute.
+// minuteBytes returns the size of the largest cell of a minute that has had time to settle.
 func minuteBytes(dir string) (largest float64) {
-	a := archive.Open(dir)
+	a, sizes := archive.Open(dir), map[timespan.Instant]int{}
 	defer a.Close()
-	for _, p := range a.Parts("cells", timespan.Of(time.Now().Add(-5*time.Minute), time.Now())) {
-		if p.Level == 1 {
-			largest = max(largest, float64(p.Size))
+	for _, p := range a.Parts("cells", timespan.All) {
+		if p.Level == 1 && time.Since(p.Last.Time()) > 2*time.Minute {
+			sizes[p.First] += p.Size
+			largest = max(largest, float64(sizes[p.First]))
 		}
 	}
 	return largest
@@ -250,22 +254,27 @@ func BenchmarkLargeCluster(b *testing.B) {
 		b.Logf("%s: %.2f cores", name, float64(after-before)/float64(lasting))
 		r := command("report-"+name, wire.Request{})
 		if got := faults(r); !slices.Equal(want, got) || len(r.Nodes) != largeNodes {
-			b.Errorf("%s: %d nodes have the faults %.200q", name, len(r.Nodes), got)
+			b.Errorf("%s: %d nodes have the faults %.400q", name, len(r.Nodes), got)
 		}
 	}
 	time.Sleep(2 * largePace)
 	phase("healthy")
 	command("week", between(time.Now().Add(-7*day), time.Time{}))
-	f.faulty.Store(true)
+	_, healthyPeak := usage(f.hub.cmd.Process.Pid)
+	b.ReportMetric(healthyPeak, "MiB/healthy")
+	b.Logf("%.0f MiB", healthyPeak)
+	f.faultsBegan.Store(new(time.Now()))
 	phase("faulty", "server-silent map[server:10.245.0.0]", fmt.Sprintf("path-loss map[node:node%d]", kinds))
 
 	_, peak := usage(f.hub.cmd.Process.Pid)
 	b.ReportMetric(peak, "MiB")
-	b.Log(peak, "MiB;", minuteBytes(f.hub.dir), "bytes a minute")
+	b.Logf("%.0f MiB", peak)
 	stop()
 	running.Wait()
 	f.hub.kill()
 	// A day has 1,440 cells of a minute and 169 wider ones.
-	b.ReportMetric(minuteBytes(f.hub.dir)*(1440+169)/1e6, "MB-disk/day")
+	perDay := minuteBytes(f.hub.dir) * (1440 + 169) / 1e6
+	b.ReportMetric(perDay, "MB-disk/day")
+	b.Logf("%.0f MB a day", perDay)
 	b.ReportMetric(0, "ns/op")
 }

@@ -33,7 +33,7 @@ func charged(t testing.TB, pid string) float64 {
 // BenchmarkFlood has one pod send names that are never answered, while eight traces follow it and four reports run every few seconds.
 func BenchmarkFlood(b *testing.B) {
 	const rate, seconds, traces, reports, every = 50_000, 60, 8, 4, 5 * time.Second
-	install(b)
+	installHub(b, "with-hub")
 	ns, pid := newNamespace(b, "flood"), agentPID(b)
 	ns.apply(deployment("flood", "node2"))
 	ns.await("deploy/flood")
@@ -78,11 +78,11 @@ func BenchmarkFlood(b *testing.B) {
 }
 
 func BenchmarkHundredPods(b *testing.B) {
-	const workloads, replicas, names = 25, 4, 20
+	const workloads, podsEach, names = 25, 4, 20
 	// Without a request, a replica starves beside a hundred pods on two cores.
 	const resources = `{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "resources": %s}]}}}}`
 	changeDNS(b, "deploy/coredns", fmt.Sprintf(resources, `{"requests": {"cpu": "500m"}}`), fmt.Sprintf(resources, "null"))
-	install(b)
+	installHub(b, "with-hub")
 	ns := newNamespace(b, "hundred")
 	for i := range workloads {
 		// A lookup is ten queries. Some pods make a third each second, so that an overloaded lab still reaches 2,000.
@@ -94,12 +94,12 @@ func BenchmarkHundredPods(b *testing.B) {
 		for n := range names - 2 {
 			words = append(words, fmt.Sprintf("n%d-w%d.cdn.example.com", n, i))
 		}
-		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", replicas, ","), podSpec("node2", strings.Join(words, " "))))
+		ns.apply(controller("Deployment", fmt.Sprint("w", i), fmt.Sprint("replicas: ", podsEach, ","), podSpec("node2", strings.Join(words, " "))))
 	}
 	ns.kubectl("wait", "--for=condition=Available", "deployments", "--all", "--timeout=9m")
 
 	// Long enough to fill the history of lookups, and the period that findings judge. BenchmarkDay in package store adds the rest of a day.
-	const period = 16 * time.Minute
+	const period = 12 * time.Minute
 	var peak float64
 	pid := agentPID(b)
 	began, cpu, first := time.Now(), cpuOf(pid), scrape(b, benchedAgent)
@@ -122,6 +122,16 @@ func BenchmarkHundredPods(b *testing.B) {
 	b.ReportMetric(100*(cpuOf(pid)-cpu)/time.Since(began).Seconds(), "%CPU")
 	b.ReportMetric(peak, "working-set-MiB")
 	b.ReportMetric(float64(len(samples)), "series")
+
+	drop(b, "node2", "ip daddr "+replicas(b)["node1"]+toDNS, "forward")
+	for range 4 {
+		scrape(b, benchedAgent)
+		for range 30 {
+			time.Sleep(time.Second)
+			peak = max(peak, charged(b, pid))
+		}
+	}
+	b.ReportMetric(peak, "in-a-fault-MiB")
 }
 
 func BenchmarkIdle(b *testing.B) {

@@ -138,7 +138,7 @@ func startOnNode(t testing.TB, command ...string) *process {
 func beside(b *testing.B, s shape, startRival func() (stop func(sent float64) float64)) {
 	const rate, seconds = 10_000, 6
 	l := newLoader(b)
-	install(b) // only now, so that the agent counts nothing but the load
+	installHub(b, "with-hub") // only now, so that the agent counts nothing but the load
 	pid := agentPID(b)
 	total, rates, ours, theirs := 0.0, []float64{}, math.Inf(1), math.Inf(1)
 	for range rounds {

@@ -47,7 +47,7 @@ func (a *Account) valueOf(r row, dim locate.Dim) any {
 		return either(a.serverNode(r) == r.node.name, "within a node", "between nodes")
 	case dim == dimZone && r.Zone != "":
 		return r.Zone
-	case dim == dimZone && !r.Has(ledger.Probe) && r.Symptom != ledger.Unconnected:
+	case dim == dimZone && !r.Has(ledger.Probe|ledger.Unzoned) && r.Symptom != ledger.Unconnected:
 		return either(r.Outside, "(other)", "(cluster)")
 	case dim == dimType && !r.Has(ledger.Probe) && r.Symptom != ledger.Unconnected:
 		return either(r.Has(ledger.AAAA), "AAAA", "other")

@@ -16,7 +16,7 @@ type cache struct {
 }
 
 type cached struct {
-	view  string
+	view  View
 	parts []archive.Part
 	sum   func() (*Cell, error)
 	used  time.Time
@@ -30,9 +30,9 @@ func holds(parts []archive.Part, p archive.Part) bool {
 }
 
 // get returns the sum of some parts. If it has that of some of them, add gets that and the rest: the present gains a part at a time.
-func (c *cache) get(view string, parts []archive.Part, add func(known *Cell, rest []archive.Part) (*Cell, error)) (*Cell, error) {
+func (c *cache) get(view View, parts []archive.Part, add func(known *Cell, rest []archive.Part) (*Cell, error)) (*Cell, error) {
 	// A diagnosis uses up to twelve, and comes again within this time.
-	const maxEntries, idle = 24, 25 * time.Second
+	const maxEntries, idle = 16, 25 * time.Second
 	c.mu.Lock()
 	now, e := time.Now(), &cached{}
 	for _, o := range c.entries {
@@ -40,7 +40,8 @@ func (c *cache) get(view string, parts []archive.Part, add func(known *Cell, res
 			e = o
 		}
 	}
-	if known := e; len(known.parts) < len(parts) {
+	known := e
+	if len(known.parts) < len(parts) {
 		e = &cached{view: view, parts: parts, sum: sync.OnceValues(func() (sum *Cell, err error) {
 			if known.sum != nil {
 				if sum, err = known.sum(); err != nil {
@@ -51,7 +52,7 @@ func (c *cache) get(view string, parts []archive.Part, add func(known *Cell, res
 		})}
 	}
 	e.used = now
-	c.entries = slices.DeleteFunc(c.entries, func(o *cached) bool { return o == e || now.Sub(o.used) > max(idle, o.grace) })
+	c.entries = slices.DeleteFunc(c.entries, func(o *cached) bool { return o == known || now.Sub(o.used) > max(idle, o.grace) })
 	c.entries = slices.Concat([]*cached{e}, c.entries[:min(len(c.entries), maxEntries-1)])
 	c.mu.Unlock()
 	// What was dear to make stays longer. Otherwise a diagnosis that has once been slow would find nothing, and be slower.

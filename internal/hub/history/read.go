@@ -79,21 +79,46 @@ func (h *History) selectUpTo(widest int, span timespan.Span) *Selection {
 	return s
 }
 
+// A View is the part of each cell that a question needs. The cache holds no more.
+type View uint8
+
+// The views.
+const (
+	Whole View = iota
+	// Ledgers leaves out each place's tallies.
+	Ledgers
+	// NeedingSearch has only [tally.Summary.NeedingSearch].
+	NeedingSearch
+)
+
+// of neither changes nor copies a cell. For [NeedingSearch], that is a first step.
+func (v View) of(c *Cell) *Cell {
+	part := *c
+	switch v {
+	case Ledgers:
+		part.Places = slices.Clone(c.Places)
+		for i := range part.Places {
+			part.Places[i].Tallies = nil
+		}
+	case NeedingSearch:
+		part.Places = nil
+	case Whole:
+	}
+	return &part
+}
+
 // Cells returns them, with siblings added up. If the error is [archive.ErrRemoved], select again.
-func (s *Selection) Cells() ([]*Cell, error) {
-	return s.cells("", func(c *Cell) *Cell { return c })
-}
-
-// NeedingSearch is [Selection.Cells] with only [tally.Summary.NeedingSearch], which takes less room.
-func (s *Selection) NeedingSearch() ([]*Cell, error) {
-	return s.cells("search", func(c *Cell) *Cell { return &Cell{Tallies: c.Tallies.Clone(tally.SetLimits).NeedingSearch()} })
-}
-
-func (s *Selection) cells(view string, reduce func(*Cell) *Cell) ([]*Cell, error) {
+func (s *Selection) Cells(view View) ([]*Cell, error) {
+	reduce := func(c *Cell) *Cell {
+		if view == NeedingSearch {
+			return &Cell{Tallies: c.Tallies.NeedingSearch()}
+		}
+		return view.of(c)
+	}
 	all := []*Cell{{Tallies: &tally.Summary{}, Lost: s.lost}}
 	for _, parts := range s.siblings() {
 		c, err := s.history.cache.get(view, parts, func(known *Cell, rest []archive.Part) (*Cell, error) {
-			c, err := s.history.addUp(known, rest, view != "")
+			c, err := s.history.addUp(known, rest, view)
 			if err != nil {
 				return nil, err
 			}
@@ -105,11 +130,7 @@ func (s *Selection) cells(view string, reduce func(*Cell) *Cell) ([]*Cell, error
 		all = append(all, c)
 	}
 	for _, c := range s.unwritten {
-		if view == "" {
-			all = append(all, c.Cell)
-		} else {
-			all = append(all, &Cell{Tallies: c.Tallies.NeedingSearch()})
-		}
+		all = append(all, reduce(c.Cell))
 	}
 	return all, nil
 }
@@ -132,7 +153,7 @@ func (s *Selection) siblings() (groups [][]archive.Part) {
 }
 
 // addUp adds some parts to a cell, which may be nil. The time of one that is damaged is lost.
-func (h *History) addUp(known *Cell, parts []archive.Part, onlyTallies bool) (*Cell, error) {
+func (h *History) addUp(known *Cell, parts []archive.Part, view View) (*Cell, error) {
 	// The ledgers are fitted now and then, so that they do not grow with the number of parts.
 	const fitEvery = 8
 	sum := NewSum()
@@ -147,10 +168,8 @@ func (h *History) addUp(known *Cell, parts []archive.Part, onlyTallies bool) (*C
 		case err != nil:
 			sum.lost = addLost(sum.lost, parts[i].Span)
 			continue
-		case onlyTallies:
-			c.Places = nil
 		}
-		if sum.Add(c, nil); i%fitEvery == fitEvery-1 {
+		if sum.Add(view.of(c), nil); i%fitEvery == fitEvery-1 {
 			sum.fit()
 		}
 	}

@@ -23,6 +23,8 @@ const (
 	sparedFor = 30 * time.Minute
 	// lasting is the narrowest level that is kept for the whole retention.
 	lasting = 2
+	// manyRows are more workloads and names than a hundred nodes usually have.
+	manyRows = 1 << 13
 	// unwrittenBytes bounds the parts that wait in memory while the disk takes none.
 	unwrittenBytes = 64 << 20
 )
@@ -88,9 +90,13 @@ func (h *History) rollUp(level int, present timespan.Instant, deadline time.Time
 	for _, parent := range slices.Backward(parents) {
 		// A cell that is there already is replaced, unless it has been rolled up itself.
 		replaced := slices.DeleteFunc(h.archive.Parts(cells, parent.span()), func(p archive.Part) bool { return slotOf(&p) != parent || p.Rolled })
-		c, err := h.addUp(nil, slices.Concat(replaced, children[parent]), false)
+		c, err := h.addUp(nil, slices.Concat(replaced, children[parent]), Whole)
 		if err != nil {
 			return // nobody else removes parts
+		}
+		// In a large cluster the last digits of names' times are a third of the disk.
+		if c.Tallies.Rows() > manyRows {
+			c.Tallies.Coarsen()
 		}
 		data := packCell(c)
 

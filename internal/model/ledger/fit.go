@@ -113,8 +113,8 @@ func (k *Key) fold() bool {
 	switch {
 	case client && k.Sender.Pod != "":
 		k.Sender = &Sender{Workload: k.Sender.Workload}
-	case k.Zone != "":
-		k.Zone = ""
+	case k.Zone != "" && k.Margin != ByZone: // those are few, and without its good steps a zone would seem to fail wholly
+		k.Zone, k.Clues = "", k.Clues|Unzoned
 	case client && k.Sender.Neighbour > 1:
 		k.Sender = &Sender{Neighbour: 1}
 	case client && k.Sender.Neighbour == 0 && k.Sender.Workload != workload.Other:

@@ -159,6 +159,8 @@ const (
 	Relayed
 	// Probe: a server checked its upstream, and no client waited.
 	Probe
+	// Unzoned: its zone was folded away, though other entries may have that one. Without this, no zone means one of the rarest.
+	Unzoned
 )
 
 // Has reports whether a key has a clue.

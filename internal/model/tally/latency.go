@@ -41,8 +41,13 @@ func (h *Latencies) bucket(i int) *uint64 {
 
 // Merge adds the counts of o.
 func (h *Latencies) Merge(o *Latencies) {
-	for i, count := range slices.Backward(o.Counts) {
-		*h.bucket(min(int(o.First)+i, numBuckets-1)) += count
+	if len(o.Counts) == 0 {
+		return
+	}
+	place := func(i int) int { return min(int(o.First)+i, numBuckets-1) }
+	h.bucket(place(len(o.Counts) - 1)) // so that it grows at most once at each end
+	for i, count := range o.Counts {
+		*h.bucket(place(i)) += count
 	}
 }
 
