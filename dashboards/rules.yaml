@@ -44,16 +44,18 @@ groups:
       # The range carries a fault over a restart of the hub.
       - record: fault:dnsprobe_open:info
         expr: |
-          max by (alert, finding, severity, summary, victims, what_next, cluster, workload_namespace, workload_kind, workload) (
-            dnsprobe_hub_fault == 1
-            or (last_over_time(dnsprobe_hub_fault[3m]) == 1 unless on (cluster) dnsprobe_hub_build_info)
+          label_replace(
+            max by (alert, finding, severity, summary, victims, what_next, cluster, workload_namespace, workload_kind, workload) (
+              dnsprobe_hub_fault == 1
+              or (last_over_time(dnsprobe_hub_fault[3m]) == 1 unless on (cluster) dnsprobe_hub_build_info)
+            ),
+            "namespace", "$1", "workload_namespace", "(.+)"
           )
 
       - alert: DnsprobeForwardingLoop
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeForwardingLoop"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -65,7 +67,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNoEndpoints"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -77,7 +78,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeUpstreamFailing"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -89,7 +89,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerOverloaded"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -101,7 +100,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerFailing"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -113,7 +111,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobePathLoss"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -125,7 +122,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRepliesUndelivered"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -137,7 +133,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRolloutLoss"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -149,7 +144,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerSilent"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -161,7 +155,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeLookupsFailing"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -173,7 +166,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeWildcardCapture"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -185,7 +177,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNewMissingName"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'

@@ -34,7 +34,7 @@ func newFleet(t *testing.T) fleet {
 	f.apply(service("db", "db", ""))
 	for i := range fleetSize {
 		// Only getent prints the address, by which the log says whether the name led outside.
-		names, resolver, options := fleetNames[i%3:4+i%4], []string{glibc, musl, golang}[i%3], []string{"", impatient}[i%2]
+		names, resolver, options := fleetNames[i%2:3+i%5], []string{glibc, musl, golang}[i%3], []string{"", impatient}[i%2]
 		if resolver != glibc {
 			resolver = "quietly " + resolver
 		}

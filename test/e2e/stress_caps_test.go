@@ -65,16 +65,18 @@ func (s *stress) overflow() {
 		}
 	}
 	server := netip.AddrPortFrom(nth(1), 53)
-	for _, c := range []struct {
+	caps := []struct {
 		tables string
 		reach  func()
 	}{
 		{"workloads series", func() { // a pod's label makes it one of a series of runs
-			asking := start(s, "kubectl", "exec", "-n", s.abuse.name, "flood", "--", "client", "flood", "10.96.0.53:53", "200", "100")
 			times(600, func(i int) {
 				s.abuse.kubectl("label", "--overwrite", "pod/flood", fmt.Sprint("scaledjob.keda.sh/name=run", i))
+				for range 3 { // the agent hears of it a moment later
+					f.ask(f.self, nth(1), fmt.Sprintf("w%d.test", f.sent), kit.NXDomain)
+					time.Sleep(10 * time.Millisecond)
+				}
 			})()
-			_ = asking.wait()
 		}},
 		{"tcp_streams", times(10_000, func(i int) {
 			f.send(kit.Packet{Src: netip.AddrPortFrom(f.self, uint16(1024+i)), Dst: server, TCP: &layers.TCP{SYN: true, Seq: uint32(i)}})
@@ -91,8 +93,11 @@ func (s *stress) overflow() {
 		{"paths", times(5000, func(i int) { f.ask(f.self, nth(i), fmt.Sprintf("p%d.test", i), kit.ServFail) })},
 		{"peers", times(20_000, func(i int) { f.ask(nth(2+i), nth(1), "peer.test", kit.Found) })},
 		{"lookups", times(40_000, func(i int) { f.ask(f.self, nth(1), fmt.Sprintf("l%d.test", i), kit.Silent) })},
-	} {
+	}
+	for _, c := range caps {
 		c.reach()
+	}
+	for _, c := range caps {
 		for table := range strings.FieldsSeq(c.tables) {
 			s.awaitCounter("dnsprobe_evictions_total", "table", table)
 		}
@@ -103,15 +108,17 @@ func (s *stress) overflow() {
 	run(s, "", "kill", "-CONT", pid)
 	s.awaitCounter("dnsprobe_dropped_packets_total")
 
-	text := run(s, "", binary, "report", "-A", "-v", "--since", began.Format(time.RFC3339))
+	// The hub has room for more workloads than the agent, which a report on its node asks.
+	text := run(s, "", binary, "report", "-A", "-v", "--since", began.Format(time.RFC3339)) + run(s, "", binary, "report", "node/node2")
 	_, said, _ := strings.Cut(strings.Join(strings.Fields(text), " "), "No room")
-	contains(s, said, "open lookups", "names", "workloads", "troubled queries", "clients", "cached answers", "candidate walks", "TCP streams", "fragments", "the capture dropped")
+	contains(s, said, "open lookups", " names;", " workloads;", "troubled queries", "clients", "cached answers", "candidate walks", "TCP streams", "fragments", "the capture dropped")
 	kit.Equal(s, "the agent has lived through it", pid, agentPID(s))
 	s.Logf("the agent's peak: %.0f MiB", number(s, `VmHWM:\s+(\d+)`, run(s, "", "cat", "/proc/"+pid+"/status"))/1024)
 }
 
+// awaitCounter outlasts the two minutes after which a bucket joins the total.
 func (s *stress) awaitCounter(name string, labels ...string) {
-	for deadline := time.Now().Add(30 * time.Second); scrape(s, benchedAgent).Sum(name, labels...) == 0; time.Sleep(time.Second) {
+	for deadline := time.Now().Add(150 * time.Second); scrape(s, benchedAgent).Sum(name, labels...) == 0; time.Sleep(time.Second) {
 		if time.Now().After(deadline) {
 			s.Errorf("%s%v is still zero", name, labels)
 			return

@@ -154,12 +154,12 @@ func (s *stress) checkCounts(b *testing.B) {
 	b.ReportMetric(float64(missing), "in-holes")
 }
 
-// checkAlerts allows those about waste, and about the flood's own names. No component stays away for long enough to have one.
+// checkAlerts allows those about waste, and those whose only victim is the flood, which its own server may well lose. No component stays away for long enough to have one.
 func (s *stress) checkAlerts() {
 	fired, _ := promQL(s, `count_over_time(ALERTS{alertstate="firing"}[2h])`)
 	for _, alert := range fired {
 		s.Logf("alert: %v", alert.Labels)
-		if alert.Labels["alertname"] != "DnsprobeSustainedWaste" && alert.Labels["workload_namespace"] != s.abuse.name {
+		if alert.Labels["alertname"] != "DnsprobeSustainedWaste" && !strings.HasSuffix(alert.Labels["victims"], " for abuse/pod/flood.") {
 			s.Error("that is false")
 		}
 	}

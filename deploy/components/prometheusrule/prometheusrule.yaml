@@ -53,16 +53,18 @@ spec:
         # The range carries a fault over a restart of the hub.
         - record: fault:dnsprobe_open:info
           expr: |
-            max by (alert, finding, severity, summary, victims, what_next, cluster, workload_namespace, workload_kind, workload) (
-              dnsprobe_hub_fault == 1
-              or (last_over_time(dnsprobe_hub_fault[3m]) == 1 unless on (cluster) dnsprobe_hub_build_info)
+            label_replace(
+              max by (alert, finding, severity, summary, victims, what_next, cluster, workload_namespace, workload_kind, workload) (
+                dnsprobe_hub_fault == 1
+                or (last_over_time(dnsprobe_hub_fault[3m]) == 1 unless on (cluster) dnsprobe_hub_build_info)
+              ),
+              "namespace", "$1", "workload_namespace", "(.+)"
             )
 
         - alert: DnsprobeForwardingLoop
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeForwardingLoop"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -74,7 +76,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNoEndpoints"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -86,7 +87,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeUpstreamFailing"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -98,7 +98,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerOverloaded"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -110,7 +109,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerFailing"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -122,7 +120,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobePathLoss"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -134,7 +131,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRepliesUndelivered"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -146,7 +142,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRolloutLoss"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -158,7 +153,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerSilent"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -170,7 +164,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeLookupsFailing"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -182,7 +175,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeWildcardCapture"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -194,7 +186,6 @@ spec:
           expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNewMissingName"})
           labels:
             severity: '{{ $labels.severity }}'
-            namespace: '{{ $labels.workload_namespace }}'
           annotations:
             summary: '{{ $labels.summary }}'
             description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'

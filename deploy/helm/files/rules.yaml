@@ -45,16 +45,18 @@ groups:
       # The range carries a fault over a restart of the hub.
       - record: fault:dnsprobe_open:info
         expr: |
-          max by (alert, finding, severity, summary, victims, what_next, cluster, workload_namespace, workload_kind, workload) (
-            dnsprobe_hub_fault == 1
-            or (last_over_time(dnsprobe_hub_fault[3m]) == 1 unless on (cluster) dnsprobe_hub_build_info)
+          label_replace(
+            max by (alert, finding, severity, summary, victims, what_next, cluster, workload_namespace, workload_kind, workload) (
+              dnsprobe_hub_fault == 1
+              or (last_over_time(dnsprobe_hub_fault[3m]) == 1 unless on (cluster) dnsprobe_hub_build_info)
+            ),
+            "namespace", "$1", "workload_namespace", "(.+)"
           )
 
       - alert: DnsprobeForwardingLoop
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeForwardingLoop"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -66,7 +68,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNoEndpoints"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -78,7 +79,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeUpstreamFailing"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -90,7 +90,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerOverloaded"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -102,7 +101,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerFailing"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -114,7 +112,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobePathLoss"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -126,7 +123,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRepliesUndelivered"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -138,7 +134,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeRolloutLoss"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -150,7 +145,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeServerSilent"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -162,7 +156,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeLookupsFailing"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -174,7 +167,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeWildcardCapture"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'
@@ -186,7 +178,6 @@ groups:
         expr: max without (alert) (fault:dnsprobe_open:info{alert="DnsprobeNewMissingName"})
         labels:
           severity: '{{ $labels.severity }}'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: '{{ $labels.summary }}'
           description: '{{ $labels.summary }} {{ $labels.victims }} {{ $labels.what_next }}'

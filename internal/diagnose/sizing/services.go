@@ -10,27 +10,26 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/hops"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/tally"
-	"github.com/dnsprobe/dnsprobe/internal/model/timespan"
 )
 
 // A service is the recent loads of the replicas that it has now, the busiest first.
 type service struct {
 	replicas []*tally.Load
-	period   timespan.Span
+	period   period
 }
 
 func (s *service) rate(l *tally.Load) float64 {
-	return float64(l.Queries) / max(1, lifetime(l.Span, s.period).Duration().Seconds())
+	return float64(l.Queries) / s.period.seconds(l.Span)
 }
 
 // servicesOf returns those that have several replicas, all of them in view.
 func servicesOf(set *snapshot.Set, account *hops.Account, c *cluster.Cluster) (services []*service) {
-	period, behind := timespan.Of(set.Recent.Start, set.Recent.End), account.Replicas()
+	period, behind := periodOf(set.Recent), account.Replicas()
 	for _, addr := range slices.SortedFunc(maps.Keys(behind), netip.Addr.Compare) {
 		s := &service{period: period}
 		_, known := c.ReadyEndpoints(c.ServiceAt(addr))
 		for _, l := range set.Recent.Loads {
-			present := period.Last.Sub(l.Last) <= absence && (!known || c.IsEndpoint(addr, l.Addr))
+			present := !period.hasLeft(l.Span) && (!known || c.IsEndpoint(addr, l.Addr))
 			if l.Role == tally.Serves && slices.Contains(behind[addr], l.Addr) && present {
 				s.replicas = append(s.replicas, l)
 			}
@@ -80,7 +79,7 @@ func (s *service) uneven() float64 {
 	for _, l := range s.replicas[1:] {
 		others += s.rate(l) / float64(len(s.replicas)-1)
 	}
-	joined := slices.ContainsFunc(s.replicas, func(l *tally.Load) bool { return l.First.Sub(s.replicas[0].First).Abs() > s.period.Duration()/10 })
+	joined := slices.ContainsFunc(s.replicas, func(l *tally.Load) bool { return l.First.Sub(s.replicas[0].First).Abs() > s.period.busy.Duration()/10 })
 	if ratio := s.rate(s.replicas[0]) / others; ratio >= factor && s.replicas[0].Queries >= enough && !joined {
 		return ratio
 	}

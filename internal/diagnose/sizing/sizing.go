@@ -56,7 +56,7 @@ type Rates struct {
 
 // New returns that of a set.
 func New(set *snapshot.Set, account *hops.Account, c *cluster.Cluster) Sizing {
-	s, period := Sizing{Replicas: []Row{}, Upstreams: []Row{}, Remarks: []string{}}, timespan.Of(set.Total.Start, set.Total.End)
+	s, period := Sizing{Replicas: []Row{}, Upstreams: []Row{}, Remarks: []string{}}, periodOf(set.Total)
 	services := servicesOf(set, account, c)
 	growth, growthOnNode := growthWithoutOne(services)
 	type way struct {
@@ -110,7 +110,7 @@ func queriesOf(loads []*tally.Load) (n uint64) {
 	return n
 }
 
-func newRow(addr netip.Addr, node string, period timespan.Span, loads ...*tally.Load) Row {
+func newRow(addr netip.Addr, node string, period period, loads ...*tally.Load) Row {
 	row, seconds := Row{Address: addr, Node: node}, map[int64]uint64{}
 	var span timespan.Span
 	for _, l := range loads {
@@ -124,22 +124,36 @@ func newRow(addr netip.Addr, node string, period timespan.Span, loads ...*tally.
 			row.Peak, row.PeakAt = seconds[at], snapshot.Time(time.Unix(at, 0))
 		}
 	}
-	row.Mean = float64(queriesOf(loads)) / max(1, lifetime(span, period).Duration().Seconds())
+	row.Mean = float64(queriesOf(loads)) / period.seconds(span)
 	return row
 }
 
-// absence is the silence at either end of a period from which a server is taken not to have been there.
+// A period is a summary's, and the part of it in which anything was asked.
+type period struct{ whole, busy timespan.Span }
+
+func periodOf(s *tally.Summary) period {
+	p := period{whole: timespan.Of(s.Start, s.End)}
+	for _, l := range s.Loads {
+		p.busy = p.busy.Union(l.Span)
+	}
+	return p
+}
+
+// A server is taken not to have been there while only others were asked, for this long at either end.
 const absence = time.Minute
 
-// lifetime returns the part of a period in which a server was there, given when it was asked.
-func lifetime(asked, period timespan.Span) timespan.Span {
-	if asked.First.Sub(period.First) > absence {
-		period.First = asked.First
+func (p period) hasLeft(asked timespan.Span) bool { return p.busy.Last.Sub(asked.Last) > absence }
+
+// seconds returns for how long a server was there, given when it was asked.
+func (p period) seconds(asked timespan.Span) float64 {
+	there := p.whole
+	if asked.First.Sub(p.busy.First) > absence {
+		there.First = asked.First
 	}
-	if period.Last.Sub(asked.Last) > absence {
-		period.Last = asked.Last
+	if p.hasLeft(asked) {
+		there.Last = asked.Last
 	}
-	return period
+	return max(1, there.Duration().Seconds())
 }
 
 // times returns nil for a factor of zero.
