@@ -92,7 +92,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				target = filepath.Join(filepath.Dir(path), link[1])
 			}
 			headed := slices.ContainsFunc(findAll(`(?m)^#+ (.*)`, all[target]), func(heading []string) bool {
-				return strings.ReplaceAll(strings.ToLower(heading[1]), " ", "-") == link[2]
+				return strings.NewReplacer(" ", "-", ".", "").Replace(strings.ToLower(heading[1])) == link[2]
 			})
 			if _, err := os.Stat(target); err != nil || link[2] != "" && !headed {
 				t.Errorf("%s: %s leads nowhere", path, link[0])

@@ -5,6 +5,8 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"log"
 	"net/netip"
 	"os"
@@ -47,8 +49,17 @@ func generate(document any) ([]byte, error) {
 	r.LookupComment = func(t reflect.Type, field string) string {
 		return inJSONTerms(r.CommentMap[strings.TrimSuffix(t.PkgPath()+"."+t.Name()+"."+field, ".")], t)
 	}
+	// A definition goes by its type's name alone, so a namesake would silently stand in for it.
+	named, clash := map[string]reflect.Type{}, error(nil)
+	r.Namer = func(t reflect.Type) string {
+		if other := named[t.Name()]; other != nil && other != t && t.Name() != "" && t.Kind() == reflect.Struct {
+			clash = fmt.Errorf("%v and %v need different names", other, t)
+		}
+		named[t.Name()] = t
+		return t.Name()
+	}
 	text, err := json.MarshalIndent(r.Reflect(document), "", "  ")
-	return append(text, '\n'), err
+	return append(text, '\n'), errors.Join(err, clash)
 }
 
 // scalar describes the types that marshal themselves.

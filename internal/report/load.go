@@ -13,7 +13,7 @@ func (r *Report) loadTable() Table {
 	t := Table{Title: "Load, in queries a second", Note: strings.Join(r.Sizing.Remarks, " "), Columns: []Column{
 		{"Address", Words}, {"Is", Words}, {"Node", Names}, {"Mean", Numbers}, {"Peak", Numbers}, {"Mean, one lost", Numbers}, {"Peak, one lost", Numbers},
 	}}
-	for i, rows := range [][]sizing.Row{r.Sizing.Replicas, r.Sizing.Upstreams} {
+	for i, rows := range [][]sizing.Demand{r.Sizing.Replicas, r.Sizing.Upstreams} {
 		for _, row := range rows {
 			peak, lostMean, lostPeak := count(row.Peak), text("-"), text("-")
 			if row.PeakAtLeast {

@@ -35,6 +35,7 @@ func BenchmarkDeniedQuery(b *testing.B) {
 				names[i] = strings.ReplaceAll(shape.pattern, "#", strconv.Itoa(i))
 			}
 			a := newAgent()
+			a.store.KeepJournal()
 			a.cfg.Directory = kit.Directory(kit.Objects(`{kind: Pod, metadata: {name: web, namespace: shop}, status: {podIP: 10.244.0.5}}`))
 			p := pipeline.New(pipeline.Config{Directory: a.cfg.Directory, Store: a.store, Sinks: a.sinks()})
 			q := shape.query
@@ -47,6 +48,7 @@ func BenchmarkDeniedQuery(b *testing.B) {
 				r.Src, r.Dst, r.Response, r.Rcode, r.Time = q.Dst, q.Src, true, dns.RcodeNameError, q.Time.Add(50*time.Microsecond)
 				if p.Add(&r); sent%100_000 == 0 {
 					a.store.Tidy(q.Time)
+					a.store.Delta(q.Time, nil)
 				}
 			}
 			p.Flush()

@@ -48,7 +48,7 @@ func (s *Sizing) remark(set *snapshot.Set, services []*service, account *hops.Ac
 	say := func(pressing bool, format string, args ...any) {
 		s.Remarks, s.Pressing = append(s.Remarks, fmt.Sprintf(format, args...)), s.Pressing || pressing
 	}
-	if i := slices.IndexFunc(s.Upstreams, func(r Row) bool { return r.Limit > 0 }); i >= 0 {
+	if i := slices.IndexFunc(s.Upstreams, func(r Demand) bool { return r.Limit > 0 }); i >= 0 {
 		r, then := &s.Upstreams[i], ""
 		worst := float64(r.Peak)
 		if r.OneLost != nil {
@@ -57,7 +57,7 @@ func (s *Sizing) remark(set *snapshot.Set, services []*service, account *hops.Ac
 		say(worst >= near*float64(r.Limit), "%s reached %.0f%% of its cloud's limit of %s a second at %s%s.",
 			r.Node, 100*float64(r.Peak)/float64(r.Limit), phrase.Number(r.Limit), r.Address, then)
 	}
-	if i := slices.IndexFunc(s.Replicas, func(r Row) bool { return r.Capacity > 0 }); i >= 0 {
+	if i := slices.IndexFunc(s.Replicas, func(r Demand) bool { return r.Capacity > 0 }); i >= 0 {
 		say(true, "%s was prompt at lower rates, and took %v or more from about %s queries a second.",
 			c.Brief(s.Replicas[i].Address), tally.SlowSecond, phrase.Number(uint64(math.Round(s.Replicas[i].Capacity))))
 	}
@@ -79,7 +79,7 @@ func (s *Sizing) remark(set *snapshot.Set, services []*service, account *hops.Ac
 }
 
 // isSpike reports whether a peak is twice the mean, and beyond what lookups of ten queries give by chance.
-func isSpike(r *Row) bool {
+func isSpike(r *Demand) bool {
 	const queriesPerLookup, deviations = 10, 5
 	return float64(r.Peak) >= max(2*r.Mean, r.Mean+deviations*math.Sqrt(queriesPerLookup*max(queriesPerLookup, r.Mean)))
 }

@@ -21,17 +21,17 @@ import (
 // Sizing is the load on cluster DNS, and on what it forwards to.
 type Sizing struct {
 	// Replicas have the highest peak first.
-	Replicas []Row `json:"replicas"`
+	Replicas []Demand `json:"replicas"`
 	// Upstreams have a row for each node that asks them, and one for all if there are several.
-	Upstreams []Row `json:"upstreams"`
+	Upstreams []Demand `json:"upstreams"`
 	// Remarks are about uneven load, peaks, limits and capacity.
 	Remarks []string `json:"remarks"`
 	// Pressing is set if one of those calls for a change.
 	Pressing bool `json:"pressing"`
 }
 
-// A Row is the queries to one address, in a second.
-type Row struct {
+// A Demand is the queries to one address, in a second.
+type Demand struct {
 	Address netip.Addr `json:"address"`
 	// Node is the replica's, or the one that asks the upstream. It is empty for all together.
 	Node   string        `json:"node"`
@@ -41,22 +41,22 @@ type Row struct {
 	// PeakAtLeast is set if Peak adds up loads of which not every second was kept.
 	PeakAtLeast bool `json:"peak_at_least,omitempty"`
 	// OneLost is with the busiest other replica of its Service gone, or for an upstream that of the node's replicas. It is nil if there is no other.
-	OneLost *Rates `json:"if_one_replica_lost" jsonschema:"nullable"`
+	OneLost *Estimate `json:"if_one_replica_lost" jsonschema:"nullable"`
 	// Limit is a cloud's for this node's queries, if one is known.
 	Limit uint64 `json:"limit_per_second,omitempty"`
 	// Capacity is there only if the replica was prompt at lower rates, and slow from this one on.
 	Capacity float64 `json:"slow_from_per_second,omitempty"`
 }
 
-// Rates are a mean and a peak.
-type Rates struct {
+// An Estimate is a mean and a peak that were not measured.
+type Estimate struct {
 	Mean float64 `json:"mean_per_second"`
 	Peak float64 `json:"peak_per_second"`
 }
 
 // New returns that of a set.
 func New(set *snapshot.Set, account *hops.Account, c *cluster.Cluster) Sizing {
-	s, period := Sizing{Replicas: []Row{}, Upstreams: []Row{}, Remarks: []string{}}, periodOf(set.Total)
+	s, period := Sizing{Replicas: []Demand{}, Upstreams: []Demand{}, Remarks: []string{}}, periodOf(set.Total)
 	services := servicesOf(set, account, c)
 	growth, growthOnNode := growthWithoutOne(services)
 	type way struct {
@@ -66,7 +66,7 @@ func New(set *snapshot.Set, account *hops.Account, c *cluster.Cluster) Sizing {
 	ways, served := map[way][]*tally.Load{}, map[netip.Addr]bool{}
 	for _, l := range set.Total.Loads {
 		if l.Role == tally.Serves {
-			row := newRow(l.Addr, l.Node, period, l)
+			row := newDemand(l.Addr, l.Node, period, l)
 			row.Capacity, row.OneLost = capacity(l.Curve()), row.times(growth[l.LoadKey])
 			s.Replicas, served[l.Addr] = append(s.Replicas, row), true
 		} else {
@@ -75,7 +75,7 @@ func New(set *snapshot.Set, account *hops.Account, c *cluster.Cluster) Sizing {
 	}
 	byAddr, onAmazon := map[netip.Addr][]*tally.Load{}, isOnAmazon(set)
 	for w, loads := range ways {
-		row := newRow(w.addr, w.node, period, loads...)
+		row := newDemand(w.addr, w.node, period, loads...)
 		if !c.Knows(w.addr) && !served[w.addr] {
 			row.Limit = limitOf(w.addr, onAmazon)
 		}
@@ -91,11 +91,11 @@ func New(set *snapshot.Set, account *hops.Account, c *cluster.Cluster) Sizing {
 	}
 	for addr, loads := range byAddr {
 		if slices.ContainsFunc(loads, func(l *tally.Load) bool { return l.Node != loads[0].Node }) {
-			s.Upstreams = append(s.Upstreams, newRow(addr, "", period, loads...))
+			s.Upstreams = append(s.Upstreams, newDemand(addr, "", period, loads...))
 		}
 	}
-	for _, rows := range [][]Row{s.Replicas, s.Upstreams} {
-		slices.SortFunc(rows, func(a, b Row) int {
+	for _, rows := range [][]Demand{s.Replicas, s.Upstreams} {
+		slices.SortFunc(rows, func(a, b Demand) int {
 			return cmp.Or(cmp.Compare(b.Peak, a.Peak), a.Address.Compare(b.Address), cmp.Compare(a.Node, b.Node))
 		})
 	}
@@ -110,8 +110,8 @@ func queriesOf(loads []*tally.Load) (n uint64) {
 	return n
 }
 
-func newRow(addr netip.Addr, node string, period period, loads ...*tally.Load) Row {
-	row, seconds := Row{Address: addr, Node: node}, map[int64]uint64{}
+func newDemand(addr netip.Addr, node string, period period, loads ...*tally.Load) Demand {
+	row, seconds := Demand{Address: addr, Node: node}, map[int64]uint64{}
 	var span timespan.Span
 	for _, l := range loads {
 		span, row.PeakAtLeast = span.Union(l.Span), row.PeakAtLeast || len(loads) > 1 && l.Bands != nil
@@ -157,11 +157,11 @@ func (p period) seconds(asked timespan.Span) float64 {
 }
 
 // times returns nil for a factor of zero.
-func (r *Row) times(factor float64) *Rates {
+func (r *Demand) times(factor float64) *Estimate {
 	if factor == 0 {
 		return nil
 	}
-	return &Rates{r.Mean * factor, float64(r.Peak) * factor}
+	return &Estimate{r.Mean * factor, float64(r.Peak) * factor}
 }
 
 // capacity returns the rate from which a server was slow, or zero. A stall is slow at any rate, and a busy server that copes at none.
