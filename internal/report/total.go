@@ -8,30 +8,30 @@ import (
 
 // A Total is all workloads together, before and after.
 type Total struct {
-	Before Load `json:"before"`
-	After  Load `json:"after"`
+	Before Traffic `json:"before"`
+	After  Traffic `json:"after"`
 	// Forecast is what the baseline gives for today's lookups, under the ndots that each workload has now. It is nil unless one was lowered.
-	Forecast *Load `json:"forecast" jsonschema:"nullable"`
+	Forecast *Traffic `json:"forecast" jsonschema:"nullable"`
 }
 
-// A Load is what some workloads send.
-type Load struct {
+// Traffic is what some workloads send.
+type Traffic struct {
 	QueriesPerSecond float64 `json:"queries_per_second"`
 	LookupsPerSecond float64 `json:"lookups_per_second"`
 }
 
 // add takes a workload's rates, which may be nil.
-func (l *Load) add(r *Rates) {
+func (l *Traffic) add(r *Rates) {
 	if r != nil {
 		l.QueriesPerSecond += r.QueriesPerLookup * r.LookupsPerSecond
 		l.LookupsPerSecond += r.LookupsPerSecond
 	}
 }
 
-func (l *Load) perLookup() float64 { return l.QueriesPerSecond / max(l.LookupsPerSecond, 1e-9) }
+func (l *Traffic) perLookup() float64 { return l.QueriesPerSecond / max(l.LookupsPerSecond, 1e-9) }
 
 func newTotal(shifts []Shift) (t Total) {
-	var forecast Load
+	var forecast Traffic
 	for _, s := range shifts {
 		t.Before.add(s.Before)
 		t.After.add(s.After)
