@@ -67,8 +67,9 @@ func (l Ledger) Fit(limits Limits) (fitted Ledger, folded uint64) {
 	for room := limits.Entries * 3 / 4; len(l) > room; {
 		// The least of them lose one part of their key at a time, and some then merge.
 		var worths []float64
+		mayFold := l.foldable()
 		for _, e := range l {
-			if plainer := e.Key; plainer.fold() {
+			if mayFold(e.Key) {
 				worths = append(worths, e.worth(now))
 			}
 		}
@@ -78,7 +79,7 @@ func (l Ledger) Fit(limits Limits) (fitted Ledger, folded uint64) {
 		slices.Sort(worths)
 		bar := worths[min(len(worths)-1, len(l)-room+room/8)]
 		l = l.Rekey(func(e *Entry) {
-			if e.worth(now) <= bar && e.fold() && e.Symptom != None {
+			if e.worth(now) <= bar && mayFold(e.Key) && e.fold() && e.Symptom != None {
 				folded += e.Total().Count
 			}
 		})
@@ -86,6 +87,28 @@ func (l Ledger) Fit(limits Limits) (fitted Ledger, folded uint64) {
 	l.joinRuns(now, limits.Runs, false)
 	l.joinRuns(now, limits.Runs, true)
 	return slices.DeleteFunc(l, func(e Entry) bool { return len(e.Runs) == 0 }), folded
+}
+
+// foldable returns a test of whether a key may lose a part. Good steps keep a sender or a server for as long as
+// any trouble has it, which would otherwise seem to fail wholly.
+func (l Ledger) foldable() func(Key) bool {
+	senders, servers := map[Sender]bool{}, map[netip.Addr]bool{}
+	for _, e := range l {
+		if e.Symptom == None {
+			continue
+		}
+		if servers[e.Server] = e.Server.IsValid(); e.Sender != nil {
+			senders[*e.Sender], senders[Sender{Workload: e.Sender.Workload}] = true, true
+		}
+	}
+	return func(k Key) bool {
+		plainer := k
+		if can := plainer.fold(); !can || k.Symptom != None {
+			return can
+		}
+		needed := plainer.Sender != k.Sender && senders[*k.Sender] || plainer.Server != k.Server && servers[k.Server]
+		return !needed
+	}
 }
 
 func (l Ledger) latest() (latest timespan.Instant) {

@@ -65,6 +65,48 @@ func TestTotalsStayExactWithinTheLimits(t *testing.T) {
 	kit.Equal(t, "folding is counted", true, book.Folded > 0)
 }
 
+// A workload or a server that kept its trouble and lost its good steps would seem to fail wholly.
+func TestTroubleKeepsItsDenominators(t *testing.T) {
+	random, book := rand.New(rand.NewPCG(1, 0)), ledger.NewBook(ledger.FileLimits, nil)
+	good := map[any]uint64{}
+	for i := range 2000 {
+		client, server := kit.Client(fmt.Sprint("job", random.IntN(30))), netip.AddrFrom4([4]byte{10, 0, 0, byte(random.IntN(30))})
+		result := analyze.Timeout
+		if random.IntN(20) > 0 {
+			result = analyze.Answer
+			good[client.Workload]++
+			good[server]++
+		}
+		l := lookupAt(time.Duration(i)*time.Millisecond, "www.example.com", result)
+		l.Steps[0].Queries[0].Server = server
+		book.AddLookup(l, client)
+	}
+	for room := 16; room <= 256; room += 8 {
+		entries, _ := book.Copy().Fit(ledger.Limits{Entries: room, Zones: 8, Runs: 256})
+		kept := map[any]uint64{}
+		for _, e := range entries {
+			switch e.Margin {
+			case ledger.BySender:
+				kept[e.Sender.Workload] += e.Total().Count
+			case ledger.ByRoute:
+				kept[e.Server] += e.Total().Count
+			default:
+			}
+		}
+		for _, e := range entries {
+			if e.Symptom == ledger.None {
+				continue
+			}
+			for _, value := range []any{e.Sender.Workload, e.Server} {
+				if good[value] > kept[value] {
+					t.Fatalf("in a room of %d, %v has trouble, and %d of its %d good steps", room, value, kept[value], good[value])
+				}
+			}
+		}
+		kit.Equal(t, "they fit", true, len(entries) <= room)
+	}
+}
+
 func TestAnOutageKeepsItsEdgesForADay(t *testing.T) {
 	book, clients := ledger.NewBook(ledger.AgentLimits, nil), []*workload.Client{kit.Client("web"), kit.Client("api")}
 	outage := timespan.Of(kit.Epoch.Add(time.Hour), kit.Epoch.Add(time.Hour+10*time.Minute))
