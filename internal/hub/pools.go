@@ -26,8 +26,13 @@ const (
 	// suspicious is the evidence, as a log-likelihood ratio, that chance gives about one node in three thousand.
 	suspicious = 8
 	// leastRate keeps a first loss from being infinitely surprising.
-	leastRate                    = 1e-4
-	maxServers, maxServersOfNode = 4096, 64
+	leastRate  = 1e-4
+	maxServers = 4096
+	// peers is how many of the latest deltas say what is usual. They are of nearly the same time as the next, so a fault that has
+	// just begun on all nodes makes none stand out.
+	peers = 128
+	// swapEvery bounds how fast suspects replace each other, since each leaves a ledger in the history.
+	swapEvery = 2 * time.Second
 )
 
 var (
@@ -37,56 +42,53 @@ var (
 
 // pools decides where each delta's ledger goes.
 type pools struct {
-	// usual has the steps of all nodes, and nodes those of each.
-	usual byServer
-	nodes map[string]byServer
+	// deltas counts those that were weighed, and is the clock by which usual fades.
+	deltas float64
+	usual  map[netip.Addr]usual
+	nodes  map[string]trouble
 	// servers and suspects hold until when each is kept apart.
 	servers, suspects map[string]time.Time
+	swapped           time.Time
 }
 
 func newPools() *pools {
-	return &pools{usual: byServer{}, nodes: map[string]byServer{}, servers: map[string]time.Time{}, suspects: map[string]time.Time{}}
+	return &pools{usual: map[netip.Addr]usual{}, nodes: map[string]trouble{}, servers: map[string]time.Time{}, suspects: map[string]time.Time{}}
 }
 
-// A fading is some steps and the troubled among them, in which the past weighs ever less.
-type fading struct {
-	bad, steps float64
-	at         time.Time
+// A sample is some steps, and the troubled among them.
+type sample struct{ bad, steps float64 }
+
+// usual is the sample of all nodes at one server, as of some delta.
+type usual struct {
+	sample
+	at float64
 }
 
-type byServer map[netip.Addr]fading
+// An excess is the troubled steps that a node had, and those that its peers' rates would give it.
+type excess struct{ bad, due float64 }
 
-func (all byServer) add(server netip.Addr, bad, steps float64, now time.Time, room int) {
-	f, known := all[server]
-	if weight := math.Exp(-max(0, now.Sub(f.at).Seconds()) / memory.Seconds()); known || len(all) < room {
-		all[server] = fading{f.bad*weight + bad, f.steps*weight + steps, now}
+// evidence is Poisson's log-likelihood ratio.
+func (e excess) evidence() float64 {
+	if e.bad <= e.due || e.bad < 1.5 {
+		return 0
 	}
+	return e.bad*math.Log(e.bad/e.due) - (e.bad - e.due)
 }
 
-// surprise is the evidence that a node has more trouble than is usual now. The servers that are well are taken together.
-func (p *pools) surprise(node string) (evidence float64) {
-	// excess is Poisson's log-likelihood ratio.
-	excess := func(bad, due float64) float64 {
-		if bad <= due || bad < 1.5 {
-			return 0
-		}
-		return bad*math.Log(bad/due) - (bad - due)
-	}
-	var bad, due float64
-	for server, own := range p.nodes[node] {
-		// A server that few others use, or a Service's address that only lost queries keep, has no usual rate.
-		const others = 20
-		rate := leastRate
-		if usual := p.usual[server]; usual.steps >= others*own.steps {
-			rate = max(rate, usual.bad/usual.steps)
-		}
-		if rate >= hops.Budget {
-			evidence += excess(own.bad, rate*own.steps)
-		} else {
-			bad, due = bad+own.bad, due+rate*own.steps
-		}
-	}
-	return evidence + excess(bad, due)
+// trouble is a node's. That at servers which fail everyone is kept apart, or it would drown the rest.
+type trouble struct {
+	well, failing excess
+	at            time.Time
+}
+
+func (t trouble) fadedTo(now time.Time) trouble {
+	weight := math.Exp(-max(0, now.Sub(t.at).Seconds()) / memory.Seconds())
+	return trouble{excess{t.well.bad * weight, t.well.due * weight}, excess{t.failing.bad * weight, t.failing.due * weight}, now}
+}
+
+// surprise is the evidence that a node has more trouble than its peers.
+func (p *pools) surprise(node string) float64 {
+	return p.nodes[node].well.evidence() + p.nodes[node].failing.evidence()
 }
 
 // place returns where a node's delta goes, in a cluster of so many.
@@ -95,11 +97,12 @@ func (p *pools) place(node string, d *snapshot.Delta, nodes int, now time.Time) 
 	if nodes <= maxApart {
 		return own
 	}
-	if p.weigh(node, d, now) && (len(p.servers) < maxApart || !p.servers[node].IsZero()) {
+	samples, serves := samplesOf(d)
+	if p.weigh(node, samples, now); serves && (len(p.servers) < maxApart || !p.servers[node].IsZero()) {
 		p.servers[node] = now.Add(apartFor)
 	}
 	surprise := p.surprise(node)
-	if surprise >= suspicious && (!p.suspects[node].IsZero() || p.makeRoom(surprise)) {
+	if surprise >= suspicious && (!p.suspects[node].IsZero() || p.makeRoom(surprise, now)) {
 		p.suspects[node] = now.Add(apartFor)
 	}
 	switch {
@@ -111,11 +114,9 @@ func (p *pools) place(node string, d *snapshot.Delta, nodes int, now time.Time) 
 	return quietPool
 }
 
-// weigh counts a delta's steps, and reports whether its node serves others.
-func (p *pools) weigh(node string, d *snapshot.Delta, now time.Time) (serves bool) {
-	if p.nodes[node] == nil {
-		p.nodes[node] = byServer{}
-	}
+// samplesOf returns a delta's steps by server, and whether its node serves others.
+func samplesOf(d *snapshot.Delta) (samples map[netip.Addr]sample, serves bool) {
+	samples = map[netip.Addr]sample{}
 	for _, b := range d.Buckets {
 		for i := range b.Ledger {
 			e := &b.Ledger[i]
@@ -123,21 +124,47 @@ func (p *pools) weigh(node string, d *snapshot.Delta, now time.Time) (serves boo
 			if e.Leg != ledger.ClientLeg || e.Margin != ledger.ByRoute && e.Effect == ledger.Harmless {
 				continue
 			}
-			steps, bad := float64(e.Total().Count), 0.0
-			if e.Symptom != ledger.None {
-				bad = steps
+			s, steps := samples[e.Server], float64(e.Total().Count)
+			if s.steps += steps; e.Symptom != ledger.None {
+				s.bad += steps
 			}
-			p.usual.add(e.Server, bad, steps, now, maxServers)
-			p.nodes[node].add(e.Server, bad, steps, now, maxServersOfNode)
+			samples[e.Server] = s
 		}
 	}
-	return serves
+	return samples, serves
+}
+
+// weigh compares a node's samples with what is usual, and then adds them to that.
+func (p *pools) weigh(node string, samples map[netip.Addr]sample, now time.Time) {
+	p.deltas++
+	t := p.nodes[node].fadedTo(now)
+	for server, own := range samples {
+		u, known := p.usual[server]
+		weight := math.Exp((u.at - p.deltas) / peers)
+		others := sample{u.bad * weight, u.steps * weight}
+		// A server that few others use, or a Service's address that only lost queries keep, has no usual rate.
+		const fewest = 20
+		rate, e := leastRate, &t.well
+		if others.steps > fewest*own.steps {
+			rate = max(rate, others.bad/others.steps)
+		}
+		if rate >= hops.Budget {
+			e = &t.failing
+		}
+		e.bad, e.due = e.bad+own.bad, e.due+rate*own.steps
+		if known || len(p.usual) < maxServers {
+			p.usual[server] = usual{sample{others.bad + own.bad, others.steps + own.steps}, p.deltas}
+		}
+	}
+	p.nodes[node] = t
 }
 
 // makeRoom lets the least suspect give way to one that is clearly more so.
-func (p *pools) makeRoom(surprise float64) bool {
+func (p *pools) makeRoom(surprise float64, now time.Time) bool {
 	if len(p.suspects) < maxApart {
 		return true
+	} else if now.Sub(p.swapped) < swapEvery {
+		return false
 	}
 	least, weakest := surprise/2, ""
 	for node := range p.suspects {
@@ -145,18 +172,18 @@ func (p *pools) makeRoom(surprise float64) bool {
 			least, weakest = s, node
 		}
 	}
+	if weakest == "" {
+		return false
+	}
 	delete(p.suspects, weakest)
-	return weakest != ""
+	p.swapped = now
+	return true
 }
 
 func (p *pools) tidy(now time.Time) {
 	over := func(_ string, until time.Time) bool { return now.After(until) }
 	maps.DeleteFunc(p.servers, over)
 	maps.DeleteFunc(p.suspects, over)
-	faded := func(_ netip.Addr, f fading) bool { return now.Sub(f.at) > 2*memory }
-	maps.DeleteFunc(p.usual, faded)
-	maps.DeleteFunc(p.nodes, func(_ string, own byServer) bool {
-		maps.DeleteFunc(own, faded)
-		return len(own) == 0
-	})
+	maps.DeleteFunc(p.usual, func(_ netip.Addr, u usual) bool { return p.deltas-u.at > 4*peers })
+	maps.DeleteFunc(p.nodes, func(_ string, t trouble) bool { return now.Sub(t.at) > 2*memory })
 }
