@@ -76,3 +76,22 @@ func TestFaults(t *testing.T) {
 		}
 	}
 }
+
+// Among enough trials, noise that has a pattern is clearer than a small fault.
+func TestAPatternInTheNoiseIsNoPartOfAFault(t *testing.T) {
+	table, span := &locate.Table{Dims: []locate.Dim{shelf, colour}}, timespan.Of(kit.Epoch, kit.Epoch.Add(time.Minute))
+	var bad []locate.Row
+	for i := range locate.Value(2000) {
+		place, failures := locate.Place{shelf: 1 + i/2, colour: 1 + i%2}, float64(i%2*10)
+		if place[shelf] == 3 {
+			failures = 200
+		}
+		table.Good = append(table.Good, locate.Row{Place: place, Span: span, Count: 10_000 - failures})
+		bad = append(bad, locate.Row{Place: place, Span: span, Count: failures})
+	}
+	var found []locate.Slice
+	for _, f := range locate.Faults(bad, table) {
+		found = append(found, f.Slice)
+	}
+	kit.Equal(t, "slices", "[[{0 [3]}]]", fmt.Sprint(found))
+}

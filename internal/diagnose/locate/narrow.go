@@ -16,19 +16,38 @@ const tie = 1e-6
 func (s *search) narrow(span timespan.Span) (best candidate) {
 	most := -1.0
 	for _, t := range s.tables {
-		c, gains := candidate{table: t, span: span}, 0.0
+		c, gains := candidate{table: t, span: span}, map[Dim]float64{}
 		for len(c.slice) < maxTerms {
 			term, gain := s.bestTerm(c)
 			if gain <= 0 {
 				break
 			}
-			c.slice, gains = append(c.slice, term), gains+gain
+			c.slice, gains[term.Dim] = append(c.slice, term), gain
 		}
-		if gains > most+tie {
-			best, most = c, gains
+		c.slice = s.withoutIdleTerms(c)
+		total := 0.0
+		for _, term := range c.slice {
+			total += gains[term.Dim]
+		}
+		if total > most+tie {
+			best, most = c, total
 		}
 	}
 	return s.measured(best)
+}
+
+// withoutIdleTerms drops those that, given the later ones, leave out a part which fares no better, or list values to no end.
+// An early term can describe a pattern in the noise, which among millions of trials is clearer than a small fault.
+func (s *search) withoutIdleTerms(c candidate) Slice {
+	for i := len(c.slice) - 2; i >= 0; i-- {
+		wider := slices.Delete(slices.Clone(c.slice), i, i+1)
+		in := s.sample(c.table, c.slice, c.span)
+		out := s.sample(c.table, wider, c.span).minus(in)
+		if in.Rate() < standsOut*out.Rate() || out.Trials < 1 && len(c.slice[i].Values) > 1 {
+			c.slice = wider
+		}
+	}
+	return c.slice
 }
 
 func (s *search) measured(c candidate) candidate {

@@ -67,7 +67,7 @@ func (l Ledger) Fit(limits Limits) (fitted Ledger, folded uint64) {
 	for room := limits.Entries * 3 / 4; len(l) > room; {
 		// The least of them lose one part of their key at a time, and some then merge.
 		var worths []float64
-		mayFold := l.foldable()
+		mayFold := l.foldable(room)
 		for _, e := range l {
 			if mayFold(e.Key) {
 				worths = append(worths, e.worth(now))
@@ -89,25 +89,28 @@ func (l Ledger) Fit(limits Limits) (fitted Ledger, folded uint64) {
 	return slices.DeleteFunc(l, func(e Entry) bool { return len(e.Runs) == 0 }), folded
 }
 
-// foldable returns a test of whether a key may lose a part. Good steps keep a sender or a server for as long as
-// any trouble has it, which would otherwise seem to fail wholly.
-func (l Ledger) foldable() func(Key) bool {
+// foldable returns a test of whether a key may lose a part. Good steps keep a sender or a server for as long as any trouble
+// has it, which would otherwise seem to fail wholly. Trouble keeps its server while clients are what fills the room.
+func (l Ledger) foldable(room int) func(Key) bool {
 	senders, servers := map[Sender]bool{}, map[netip.Addr]bool{}
 	for _, e := range l {
 		if e.Symptom == None {
 			continue
 		}
-		if servers[e.Server] = e.Server.IsValid(); e.Sender != nil {
+		if servers[e.Server] = e.Server.IsValid(); e.Leg == ClientLeg && e.Sender != nil {
 			senders[*e.Sender], senders[Sender{Workload: e.Sender.Workload}] = true, true
 		}
 	}
+	clientsFill := len(senders) > max(len(servers), room/8)
 	return func(k Key) bool {
 		plainer := k
-		if can := plainer.fold(); !can || k.Symptom != None {
-			return can
+		switch {
+		case !plainer.fold():
+			return false
+		case plainer.Server != k.Server:
+			return k.Symptom == None && !servers[k.Server] || k.Symptom != None && !clientsFill
 		}
-		needed := plainer.Sender != k.Sender && senders[*k.Sender] || plainer.Server != k.Server && servers[k.Server]
-		return !needed
+		return k.Symptom != None || k.Leg != ClientLeg || plainer.Sender == k.Sender || !senders[*k.Sender]
 	}
 }
 
