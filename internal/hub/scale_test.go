@@ -196,12 +196,12 @@ func usage(pid int) (cpu time.Duration, peakMiB float64) {
 	return time.Duration(kit.Must(strconv.Atoi(stat[13]))+kit.Must(strconv.Atoi(stat[14]))) * 10 * time.Millisecond, kit.Must(strconv.ParseFloat(string(peak[1]), 64)) / 1024
 }
 
-// minuteBytes returns the size of the largest cell of a minute that has had time to settle.
-func minuteBytes(dir string) (largest float64) {
+// minuteBytes returns the size of the largest cell of a minute within a span.
+func minuteBytes(dir string, span timespan.Span) (largest float64) {
 	a, sizes := archive.Open(dir), map[timespan.Instant]int{}
 	defer a.Close()
-	for _, p := range a.Parts("cells", timespan.All) {
-		if p.Level == 1 && time.Since(p.Last.Time()) > 2*time.Minute {
+	for _, p := range a.Parts("cells", span) {
+		if p.Level == 1 && p.Clip(span) == p.Span {
 			sizes[p.First] += p.Size
 			largest = max(largest, float64(sizes[p.First]))
 		}
@@ -258,6 +258,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		}
 	}
 	time.Sleep(2 * largePace)
+	settled := time.Now()
 	phase("healthy")
 	command("week", between(time.Now().Add(-7*day), time.Time{}))
 	_, healthyPeak := usage(f.hub.cmd.Process.Pid)
@@ -273,8 +274,8 @@ func BenchmarkLargeCluster(b *testing.B) {
 	running.Wait()
 	f.hub.kill()
 	// A day has 1,440 cells of a minute and 169 wider ones.
-	perDay := minuteBytes(f.hub.dir) * (1440 + 169) / 1e6
-	b.ReportMetric(perDay, "MB-disk/day")
+	perDay := minuteBytes(f.hub.dir, timespan.Of(settled, *f.faultsBegan.Load())) * (1440 + 169) / 1e6
+	b.ReportMetric(perDay, "MB-disk/healthy-day")
 	b.Logf("%.0f MB a day", perDay)
 	b.ReportMetric(0, "ns/op")
 }

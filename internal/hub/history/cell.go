@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
@@ -37,6 +38,17 @@ type Place struct {
 
 func (c *Cell) valid() bool {
 	return c.Tallies.Valid() && !slices.ContainsFunc(c.Places, func(p Place) bool { return p.Tallies != nil && !p.Tallies.Valid() || !p.Ledger.Valid() })
+}
+
+// coarsen halves a large cluster's cell before it is shared. What goes says little: the last digits of names'
+// times, and the order in which a pool's nodes pushed within a minute.
+func (c *Cell) coarsen(width time.Duration) {
+	c.Tallies.Coarsen()
+	for i, p := range c.Places {
+		if p.Pool && width <= time.Minute {
+			c.Places[i].Ledger = p.Ledger.JoinSenders()
+		}
+	}
 }
 
 // A Sum is a cell in the making.

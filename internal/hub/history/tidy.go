@@ -94,9 +94,8 @@ func (h *History) rollUp(level int, present timespan.Instant, deadline time.Time
 		if err != nil {
 			return // nobody else removes parts
 		}
-		// In a large cluster the last digits of names' times are a third of the disk.
 		if c.Tallies.Rows() > manyRows {
-			c.Tallies.Coarsen()
+			c.coarsen(widths[parent.level])
 		}
 		data := packCell(c)
 

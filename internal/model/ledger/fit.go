@@ -224,3 +224,13 @@ func sameRate(a, b Run) bool {
 	smaller := min(due, float64(both.Count)-due)
 	return math.Abs(float64(a.Count)-due) <= 3*math.Sqrt(smaller+1)+smaller/3
 }
+
+// JoinSenders makes one run of each sender's good steps, in a ledger of a short time. The routes keep their runs, and so does trouble.
+func (l Ledger) JoinSenders() Ledger {
+	for i := range l {
+		if l[i].Margin == BySender {
+			l[i].Runs = []Run{l[i].Total()}
+		}
+	}
+	return l
+}
