@@ -104,7 +104,7 @@ func (s *stress) overflow() {
 	}
 	pid := agentPID(s)
 	run(s, "", "kill", "-STOP", pid)
-	times(80_000, func(i int) { f.ask(f.self, nth(1), "ring.test", kit.Found) })()
+	times(80_000, func(int) { f.ask(f.self, nth(1), "ring.test", kit.Found) })()
 	run(s, "", "kill", "-CONT", pid)
 	s.awaitCounter("dnsprobe_dropped_packets_total")
 

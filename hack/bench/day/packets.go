@@ -134,7 +134,7 @@ func flush(before int64) {
 		for i, v := range []int64{epoch.Unix() + p.t/second, p.t % second, int64(len(p.data)), int64(len(p.data))} {
 			le.PutUint32(h[4*i:], uint32(v))
 		}
-		p.node.w.Write(h[:])
-		p.node.w.Write(p.data)
+		_, _ = p.node.w.Write(h[:]) // Flush returns the first error
+		_, _ = p.node.w.Write(p.data)
 	}
 }

@@ -43,11 +43,12 @@ func askUpstream(r *pod, u int, t int64, id uint16, q question) (answer, int64) 
 	a, sum := answer{rcode: nxDomain}, crc32.ChecksumIEEE([]byte(q.name))
 	if outside[q.name] || q.name == "" {
 		a.rcode = noError
-		if q.qtype == typeA {
+		switch {
+		case q.qtype == typeA:
 			a.data = []byte{198, 18, byte(sum >> 8), byte(sum)}
-		} else if q.qtype == typeAAAA && sum%2 == 0 {
+		case q.qtype == typeAAAA && sum%2 == 0:
 			a.data = []byte{0x20, 1, 0xd, 0xb8, 14: byte(sum >> 8), byte(sum)}
-		} else if q.qtype == typeNS {
+		case q.qtype == typeNS:
 			a.data = appendName(nil, "a.root-servers.net")
 		}
 	}

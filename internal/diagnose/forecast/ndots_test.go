@@ -260,7 +260,9 @@ func TestAPodThatIsNotInTheObjectsIsAHole(t *testing.T) {
 }
 
 func patchFor(ref workload.Ref, config *workload.DNSConfig, f *forecast.Forecast) ([]byte, error) {
-	single, err := patch.For(ref, f, func(workload.Ref) (*workload.Template, error) { return &workload.Template{Ref: ref, DNSConfig: config}, nil })
+	single, err := patch.For(ref, f, func(workload.Ref) (*workload.Template, error) {
+		return &workload.Template{Ref: ref, DNSConfig: config}, nil
+	})
 	if err != nil {
 		return nil, err
 	}

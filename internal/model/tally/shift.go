@@ -19,7 +19,7 @@ func (s *Summary) Shift(d time.Duration) {
 		shift(&server.Last)
 	}
 	for _, l := range s.Loads {
-		l.Span = l.Span.Shift(d)
+		l.Span = l.Shift(d)
 		for i := range l.Seconds {
 			l.Seconds[i].At += int64(d / time.Second)
 		}

@@ -204,12 +204,14 @@ func (l *Lookup) Clone() *Lookup {
 func (l *Lookup) CopyTo(to *Lookup) {
 	spellings, records, steps := to.Spellings, to.Records, to.Steps
 	*to = *l
-	to.Spellings = append(spellings[:0], l.Spellings...)
-	to.Records.Addrs, to.Records.Aliases = append(records.Addrs[:0], l.Records.Addrs...), append(records.Aliases[:0], l.Records.Aliases...)
+	to.Spellings = refill(spellings, l.Spellings)
+	to.Records.Addrs, to.Records.Aliases = refill(records.Addrs, l.Records.Addrs), refill(records.Aliases, l.Records.Aliases)
 	to.Steps = slices.Grow(steps[:0], len(l.Steps))[:len(l.Steps)]
 	for i := range l.Steps {
-		queries := append(to.Steps[i].Queries[:0], l.Steps[i].Queries...)
+		queries := refill(to.Steps[i].Queries, l.Steps[i].Queries)
 		to.Steps[i] = l.Steps[i]
 		to.Steps[i].Queries = queries
 	}
 }
+
+func refill[T any](room, items []T) []T { return append(room[:0], items...) }
