@@ -245,4 +245,15 @@ func TestRecordingsDivideTheirClients(t *testing.T) {
 	testkit.Equal(t, "the server's node alone", "2 2", fmt.Sprint(count(servers)))
 	testkit.Equal(t, "one file twice", "2 0", fmt.Sprint(count(home, home)))
 	testkit.Equal(t, "two files of one node", "3 0", fmt.Sprint(count(home, tomorrow)))
+
+	// Of a Job's many queries, only the first or the last went to the server's node, whose clock is a little off.
+	var job strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&job, "%d %d %[2]d A n%[2]d.test ok\n", i, i+1)
+	}
+	all := exchanges(job.String())
+	for skew, query := range map[time.Duration]testkit.Packet{-2 * time.Second: all[0], 150 * time.Microsecond: all[len(all)-2]} {
+		query.At, query.Hops = query.At+skew, 2
+		testkit.Equal(t, fmt.Sprint("a Job, seen ", skew, " apart"), "1000 0", fmt.Sprint(count(all, []testkit.Packet{query})))
+	}
 }

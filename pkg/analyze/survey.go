@@ -4,6 +4,7 @@ import (
 	"hash/fnv"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/correlate"
 	"github.com/dnsprobe/dnsprobe/pkg/analyze/internal/exchange"
@@ -13,6 +14,8 @@ import (
 const (
 	maxSurveyed = 1 << 16
 	sampleSize  = 32
+	// skew is how far apart two nodes' clocks may put one query. An address takes longer to move to another node's pod.
+	skew = 5 * time.Second
 )
 
 // A Survey is a first pass over one of several recordings. It notes how near
@@ -107,7 +110,7 @@ func Divide(surveys []*Survey) []func(netip.Addr) bool {
 func (p *presence) supersedes(other *presence, winsTies bool) bool {
 	shared := slices.ContainsFunc(p.sample, func(f uint64) bool { return slices.Contains(other.sample, f) })
 	if p.distance != other.distance {
-		return p.distance < other.distance && (shared || p.first <= other.last && other.first <= p.last)
+		return p.distance < other.distance && (shared || p.first <= other.last+skew && other.first <= p.last+skew)
 	}
 	// Equally near and nothing in common: the next file of one node, or the other half of a client's steps.
 	return shared && (p.queries > other.queries || p.queries == other.queries && winsTies)
