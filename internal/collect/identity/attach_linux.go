@@ -149,9 +149,11 @@ func (r *kernelRing) lost() (n uint64) {
 }
 
 func (r *kernelRing) boot() time.Time {
-	var since unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &since) // every kernel has that clock
-	return time.Now().Round(0).Add(-time.Duration(since.Nano()))
+	return origin(time.Now, func() time.Duration {
+		var since unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &since) // every kernel has that clock
+		return time.Duration(since.Nano())
+	})
 }
 
 func (r *kernelRing) close() (err error) {

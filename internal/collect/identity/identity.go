@@ -46,6 +46,18 @@ const (
 	maxProcesses = 1024
 )
 
+// origin returns when a clock began. A busy node can hold a thread up between the two readings. In this order, that only makes
+// the result early, and so puts no label after its query. The latest of three is then the nearest.
+func origin(now func() time.Time, since func() time.Duration) (latest time.Time) {
+	for range 3 {
+		wall := now().Round(0)
+		if began := wall.Add(-since()); began.After(latest) {
+			latest = began
+		}
+	}
+	return latest
+}
+
 // A Source is a [pipeline.Source] with labels. It is not safe for concurrent use.
 type Source struct {
 	pipeline.Source

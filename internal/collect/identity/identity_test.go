@@ -110,3 +110,19 @@ func TestLabelsGoOnlyToTheirOwnQueries(t *testing.T) {
 	}
 	kit.Equal(t, "the messages", []string{"own.test 1", "neighbours.test", "nodes.test", "inside.test 4", "masqueraded.test 5", "after-arp.test 6", "last.test 7"}, got)
 }
+
+func TestAStallBetweenTheClocksDoesNotMoveTheLabels(t *testing.T) {
+	began := time.Unix(1_700_000_000, 0)
+	for stalled := range 6 {
+		elapsed, readings := time.Hour, 0
+		since := func() time.Duration {
+			if readings++; readings-1 == stalled {
+				elapsed += 200 * time.Millisecond
+			}
+			return elapsed
+		}
+		if got := origin(func() time.Time { return began.Add(since()) }, since); !got.Equal(began) {
+			t.Errorf("a stall before reading %d puts it %v off", stalled, got.Sub(began))
+		}
+	}
+}
