@@ -242,7 +242,7 @@ func (h *Hub) outside(q *question, period timespan.Span) (*tally.Summary, error)
 	if q.past {
 		spans = append(spans, timespan.Span{First: period.Last, Last: timespan.Forever})
 	}
-	outside := tally.New(tally.SetLimits)
+	outside := tally.New(tally.HistoryLimits)
 	for _, span := range slices.DeleteFunc(spans, func(s timespan.Span) bool { return s.Last < s.First }) {
 		cells, err := h.history.Select(span).Cells(history.NeedingSearch)
 		if err != nil {

@@ -34,6 +34,14 @@ func (s *Summary) prune() {
 	}
 }
 
+// trim keeps a workload within its own budget, if there is one.
+func (s *Summary) trim(w *Workload) {
+	if each, had := s.limits.NamesEach, len(w.Names); each > 0 && had > each {
+		s.Capture.EvictedNames += w.fold(each*3/4, &s.folder)
+		s.names -= had - len(w.Names)
+	}
+}
+
 // Shrink folds a summary that is unlikely to grow again into its budget for names, with none to spare.
 func (s *Summary) Shrink() {
 	if s.names > s.limits.Names {

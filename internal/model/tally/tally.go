@@ -15,7 +15,11 @@ import (
 )
 
 // Limits bound a summary.
-type Limits struct{ Workloads, Names, Servers int }
+type Limits struct {
+	Workloads, Names, Servers int
+	// NamesEach, unless it is zero, bounds those that merging leaves to one workload.
+	NamesEach int
+}
 
 var (
 	// AgentLimits suit an agent, which keeps several summaries in little memory.
@@ -24,6 +28,8 @@ var (
 	ReportLimits = Limits{Workloads: 1 << 16, Names: 1 << 14, Servers: 1024}
 	// SetLimits suit all nodes together. A name takes about 400 bytes.
 	SetLimits = Limits{Workloads: 1 << 16, Names: 1 << 17, Servers: 1024}
+	// HistoryLimits suit a hub, which holds many sums at once. One flood must not fill each with names that came once.
+	HistoryLimits = Limits{Workloads: SetLimits.Workloads, Names: SetLimits.Names, Servers: SetLimits.Servers, NamesEach: 2 * AgentLimits.Names}
 )
 
 // A Summary is the tallies of some lookups.
@@ -115,7 +121,9 @@ func (s *Summary) Merge(o *Summary) {
 	s.Capture.Add(o.Capture)
 	addAll(s.Forwarded[:], o.Forwarded[:])
 	for _, w := range o.Workloads {
-		s.names += s.workload(w.Ref).merge(w)
+		own := s.workload(w.Ref)
+		s.names += own.merge(w)
+		s.trim(own)
 		s.prune()
 	}
 	s.Servers.merge(o.Servers, s.limits.Servers)

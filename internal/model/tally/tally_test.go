@@ -35,6 +35,21 @@ func TestFoldingKeepsTotalsAndNeighbours(t *testing.T) {
 	testkit.Equal(t, "the neighbour's names and evictions", "20 0", fmt.Sprint(len(s.Workload(quiet.Workload).Names), s.Workload(quiet.Workload).Evicted))
 }
 
+func TestAFloodDoesNotFillAHistory(t *testing.T) {
+	sum, flood := tally.New(tally.HistoryLimits), testkit.Client("flood")
+	for delta := range 40 {
+		part := tally.New(tally.AgentLimits)
+		for i := range 1000 {
+			part.Add(testkit.Lookup([]string{fmt.Sprint("n", delta, "-", i, ".example.com"), "hot.test"}[i%2], analyze.NXDomain), flood)
+		}
+		sum.Merge(part)
+	}
+	w := sum.Workload(flood.Workload)
+	testkit.Equal(t, "the frequent name", 20_000, w.Name("hot.test", analyze.NotFound).Lookups)
+	testkit.Equal(t, "the others, kept or counted as evicted", 20_000, uint64(len(w.Names)-2)+sum.Capture.EvictedNames)
+	testkit.Equal(t, "rows, and whether they fit", fmt.Sprint(1+len(w.Names), true), fmt.Sprint(sum.Rows(), len(w.Names) <= tally.HistoryLimits.NamesEach))
+}
+
 func TestMergingEqualsCountingTogether(t *testing.T) {
 	whole, merged := tally.New(tally.ReportLimits), tally.New(tally.ReportLimits)
 	for node := range 3 {
