@@ -10,6 +10,7 @@
 package hops
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/cluster"
@@ -43,7 +44,7 @@ func (a *Account) Judge() (findings []finding.Finding, byName map[workload.Ref]u
 	for _, f := range inner {
 		f.victims, clients = f.claim(f.rows, clients)
 	}
-	near, rest := a.locate(clients, a.clients)
+	near, rest := a.partByNameserver(a.locate(clients, a.clients))
 	// Harm of several kinds can add up to more than the budget, though each is under it.
 	mixed, rest := a.locateAmong(rest.where(row.harms), a.clients)
 
@@ -68,6 +69,29 @@ func (a *Account) Judge() (findings []finding.Finding, byName map[workload.Ref]u
 		}
 	}
 	return append(findings, a.unreadyServices(findings)...), byName
+}
+
+// partByNameserver locates anew, for each nameserver, a fault of servers that share no client. A starved node makes
+// all its servers slow at once, but one has no victims among the clients of another.
+func (a *Account) partByNameserver(faults []*fault, rest rows) (parted []*fault, _ rows) {
+	type use struct {
+		workload.Ref
+		nameserver netip.Addr
+	}
+	for _, f := range faults {
+		nameservers := ranked(f.rows, row.asked)
+		pairs := ranked(f.rows, func(r row) use { return use{r.workload(), r.Asked} })
+		disjoint := len(nameservers) > 1 && len(pairs) == len(ranked(f.rows, row.workload))
+		if !disjoint || !f.name() || f.Hop != finding.AtServer {
+			parted = append(parted, f)
+			continue
+		}
+		for i := range nameservers {
+			found, left := a.locateAmong(f.rows.where(among(nameservers[i:i+1], row.asked)), a.clients)
+			parted, rest = append(parted, found...), append(rest, left...)
+		}
+	}
+	return parted, rest
 }
 
 // New opens the account of a set.
