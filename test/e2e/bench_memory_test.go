@@ -77,11 +77,15 @@ func BenchmarkFlood(b *testing.B) {
 	b.ReportMetric(number(b, `VmHWM:\s+(\d+)`, string(kit.Must(os.ReadFile("/proc/"+pid+"/status"))))/1024, "resident-MiB")
 }
 
-func BenchmarkHundredPods(b *testing.B) {
-	const workloads, podsEach, names = 25, 4, 20
-	// Without a request, a replica starves beside a hundred pods on two cores.
+// requestCPUForDNS keeps the replicas from starving beside a heavy load on two cores.
+func requestCPUForDNS(b *testing.B) {
 	const resources = `{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "resources": %s}]}}}}`
 	changeDNS(b, "deploy/coredns", fmt.Sprintf(resources, `{"requests": {"cpu": "500m"}}`), fmt.Sprintf(resources, "null"))
+}
+
+func BenchmarkHundredPods(b *testing.B) {
+	const workloads, podsEach, names = 25, 4, 20
+	requestCPUForDNS(b)
 	installHub(b, "with-hub")
 	ns := newNamespace(b, "hundred")
 	for i := range workloads {

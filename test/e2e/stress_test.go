@@ -52,6 +52,7 @@ func BenchmarkStress(b *testing.B) {
 	if *stressFor == 0 {
 		b.Skip("make stress runs it")
 	}
+	requestCPUForDNS(b)
 	installHub(b, "../test/e2e/testdata/stress")
 	useGateway(b)
 	s := &stress{namespace: newNamespace(b, "stress"), abuse: newNamespace(b, "abuse"), memory: map[string][]float64{}}
