@@ -91,6 +91,8 @@ static __always_inline struct mark *mark_of(struct __sk_buff *skb) {
 }
 
 static __always_inline void emit(struct __sk_buff *skb, const struct mark *m, __u32 response, const __u32 room) {
+	// Taken first, so that no event waits in the ring behind one that is later than its own packet.
+	__u64 time = bpf_ktime_get_ns();
 	struct event *e = bpf_ringbuf_reserve(&events, sizeof *e + room, 0);
 	if (!e) {
 		__sync_fetch_and_add(&lost, 1);
@@ -102,7 +104,7 @@ static __always_inline void emit(struct __sk_buff *skb, const struct mark *m, __
 	if (last >= room)
 		last = room - 1;
 	asm volatile("" : "+r"(last));
-	e->time = bpf_ktime_get_ns();
+	e->time = time;
 	e->cgroup = bpf_skb_cgroup_id(skb);
 	e->mark = *m;
 	e->captured = bpf_skb_load_bytes(skb, 0, e + 1, last + 1) ? 0 : last + 1;
