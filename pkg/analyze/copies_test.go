@@ -16,9 +16,9 @@ import (
 )
 
 // sightings reads lines of "Q|R INTERFACE DIRECTION HOPS IPID SOURCE DESTINATION", all
-// about one question with one ID, 100 µs apart. A line "+" lets a second pass.
+// about one question with one ID but for app's, 100 µs apart. A line "+" lets a second pass.
 func sightings(script string, ipv6 bool) (packets []testkit.Packet) {
-	hosts := map[string]string{"pod": "1:1000", "node": "2:2000", "nat": "2:3000", "svc": "3:53", "dns": "4:53", "fwd": "4:4000", "up": "5:53", "cache": "6:53", "other": "7:1000"}
+	hosts := map[string]string{"pod": "1:1000", "node": "2:2000", "nat": "2:3000", "svc": "3:53", "dns": "4:53", "fwd": "4:4000", "up": "5:53", "cache": "6:53", "other": "7:1000", "app": "2:2001"}
 	address := func(name string) netip.AddrPort {
 		if host, port, _ := strings.Cut(hosts[name], ":"); ipv6 {
 			return netip.MustParseAddrPort("[fd00::" + host + "]:" + port)
@@ -34,8 +34,11 @@ func sightings(script string, ipv6 bool) (packets []testkit.Packet) {
 		}
 		number := func(i int) int { return testkit.Must(strconv.Atoi(f[i])) }
 		m := query
+		if slices.Contains(f, "app") {
+			m = testkit.Query(10, "a.ns.svc.test", dns.TypeA)
+		}
 		if f[0] == "R" {
-			m = testkit.Response(query, testkit.Found)
+			m = testkit.Response(m, testkit.Found)
 		}
 		packets = append(packets, testkit.Packet{
 			At: at, Interface: uint32(number(1)), PacketType: map[string]byte{"in": testkit.In, "out": testkit.Out, "port": testkit.Bridged}[f[2]],
@@ -143,6 +146,21 @@ func TestCopiesAndRoles(t *testing.T) {
 			Q 2 out 0 2 node up
 			R 2 in 0 3 up node
 			R 2 in 1 4 dns pod`, []string{"1>4 answer", "2>5 answer"}, 0},
+		"the node asks while that is still on its way through": {`
+			Q 5 in 0 1 pod svc
+			Q 2 out 0 2 app up
+			Q 2 out 1 1 pod dns
+			R 2 in 0 3 up app
+			R 2 in 1 4 dns pod`, []string{"1>4 answer", "2>5 answer"}, 0},
+		"or while a replica's query to its upstream is": {`
+			Q 2 in 1 1 pod dns
+			Q 6 out 2 1 pod dns
+			Q 6 in 0 2 fwd up
+			Q 6 out 0 3 app dns
+			Q 2 out 1 2 nat up
+			R 2 in 0 4 up nat
+			R 6 in 0 5 dns pod
+			R 6 in 0 6 dns app`, []string{"2>4 answer"}, 1},
 		"a proxy that asks the same server": {`
 			Q 5 in 0 1 pod dns
 			Q 2 out 0 2 node dns

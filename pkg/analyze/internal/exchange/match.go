@@ -14,7 +14,9 @@ func (x *Matcher) addQuery(m *capture.Message, at Instant) {
 	for q := range x.exchanges.Scan(key, index.NewestFirst) {
 		if known = true; q.asks(m) && q.merge(m, seen) {
 			x.stats.Duplicates++
-			x.roles.asked(q)
+			if x.roles.asked(q); !q.Ended && q.upstream.began != 0 {
+				x.untie(q)
+			}
 			return
 		}
 	}
@@ -42,6 +44,22 @@ func (x *Matcher) addQuery(m *capture.Message, at Instant) {
 		x.consumer.Link(q, x.namesake(q))
 	default:
 		x.consumer.Link(q, nil)
+	}
+}
+
+// untie is for a query that has gone on, after one of the node's was taken for its forwarding. That
+// came between two of its copies, from another CPU, and is a lookup's after all.
+func (x *Matcher) untie(cause *Exchange) {
+	for i := len(x.passing) - 1; i >= 0 && x.passing[i].Query.At >= cause.upstream.began; i-- {
+		q := x.passing[i]
+		if q.trigger != cause || q.triggerSent != cause.Query.At || !q.Host || q.Answered() {
+			continue
+		}
+		x.passing = slices.Delete(x.passing, i, i+1)
+		x.roles.untie(q, cause)
+		q.Host = !x.isLocalPod(q.Client.Addr())
+		x.consumer.Link(q, nil)
+		return
 	}
 }
 

@@ -259,6 +259,16 @@ func (r *roles) tie(q, cause *Exchange) {
 	}
 }
 
+// untie undoes that, for a query of the node's own.
+func (r *roles) untie(q, cause *Exchange) {
+	if q.forwarder != q.Asked {
+		r.server(q.forwarder).local = false
+	}
+	q.forwarded, q.trigger, q.forwarder = false, nil, netip.Addr{}
+	cause.upstream.began, cause.servedHere = 0, r.server(cause.Server).local
+	delete(r.relayed, q.Name)
+}
+
 // beingServedBy returns a query that awaits the response of a pod with some address or, if host, of the node.
 func (r *roles) beingServedBy(addr netip.Addr, host bool, now Instant) *Exchange {
 	if !host && r.servers[addr] == nil {
