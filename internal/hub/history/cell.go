@@ -74,7 +74,9 @@ type mismatchKey struct {
 const maxMismatches, maxLost = 64, 64
 
 // NewSum returns an empty one.
-func NewSum() *Sum { return &Sum{tallies: tally.New(tally.HistoryLimits), places: map[Where]*placeSum{}} }
+func NewSum() *Sum {
+	return &Sum{tallies: tally.New(tally.HistoryLimits), places: map[Where]*placeSum{}}
+}
 
 func (s *Sum) place(where Where) *placeSum {
 	p := s.places[where]
