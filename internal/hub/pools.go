@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/hops"
+	"github.com/dnsprobe/dnsprobe/internal/diagnose/locate"
 	"github.com/dnsprobe/dnsprobe/internal/hub/history"
 	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
@@ -55,12 +56,9 @@ func newPools() *pools {
 	return &pools{usual: map[netip.Addr]usual{}, nodes: map[string]trouble{}, servers: map[string]time.Time{}, suspects: map[string]time.Time{}}
 }
 
-// A sample is some steps, and the troubled among them.
-type sample struct{ bad, steps float64 }
-
-// usual is the sample of all nodes at one server, as of some delta.
+// usual is the steps of all nodes at one server, as of some delta.
 type usual struct {
-	sample
+	locate.Sample
 	at float64
 }
 
@@ -115,8 +113,8 @@ func (p *pools) place(node string, d *snapshot.Delta, nodes int, now time.Time) 
 }
 
 // samplesOf returns a delta's steps by server, and whether its node serves others.
-func samplesOf(d *snapshot.Delta) (samples map[netip.Addr]sample, serves bool) {
-	samples = map[netip.Addr]sample{}
+func samplesOf(d *snapshot.Delta) (samples map[netip.Addr]locate.Sample, serves bool) {
+	samples = map[netip.Addr]locate.Sample{}
 	for _, b := range d.Buckets {
 		for i := range b.Ledger {
 			e := &b.Ledger[i]
@@ -125,8 +123,8 @@ func samplesOf(d *snapshot.Delta) (samples map[netip.Addr]sample, serves bool) {
 				continue
 			}
 			s, steps := samples[e.Server], float64(e.Total().Count)
-			if s.steps += steps; e.Symptom != ledger.None {
-				s.bad += steps
+			if s.Trials += steps; e.Symptom != ledger.None {
+				s.Bad += steps
 			}
 			samples[e.Server] = s
 		}
@@ -135,25 +133,25 @@ func samplesOf(d *snapshot.Delta) (samples map[netip.Addr]sample, serves bool) {
 }
 
 // weigh compares a node's samples with what is usual, and then adds them to that.
-func (p *pools) weigh(node string, samples map[netip.Addr]sample, now time.Time) {
+func (p *pools) weigh(node string, samples map[netip.Addr]locate.Sample, now time.Time) {
 	p.deltas++
 	t := p.nodes[node].fadedTo(now)
 	for server, own := range samples {
 		u, known := p.usual[server]
 		weight := math.Exp((u.at - p.deltas) / peers)
-		others := sample{u.bad * weight, u.steps * weight}
+		others := locate.Sample{Bad: u.Bad * weight, Trials: u.Trials * weight}
 		// A server that few others use, or a Service's address that only lost queries keep, has no usual rate.
 		const fewest = 20
 		rate, e := leastRate, &t.well
-		if others.steps > fewest*own.steps {
-			rate = max(rate, others.bad/others.steps)
+		if others.Trials > fewest*own.Trials {
+			rate = max(rate, others.Rate())
 		}
 		if rate >= hops.Budget {
 			e = &t.failing
 		}
-		e.bad, e.due = e.bad+own.bad, e.due+rate*own.steps
+		e.bad, e.due = e.bad+own.Bad, e.due+rate*own.Trials
 		if known || len(p.usual) < maxServers {
-			p.usual[server] = usual{sample{others.bad + own.bad, others.steps + own.steps}, p.deltas}
+			p.usual[server] = usual{locate.Sample{Bad: others.Bad + own.Bad, Trials: others.Trials + own.Trials}, p.deltas}
 		}
 	}
 	p.nodes[node] = t
