@@ -262,6 +262,32 @@ func TestConcurrentCallsInAnOutageStayApart(t *testing.T) {
 	}
 }
 
+// When only A is lost, AAAA has had its NODATA for seconds by the time that both go on. Hundreds of later calls have had theirs since.
+func TestAFamilyThatWasAnsweredFollowsItsOwnCall(t *testing.T) {
+	random, zone := rand.New(rand.NewPCG(1, 7)), testkit.Zone(map[string]testkit.Reply{"cart.shop.svc.cozy.local": testkit.Found})
+	node := testkit.NewNode(1, func(q testkit.Question) testkit.Reply {
+		if random.IntN(100) < 40 {
+			return testkit.Silent
+		}
+		return zone(q)
+	})
+	pod := node.Pod("10.244.0.5", "shop", testkit.Glibc)
+	for range 1000 {
+		pod.Now += time.Duration(random.IntN(40_000)) * time.Microsecond
+		thread := *pod
+		thread.Lookup("cart")
+	}
+	var searched, pastAnswer int
+	for _, l := range analyse(node, analyze.Config{Identify: given(settingsOf(pod))}).lookups {
+		queries, _ := l.PastAnswer()
+		searched, pastAnswer = searched+len(l.Steps)-1, pastAnswer+queries
+	}
+	// A few calls still swap steps, where one's first query looks like another's retry.
+	if searched < 100 || pastAnswer*20 > searched {
+		t.Errorf("%d calls went on, and %d of their queries were given to calls that had their answer", searched, pastAnswer)
+	}
+}
+
 func TestConcurrentTimeoutsKeepTheirRetries(t *testing.T) {
 	for _, resolver := range []testkit.Resolver{testkit.Glibc, testkit.Go} {
 		node := testkit.NewNode(1, func(testkit.Question) testkit.Reply { return testkit.Silent })

@@ -46,7 +46,7 @@ func (a *Linker) fileQuery(w *walk) {
 	if a.unfileWalk(w); !a.putsOff(w) {
 		a.fileWalk(w)
 	}
-	if w.steps == 1 || len(c.walks) == 1 {
+	if w.steps == 1 || len(c.walks) == 1 || w.waitedToGoOn() {
 		a.fileTwins(c)
 	}
 	if !c.unpredicted.Filed() || w.steps == 2 {
@@ -183,7 +183,14 @@ func (a *Linker) predict(w *walk, names []uint64) []uint64 {
 	return names
 }
 
-// twinKeys returns the keys under which the call's other walks would begin, and zeros.
+// waitedToGoOn reports whether the walk has just left a step at which it waited out a timeout. The other family follows
+// at once, but may have had its response so long ago that busier calls have buried its expected query.
+func (w *walk) waitedToGoOn() bool {
+	n := len(w.queries)
+	return len(w.step()) == 1 && n > 1 && w.queries[n-1].Query.At-w.queries[n-2].Query.At >= resolver.MinTimeout
+}
+
+// twinKeys returns the keys under which the call's other walks would begin or catch up, and zeros.
 func (c *call) twinKeys() (keys [3]uint64) {
 	if !asksForHost(c.first.Type) {
 		return keys
@@ -204,6 +211,10 @@ func (c *call) twinKeys() (keys [3]uint64) {
 		if w := c.walks[0]; w.steps > 1 {
 			keys[1] = key(w.step()[0], missing)
 		}
+	} else if v4, v6 := c.walkFor(dns.TypeA), c.walkFor(dns.TypeAAAA); v4.steps > v6.steps {
+		keys[1] = key(v4.step()[0], dns.TypeAAAA)
+	} else if v6.steps > v4.steps {
+		keys[1] = key(v6.step()[0], dns.TypeA)
 	}
 	// Go and Netty, which add a CNAME query, both use EDNS.
 	if c.first.EDNS && c.walkFor(dns.TypeCNAME) == nil {

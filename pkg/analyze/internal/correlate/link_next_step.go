@@ -114,6 +114,8 @@ func (w *walk) considerNextStep(q *exchange.Exchange) candidate {
 		}
 	case result == resolver.Timeout && !predicted && s.timeout() == 0 && c.stem == "" && (c.client.attempts() > 1 || !c.client.isTimeout(silence)):
 		// A resolver asks again before it turns to a suffix. This is another call, beside one that is slow.
+	case !predicted && gap <= pairWindow && c.pairing(q) != unrelated:
+		next.kind = c.pairing(q) // the other family has just left the list
 	case !predicted, q.EDNS != last.EDNS && last.Result != resolver.Other:
 		next.kind = followsLoosely
 	case result != resolver.Timeout && c.waitsBeside(w, q.Query.At):
