@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"regexp"
@@ -536,6 +537,27 @@ func TestAReplicaThatAnswersNoneOfAFloodLosesAll(t *testing.T) {
 	s.neighbour.Now = s.web.Now
 	loss, _ := s.diagnose(t).Account.Loss()
 	kit.Equal(t, "loss", map[netip.Addr]float64{kit.Replicas[0]: 1, kit.Replicas[1]: 0, kit.Service: 0}, loss)
+}
+
+// Calls for one name take each other's steps when many hang at once. The name is still found at the first suffix.
+func TestLossIsNoFaultOfTheSearchList(t *testing.T) {
+	for _, resolver := range []kit.Resolver{kit.Go, kit.Glibc} {
+		for _, lost := range []int{10, 40, 70, 95} {
+			s, random := newScene(), rand.New(rand.NewPCG(1, 1))
+			s.when(func(q kit.Question) bool { return q.Client == s.web.Addr && random.IntN(100) < lost }, kit.Silent)
+			for i := range 2000 {
+				thread := *s.using(resolver)
+				thread.Now = time.Duration(i)*20*time.Millisecond + time.Duration(random.IntN(20_000))*time.Microsecond
+				thread.Lookup("cart")
+			}
+			s.web.Now = 100 * time.Second
+			for _, f := range s.diagnose(t).Findings() {
+				if strings.HasPrefix(string(f.ID), "search-") {
+					t.Errorf("resolver %d, with %d%% lost: %s", resolver, lost, outline([]finding.Finding{f}))
+				}
+			}
+		}
+	}
 }
 
 func TestEveryFindingIsDocumented(t *testing.T) {

@@ -30,11 +30,18 @@ func searchAmplification(s *subject) []finding.Finding {
 		f.Heal(fmt.Sprintf(" With ndots:%d, those names are now asked as written.", s.Settings.Ndots))
 		f.Fix, f.Risk, f.Spellings = "None: the change is in place.", "Raising ndots again would bring the waste back.", nil
 	}
-	// A client that loses a query goes on to the next suffix, which is no fault of its search list.
-	lasting := func(n *tally.Name) bool {
-		return !cured(n) && !s.isCaptured(n) && (uint64(n.Signs[tally.TimedOut])*2 <= n.Lookups || !s.hasCause(n))
-	}
+	lasting := func(n *tally.Name) bool { return !cured(n) && !s.isCaptured(n) && !s.searchesForLoss(n) }
 	return append(findings, wastedSearches(s, lasting)...)
+}
+
+// searchesForLoss reports whether a fault on some hop is what sends a name down the search list. A client that loses a query
+// goes on to the next suffix, and where many calls for one name hang at once, one that was answered can be given their steps.
+func (s *subject) searchesForLoss(n *tally.Name) bool {
+	if !s.hasCause(n) {
+		return false
+	}
+	steps, _ := s.Settings.Steps(n.Name, n.ResolvedAs())
+	return steps == 1 || uint64(n.Signs[tally.TimedOut])*2 > n.Lookups
 }
 
 // wastedSearches judges the waste of the names that resolved and satisfy match.

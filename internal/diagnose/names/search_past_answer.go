@@ -8,8 +8,18 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
+// walksPastAnswer reports whether a name's client does so by habit. Under loss, the odd lookup of any client seems to.
+func (s *subject) walksPastAnswer(n *tally.Name) bool {
+	past := uint64(n.Signs[tally.PastAnswer])
+	return past > 0 && (past*2 > n.Lookups || !s.hasCause(n))
+}
+
 func searchPastAnswer(s *subject) []finding.Finding {
-	names, lookups := s.showing(tally.PastAnswer)
+	names, _ := s.where(s.walksPastAnswer)
+	var lookups uint64
+	for _, n := range names {
+		lookups += uint64(n.Signs[tally.PastAnswer])
+	}
 	if lookups < noticeable {
 		return nil
 	}

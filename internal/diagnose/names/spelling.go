@@ -61,7 +61,7 @@ func (s *subject) cheaperSpelling(n *tally.Name) string {
 func (s *subject) replay(n *tally.Name, sp finding.Spelling) finding.Spelling {
 	steps, found := s.Settings.Steps(sp.Name, n.ResolvedAs())
 	sp.Queries, sp.Resolves, sp.Current = steps*int(n.Types), found, sp.Name == n.Name
-	if found && n.Signs[tally.PastAnswer] > 0 && !strings.HasSuffix(sp.Name, ".") {
+	if found && s.walksPastAnswer(n) && !strings.HasSuffix(sp.Name, ".") {
 		sp.Queries = steps + len(s.Settings.Search) + 1 // the other family tries every name
 	}
 	return sp
