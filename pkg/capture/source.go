@@ -136,11 +136,14 @@ func (s *Source) Behind() bool { return s.frames.behind() }
 // Stats returns the counts so far.
 func (s *Source) Stats() Stats {
 	stats := s.decoder.stats
-	stats.Dropped = s.droppedBefore + s.frames.dropped()
+	stats.Dropped = s.Dropped()
 	stats.EvictedStreams = s.decoder.streams.evicted
 	stats.EvictedFragments = s.decoder.datagrams.evicted
 	return stats
 }
+
+// Dropped returns that one of the [Stats], and is cheap enough to be asked after each message.
+func (s *Source) Dropped() uint64 { return s.droppedBefore + s.frames.dropped() }
 
 // Close releases the socket of a live source. It does not close the reader given to [Read].
 func (s *Source) Close() error { return s.frames.close() }

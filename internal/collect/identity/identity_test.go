@@ -67,6 +67,7 @@ func (*script) lost() uint64         { return 0 }
 func (*script) boot() time.Time      { return kit.Epoch }
 func (*script) close() error         { return nil }
 func (*script) Stats() capture.Stats { return capture.Stats{} }
+func (*script) Dropped() uint64      { return 0 }
 func (*script) Behind() bool         { return false }
 func (s *script) Drained() time.Time { return s.now }
 

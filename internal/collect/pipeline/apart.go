@@ -73,7 +73,7 @@ func divert(cfg *analyze.Config) *apart {
 }
 
 func (a *apart) note(c call) {
-	const fullCalls, fullLookups = 512, 128
+	const fullCalls, fullLookups = 128, 32
 	if a.batch.calls = append(a.batch.calls, c); len(a.batch.calls) >= fullCalls || len(a.batch.lookups) >= fullLookups {
 		a.conveyor.Send(a.batch)
 		a.batch = a.conveyor.Next()

@@ -17,6 +17,7 @@ import (
 type Source interface {
 	Next() (*capture.Message, error)
 	Stats() capture.Stats
+	Dropped() uint64
 	Drained() time.Time
 	Behind() bool
 }
@@ -44,7 +45,7 @@ func (p *Pipeline) Run(ctx context.Context, source Source, tidy func(now time.Ti
 	for tidied, noted := time.Now(), time.Now(); ctx.Err() == nil; {
 		for {
 			m, err := source.Next()
-			if now := source.Stats().Dropped; now != dropped {
+			if now := source.Dropped(); now != dropped {
 				dropped = now
 				p.Gap(time.Now())
 			}

@@ -85,7 +85,8 @@ func (r *nodeReader) readStaged() {
 		// edge, if it is not nil, comes after them.
 		edge *edge
 	}
-	const full = 512
+	// Larger ones are out of the CPU's cache by the time that they are read.
+	const full = 128
 	conveyor := pipeline.NewConveyor[batch]()
 	go func() {
 		defer conveyor.Close()

@@ -36,8 +36,11 @@ const (
 //
 // The store's own buckets cannot serve for that. A lookup is counted up to two minutes late, in a bucket that has been sent.
 type journal struct {
-	since    time.Time
-	pages    series[page]
+	since time.Time
+	pages series[page]
+	// fresh holds the tallies that are in neither the pages nor the store's buckets yet.
+	// Adding their sums to both costs far less than adding each lookup to both.
+	fresh    series[tallies]
 	examples []snapshot.Lookup
 	// exampled holds when each kind last made one.
 	exampled map[exampleKind]time.Time
@@ -132,12 +135,29 @@ func (j *journal) shrink() {
 
 // KeepJournal makes an agent's store fit for [Store.Delta]. It has to come before any write.
 func (s *Store) KeepJournal() {
-	s.journal = &journal{since: s.start, pages: series[page]{tiers: journalTiers, merge: mergePages}, exampled: map[exampleKind]time.Time{}}
+	s.journal = &journal{
+		since: s.start, pages: series[page]{tiers: journalTiers, merge: mergePages}, fresh: series[tallies]{tiers: tallyTiers, merge: mergeTallies},
+		exampled: map[exampleKind]time.Time{},
+	}
+}
+
+// post adds the fresh tallies to the pages and the store's buckets. Whoever uses either calls it first, and holds s.mu.
+func (s *Store) post() {
+	if s.journal == nil {
+		return
+	}
+	for _, b := range s.journal.fresh.buckets {
+		add := func(t *tally.Summary) { t.Merge(b.tallies.open) }
+		s.writeOwn(b.start, add)
+		add(s.journal.at(b.start).tallies)
+	}
+	s.journal.fresh.buckets = nil
 }
 
 // Delta returns what has been counted since the last call. running is as in [Question].
 func (s *Store) Delta(now time.Time, running []workload.Presence) *snapshot.Delta {
 	s.mu.Lock()
+	s.post()
 	j, hanging, recalls := *s.journal, slices.Collect(maps.Values(s.hanging)), s.history.recalls()
 	s.journal.since, s.journal.pages.buckets, s.journal.examples = now, nil, nil
 	s.mu.Unlock()

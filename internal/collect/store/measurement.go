@@ -39,6 +39,7 @@ func (s *Store) Measure(w snapshot.Window, tenant string) {
 		s.measurements = slices.Delete(s.measurements, oldest, oldest+1) // its client has most likely gone
 	}
 	s.measurements = append(s.measurements, measurement{w, tenant})
+	s.post()
 	s.recut()
 }
 
@@ -48,5 +49,8 @@ func (s *Store) recut() {
 		for _, at := range []time.Time{w.Since, w.Until} {
 			s.tallies.cut(at)
 		}
+	}
+	if s.journal != nil {
+		s.journal.fresh.cuts = s.tallies.cuts
 	}
 }

@@ -45,6 +45,7 @@ type frozen struct {
 func (s *Store) read() frozen {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.post()
 	s.totalShared = true
 	return frozen{
 		total: s.total, buckets: s.tallies.share(), ledger: s.book.Copy(), evicted: s.evicted(),
@@ -76,6 +77,7 @@ func (r *frozen) sinceStart() *tally.Summary {
 func (s *Store) Counts() tally.Capture {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.post()
 	counts := s.total.Capture
 	for _, b := range s.tallies.buckets {
 		if !b.sealed {

@@ -3,7 +3,7 @@
 // scope, from then to then.
 //
 // All of it is bounded. One goroutine writes, and any may read. A reader holds
-// the lock only to take pointers and copy the ledger, so it cannot hold capture up.
+// the lock only to post what is fresh, take pointers and copy the ledger, so it cannot hold capture up.
 package store
 
 import (
@@ -79,11 +79,17 @@ func NewRecorded(node string) *Store {
 	return &Store{node: node, total: tally.New(tally.ReportLimits), book: ledger.NewBook(ledger.FileLimits, nil)}
 }
 
-// write calls count with each summary that holds a time. The caller holds s.mu.
+// write calls count with the summaries that hold a time. The caller holds s.mu.
 func (s *Store) write(at time.Time, count func(*tally.Summary)) {
 	if s.journal != nil {
-		count(s.journal.at(at).tallies)
+		count(s.journal.fresh.at(at).tallies.open)
+	} else {
+		s.writeOwn(at, count)
 	}
+}
+
+// writeOwn is that for the store's own buckets and total.
+func (s *Store) writeOwn(at time.Time, count func(*tally.Summary)) {
 	if s.live {
 		b := s.tallies.at(at)
 		if count(b.tallies.open); !b.sealed {
@@ -248,6 +254,7 @@ func (s *Store) Tidy(now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.measurements = slices.DeleteFunc(s.measurements, func(m measurement) bool { return now.Sub(m.Until) > measurementAfterlife })
+	s.post()
 	s.recut()
 	for _, b := range s.tallies.buckets {
 		// After the clock was set back, there can be buckets from the future.

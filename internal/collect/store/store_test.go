@@ -232,6 +232,48 @@ func BenchmarkDay(b *testing.B) {
 	}
 }
 
+func TestAJournalChangesNoAnswer(t *testing.T) {
+	plain, journaled := store.New("node", kit.Epoch), store.New("node", kit.Epoch)
+	journaled.KeepJournal()
+	measured := snapshot.Window{Since: kit.Epoch.Add(63 * time.Second), Until: kit.Epoch.Add(87 * time.Second)}
+	random, l, now := rand.New(rand.NewPCG(1, 3)), walk(t), kit.Epoch
+	var pushed uint64
+	push := func() {
+		for _, b := range journaled.Delta(now, nil).Buckets {
+			for _, w := range b.Tallies.Workloads {
+				pushed += w.Lookups
+			}
+		}
+	}
+	const lookups = 3000
+	for i := range lookups {
+		now = kit.Epoch.Add(time.Duration(i) * 100 * time.Millisecond)
+		// A few end so late that their bucket has been packed, or has joined the total.
+		l.Start = now.Add(-min(now.Sub(kit.Epoch), time.Duration(random.ExpFloat64()*float64(40*time.Second))))
+		client := kit.Client(fmt.Sprint("w", i%3))
+		for _, s := range []*store.Store{plain, journaled} {
+			if now.Equal(measured.Since) {
+				s.Measure(measured, "")
+			}
+			if add(s, l, client); i%100 == 99 {
+				s.Tidy(now)
+			}
+		}
+		if i%53 == 0 {
+			push()
+		}
+	}
+	for _, window := range []snapshot.Window{{}, measured, {Since: now.Add(-time.Minute)}} {
+		want, got := plain.Snapshot(store.Question{Window: window}, now).Total, journaled.Snapshot(store.Question{Window: window}, now).Total
+		for _, w := range want.Workloads {
+			kit.Equal(t, fmt.Sprint(w.Ref, " in ", window), w.Counts, got.Workload(w.Ref).Counts)
+		}
+		kit.Equal(t, "workloads", 3, len(got.Workloads))
+	}
+	push()
+	kit.Equal(t, "lookups for the hub", lookups, pushed)
+}
+
 func TestALateLookupCountsInAPackedBucket(t *testing.T) {
 	s, client, now := store.New("node", kit.Epoch), kit.Client("web"), kit.Epoch
 	for ; now.Sub(kit.Epoch) < 30*time.Minute; now = now.Add(10 * time.Second) {
