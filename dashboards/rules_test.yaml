@@ -100,6 +100,9 @@ tests:
               summary: *s
               runbook: docs/alerts.md#dnsprobelookupsfailing
               runbook_url: https://github.com/dnsprobe/dnsprobe/blob/main/docs/alerts.md#dnsprobelookupsfailing
+    promql_expr_test:
+      # ALERTS would show the source of a label's template that expands to nothing.
+      - {expr: 'ALERTS{namespace!=""}', eval_time: 15m, exp_samples: []}
 
   - name: waste must be large, most of the queries, and lasting
     interval: 1m

@@ -192,7 +192,8 @@ groups:
       - alert: DnsprobeLookupsFailing
         expr: |
           (
-            workload:dnsprobe_failing:ratio_rate5m and on (cluster) count by (cluster) (workload:dnsprobe_failing:ratio_rate5m) <= 3
+            label_replace(workload:dnsprobe_failing:ratio_rate5m, "namespace", "$1", "workload_namespace", "(.+)")
+            and on (cluster) count by (cluster) (workload:dnsprobe_failing:ratio_rate5m) <= 3
             or label_replace(count by (cluster) (workload:dnsprobe_failing:ratio_rate5m) > 3, "scope", "cluster", "", "")
           )
           unless on (cluster) max_over_time(fault:dnsprobe_open:info[5m])
@@ -200,7 +201,6 @@ groups:
         labels:
           severity: critical
           summary: 'Lookups end in timeouts or errors for {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: 'Lookups end in timeouts or errors for {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
           runbook: docs/alerts.md#dnsprobelookupsfailing
@@ -208,13 +208,13 @@ groups:
 
       - alert: DnsprobeSustainedWaste
         expr: |
-          workload:dnsprobe_wasteful:rate5m and on (cluster) count by (cluster) (workload:dnsprobe_wasteful:rate5m) <= 3
+          label_replace(workload:dnsprobe_wasteful:rate5m, "namespace", "$1", "workload_namespace", "(.+)")
+          and on (cluster) count by (cluster) (workload:dnsprobe_wasteful:rate5m) <= 3
           or label_replace(count by (cluster) (workload:dnsprobe_wasteful:rate5m) > 3, "scope", "cluster", "", "")
         for: 1h
         labels:
           severity: info
           summary: 'Most queries are wasted on the search list by {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
-          namespace: '{{ $labels.workload_namespace }}'
         annotations:
           summary: 'Most queries are wasted on the search list by {{ if $labels.scope }}many workloads{{ else }}{{ $labels.workload_namespace }}/{{ $labels.workload }}{{ end }}. Run: dnsprobe report -A'
           runbook: docs/alerts.md#dnsprobesustainedwaste
