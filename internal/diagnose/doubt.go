@@ -22,7 +22,7 @@ func (r *summary) doubt() string {
 			missing = append(missing, node.Name)
 		}
 	}
-	capture, forwarded, judged := &r.set.Recent.Capture, &r.set.Recent.Forwarded, r.latencies.Count(0)
+	capture, forwarded, judged := &r.set.Recent.Capture, &r.set.Recent.Forwarded, r.latencies.Count()
 	// Of the recent harm, a finding may explain some.
 	unexplained := locate.Sample{Bad: float64(min(r.recent.Hurt, r.harm.Unexplained)), Trials: float64(r.recent.Lookups)}
 	const beyondChance = 3

@@ -151,7 +151,7 @@ func (p *pools) weigh(node string, samples map[netip.Addr]locate.Sample, now tim
 		}
 		e.bad, e.due = e.bad+own.Bad, e.due+rate*own.Trials
 		if known || len(p.usual) < maxServers {
-			p.usual[server] = usual{locate.Sample{Bad: others.Bad + own.Bad, Trials: others.Trials + own.Trials}, p.deltas}
+			p.usual[server] = usual{others.Plus(own), p.deltas}
 		}
 	}
 	p.nodes[node] = t

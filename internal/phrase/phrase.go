@@ -136,3 +136,11 @@ func Progress(what string, done, total int64, unit string) string {
 	}
 	return what + ": " + amount + " " + unit
 }
+
+// Either chooses between two wordings.
+func Either(is bool, yes, no string) string {
+	if is {
+		return yes
+	}
+	return no
+}

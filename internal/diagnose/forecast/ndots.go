@@ -148,7 +148,7 @@ func mostlyResolves(w *tally.Workload, failing *tally.Name) bool {
 // the cluster's own suffixes have all denied it, or it ends in a public suffix.
 func isExternal(n *tally.Name, settings *analyze.Settings) bool {
 	_, domain := settings.ClusterDomain()
-	return tally.IsComplete(n.Name) || !strings.HasSuffix("."+n.Suffix, "."+domain) && !strings.HasSuffix(n.Name, ".svc")
+	return tally.IsComplete(n.Name) || !tally.IsUnder(n.Suffix, domain) && !strings.HasSuffix(n.Name, ".svc")
 }
 
 // Advice is the next step towards the recommendation, in a sentence. It is to make the change only if that is safe.

@@ -9,6 +9,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/model/ledger"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/model/workload"
+	"github.com/dnsprobe/dnsprobe/internal/phrase"
 )
 
 // The dimensions in which a fault can be located.
@@ -37,20 +38,20 @@ func (a *Account) valueOf(r row, dim locate.Dim) any {
 	case dim == dimNode:
 		return r.node
 	case dim == dimOutside:
-		return either(r.Outside, "outside", "cluster")
+		return phrase.Either(r.Outside, "outside", "cluster")
 	case dim == dimAsked && r.Asked.IsValid():
 		return r.Asked
 	// Every query that stays untranslated is lost, so that address would always seem the worst of servers.
 	case dim == dimServer && r.Server.IsValid() && !a.untranslated(r):
 		return r.Server
 	case dim == dimCrosses && r.Server.IsValid() && a.serverNode(r) != "":
-		return either(a.serverNode(r) == r.node.name, "within a node", "between nodes")
+		return phrase.Either(a.serverNode(r) == r.node.name, "within a node", "between nodes")
 	case dim == dimZone && r.Zone != "":
 		return r.Zone
 	case dim == dimZone && !r.Has(ledger.Probe|ledger.Unzoned) && r.Symptom != ledger.Unconnected:
-		return either(r.Outside, "(other)", "(cluster)")
+		return phrase.Either(r.Outside, "(other)", "(cluster)")
 	case dim == dimType && !r.Has(ledger.Probe) && r.Symptom != ledger.Unconnected:
-		return either(r.Has(ledger.AAAA), "AAAA", "other")
+		return phrase.Either(r.Has(ledger.AAAA), "AAAA", "other")
 	case dim == dimForwarder && r.Leg == ledger.UpstreamLeg && r.Sender != nil:
 		return r.Sender.Forwarder
 	case !who || dim < dimNamespace || dim > dimPod:
@@ -61,13 +62,6 @@ func (a *Account) valueOf(r row, dim locate.Dim) any {
 		return r.Sender.Workload
 	}
 	return r.Sender.Workload.Namespace
-}
-
-func either(is bool, yes, no string) string {
-	if is {
-		return yes
-	}
-	return no
 }
 
 func (a *Account) table(good rows, dims ...locate.Dim) *locate.Table {
@@ -113,7 +107,7 @@ func (f *fault) where() map[string]string {
 			values = append(values[:maxValues], "…")
 		}
 		if key := dimNames[dim]; len(values) == 1 || len(values) > 1 && f.Slice.By(dim) {
-			where[either(f.external && dim == dimServer, "upstream", key)] = strings.Join(values, ",")
+			where[phrase.Either(f.external && dim == dimServer, "upstream", key)] = strings.Join(values, ",")
 		}
 	}
 	return where

@@ -158,7 +158,7 @@ func (f *fault) conclude() (out finding.Finding, matters bool) {
 	switch {
 	case !alarm:
 		out.Severity = finding.Info
-		out.Evidence += either(out.Hurt == 0, " No lookup in this report was hurt by it.", " It hurt too few lookups for an alarm.")
+		out.Evidence += phrase.Either(out.Hurt == 0, " No lookup in this report was hurt by it.", " It hurt too few lookups for an alarm.")
 	case out.Severity != "":
 	case f.During.Rate() >= outageShare && !harmed.mostly(row.late):
 		out.Severity = finding.Critical
@@ -207,7 +207,7 @@ func (f *fault) share() string {
 	if f.During.Rate() > 0.9 {
 		return ""
 	}
-	return " (" + phrase.Percent(f.During.Bad, f.During.Trials) + either(f.leg == f.clients && !f.rows[0].node.standsIn, " of steps)", " of queries)")
+	return " (" + phrase.Percent(f.During.Bad, f.During.Trials) + phrase.Either(f.leg == f.clients && !f.rows[0].node.standsIn, " of steps)", " of queries)")
 }
 
 // events counts a fault's troubles, in the unit of its leg.
@@ -215,7 +215,7 @@ func (f *fault) events() string {
 	if f.leg == f.clients && !f.rows[0].node.standsIn {
 		return "queries of " + phrase.Count(f.rows.count(), "lookup")
 	}
-	return phrase.Count(f.rows.count(), either(f.leg == f.clients, "query", "forwarded query"))
+	return phrase.Count(f.rows.count(), phrase.Either(f.leg == f.clients, "query", "forwarded query"))
 }
 
 func (f *fault) nodes() []string { return chiefNames(f.rows, row.nodeName) }

@@ -186,14 +186,20 @@ func (f *fault) wasInUse(replica netip.Addr) bool {
 	return slices.ContainsFunc(f.leg.good, sent) || slices.ContainsFunc(f.leg.bad, sent)
 }
 
-// atServers returns what the servers' nodes saw of the like of a fault's queries meanwhile: the good ones, and the servers' own trouble.
-func (f *fault) atServers() (good, own rows) {
+// relays returns the servers that a fault's queries were meant for.
+func (f *fault) relays() map[relay]bool {
 	servers := map[relay]bool{}
 	for _, r := range f.rows {
 		for _, at := range f.serversOf(r) {
 			servers[at] = true
 		}
 	}
+	return servers
+}
+
+// atServers returns what the servers' nodes saw of the like of a fault's queries meanwhile: the good ones, and the servers' own trouble.
+func (f *fault) atServers() (good, own rows) {
+	servers := f.relays()
 	names := among(chief(f.rows, row.outside), row.outside)
 	there := func(r row) bool {
 		return servers[relay{node: r.node, server: r.Server}] && r.Overlaps(f.Span.Widen(time.Second))

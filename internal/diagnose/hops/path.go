@@ -35,7 +35,7 @@ func dnsBlocked(f *fault) *label {
 		ID: "dns-blocked", Hop: finding.OnPath, Severity: finding.Critical, OfWorkloads: true,
 		Summary: who + " cannot reach " + asked,
 		Evidence: fmt.Sprintf("%s from %s to %s %s, and that address served other clients: consistent with a NetworkPolicy or firewall rule.",
-			phrase.Upper(f.events()), pods, asked, either(slices.ContainsFunc(f.rows, row.icmp), "were rejected with ICMP, or went unanswered", "went unanswered")),
+			phrase.Upper(f.events()), pods, asked, phrase.Either(slices.ContainsFunc(f.rows, row.icmp), "were rejected with ICMP, or went unanswered", "went unanswered")),
 		Fix:  "Allow UDP and TCP to the resolver that the pod uses, on its port after Service translation. A node cache needs an ipBlock.",
 		Next: "look for a new NetworkPolicy, and allow UDP and TCP to that address",
 		Risk: "Port 53 to any address opens egress that may be closed on purpose. UDP alone fails when answers grow.",
@@ -145,7 +145,7 @@ func pathLoss(f *fault) *label {
 		return nil
 	}
 	if who, places := f.whom(); f.bySender() && places != nil && f.hasServedNeighbours() {
-		l.places, l.Summary = places, fmt.Sprintf("queries of %s are %s on the way%s", who, either(f.rows.mostly(row.late), "delayed", "lost"), f.share())
+		l.places, l.Summary = places, fmt.Sprintf("queries of %s are %s on the way%s", who, phrase.Either(f.rows.mostly(row.late), "delayed", "lost"), f.share())
 		l.Evidence += " They were from " + who + ", and other pods there were spared."
 		l.Fix, l.Next = "Look at what those pods alone have: a NetworkPolicy, a bandwidth limit, a sidecar, or a fault on their own interfaces.", ""
 	}
@@ -180,14 +180,14 @@ func (f *fault) describeCrossing(l *label, inView bool) {
 			common = own
 		}
 	}
-	fate := either(f.rows.mostly(row.late), "delayed", either(f.rows.mostly(row.icmp), "rejected", "lost"))
-	place := either(len(ends) == 2 && !slices.Contains(ends, "other nodes"), "between "+phrase.List(ends), "between the nodes")
+	fate := phrase.Either(f.rows.mostly(row.late), "delayed", phrase.Either(f.rows.mostly(row.icmp), "rejected", "lost"))
+	place := phrase.Either(len(ends) == 2 && !slices.Contains(ends, "other nodes"), "between "+phrase.List(ends), "between the nodes")
 	if l.places = ends; len(common) == 1 {
 		l.places, place = common, "on the way to and from "+common[0]
 	}
 	l.Summary = fmt.Sprintf("queries are %s %s%s", fate, place, f.share())
 	l.Evidence = fmt.Sprintf("%s from %s to %s were %s. %s", phrase.Upper(f.events()), phrase.List(from), f.describeAll(chiefAddrs(f.rows, row.server)), fate,
-		either(inView, "The replicas answer what reaches them.", "The same replicas answered other nodes meanwhile."))
-	l.Next = "check the network " + either(len(common) == 1, "link and firewall of "+phrase.List(common), place)
+		phrase.Either(inView, "The replicas answer what reaches them.", "The same replicas answered other nodes meanwhile."))
+	l.Next = "check the network " + phrase.Either(len(common) == 1, "link and firewall of "+phrase.List(common), place)
 	l.Fix = phrase.Upper(l.Next) + ": errors and drops on the interfaces, routes, the overlay's UDP port in firewalls and security groups, and checksum offload on the tunnel device."
 }

@@ -64,7 +64,7 @@ func truncatedWithoutTCP(f *fault) *label {
 		l.Fix = "Open TCP in the DNS Service and in policies."
 		return l
 	}
-	why := either(unconnected != nil, "the client tried, and its connections did not open", "consistent with a resolver that cannot fall back (musl before 1.2.4), or with TCP being blocked")
+	why := phrase.Either(unconnected != nil, "the client tried, and its connections did not open", "consistent with a resolver that cannot fall back (musl before 1.2.4), or with TCP being blocked")
 	l.Evidence = fmt.Sprintf("In %s%s the response was truncated, and no answer followed over TCP: %s. The client has some of the records, or none.",
 		phrase.Count(truncated.count(), "lookup"), f.of(l), why)
 	return l
@@ -78,7 +78,7 @@ func unexplained(f *fault) *label {
 	where, place := f.where(), ""
 	for _, dim := range slices.Backward(dimNames[:]) {
 		if where[dim] != "" {
-			place = either(dim == "names", " for "+where[dim]+" names", fmt.Sprintf(" for the %s %s", dim, where[dim]))
+			place = phrase.Either(dim == "names", " for "+where[dim]+" names", fmt.Sprintf(" for the %s %s", dim, where[dim]))
 		}
 	}
 	l := &label{places: []string{place}, Finding: finding.Finding{

@@ -57,7 +57,7 @@ func (f *fault) blameFlood(l *label, servers []netip.Addr) {
 	if others := f.senders.during(f.Span).where(func(r row) bool { return r.Sender.Workload != ref }); share < most || others == nil {
 		return
 	}
-	l.culprit, l.Summary = ref, fmt.Sprintf("%s overloads %s", ref, either(len(servers) == 1, f.briefly(servers), "cluster DNS"))
+	l.culprit, l.Summary = ref, fmt.Sprintf("%s overloads %s", ref, phrase.Either(len(servers) == 1, f.briefly(servers), "cluster DNS"))
 	l.Evidence += fmt.Sprintf(" %s sent %s of the load.", ref, phrase.Percent(share, 1))
 	l.Next = fmt.Sprintf("slow %s down: it sends %s of all queries", ref, phrase.Percent(share, 1))
 	l.Fix = fmt.Sprintf("Make %s ask less: reuse connections, cache, or back off. %s", ref, l.Fix)
@@ -96,7 +96,7 @@ func serverFailing(f *fault) *label {
 	l := about(servers, finding.Finding{ID: "server-failing", Hop: finding.AtServer})
 	switch {
 	case f.rows.nearlyAll(row.outside) && f.matches(own.where(row.errs)) && f.seesForwarding() && !f.byName():
-		names := either(f.Slice.By(dimZone, dimNamespace, dimWorkload, dimPod), f.zoneNames(), "outside names")
+		names := phrase.Either(f.Slice.By(dimZone, dimNamespace, dimWorkload, dimPod), f.zoneNames(), "outside names")
 		l.places, l.Severity = []string{names}, finding.Warning
 		l.Summary = fmt.Sprintf("cluster DNS itself answers %s for %s", f.rcode(), names)
 		l.Evidence = fmt.Sprintf("%s %s, for %s, without asking an upstream.", f.describeAll(servers), f.fate(), f.zoneNames())
@@ -218,7 +218,7 @@ func (a *Account) explainCrashes(l *label, servers []netip.Addr) bool {
 		return false
 	}
 	pod := crashing[0]
-	l.Summary = either(len(crashing) == 1, "the DNS pod "+pod.Pod+" keeps crashing", fmt.Sprint(len(crashing), " DNS pods keep crashing"))
+	l.Summary = phrase.Either(len(crashing) == 1, "the DNS pod "+pod.Pod+" keeps crashing", fmt.Sprint(len(crashing), " DNS pods keep crashing"))
 	l.Evidence += fmt.Sprintf(" %s has restarted %s, and last ended with %s.", pod, phrase.Count(pod.Restarts, "time"), pod.Exit)
 	l.Next = fmt.Sprintf("kubectl logs --previous -n %s %s", pod.Workload.Namespace, pod.Pod)
 	l.Fix = "Read why they exit: " + l.Next + ". After OOMKilled, raise their memory limit."

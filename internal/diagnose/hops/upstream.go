@@ -43,7 +43,7 @@ func forwardingLoop(f *fault) *label {
 // upstreams returns those of a fault, and words for them.
 func (f *fault) upstreams() (addrs []netip.Addr, brief string) {
 	addrs = chiefAddrs(f.rows, row.server)
-	return addrs, either(len(addrs) == 1, "the upstream ", "the upstreams ") + phrase.List(plain(addrs))
+	return addrs, phrase.Either(len(addrs) == 1, "the upstream ", "the upstreams ") + phrase.List(plain(addrs))
 }
 
 // verb agrees with some addresses.
@@ -91,7 +91,7 @@ func (f *fault) zoneNames() string {
 
 func (f *fault) upstreamEvidence() string {
 	addrs, _ := f.upstreams()
-	return fmt.Sprintf("%s %s %s%s from %s.", either(len(addrs) == 1, "The upstream", "The upstreams"), f.describeAll(addrs), f.fate(), f.share(), f.describeAll(chiefAddrs(f.rows, row.forwarder)))
+	return fmt.Sprintf("%s %s %s%s from %s.", phrase.Either(len(addrs) == 1, "The upstream", "The upstreams"), f.describeAll(addrs), f.fate(), f.share(), f.describeAll(chiefAddrs(f.rows, row.forwarder)))
 }
 
 func upstreamWithoutAAAA(f *fault) *label {
@@ -211,7 +211,7 @@ func unseenUpstream(f *fault) *label {
 	}
 	asked := chiefAddrs(f.rows, row.asked)
 	zonal := f.Slice.By(dimZone) || f.oneZone()
-	names, behind := either(zonal, "names under "+f.zoneNames(), "outside names"), " behind "+f.briefly(asked)
+	names, behind := phrase.Either(zonal, "names under "+f.zoneNames(), "outside names"), " behind "+f.briefly(asked)
 	l := about(asked, finding.Finding{
 		ID: "upstream-failing", Hop: finding.AtUpstream, Summary: names + " fail" + behind,
 		Evidence: fmt.Sprintf("%s %s, all for %s, and answered others: consistent with a fault in the upstream, which is not in view.",
@@ -230,12 +230,7 @@ func unseenUpstream(f *fault) *label {
 
 // seesForwarding reports whether the servers of a fault were ever seen to ask an upstream.
 func (f *fault) seesForwarding() bool {
-	servers := map[relay]bool{}
-	for _, r := range f.rows {
-		for _, at := range f.serversOf(r) {
-			servers[at] = true
-		}
-	}
+	servers := f.relays()
 	sent := func(r row) bool { return servers[relay{node: r.node, server: r.forwarder()}] }
 	return slices.ContainsFunc(f.forwarded.good, sent) || slices.ContainsFunc(f.forwarded.bad, sent)
 }

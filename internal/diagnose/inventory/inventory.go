@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose/coverage"
@@ -45,7 +44,7 @@ func List(set *snapshot.Set) []Entry {
 		for _, name := range slices.Sorted(maps.Keys(byName)) {
 			e := byName[name]
 			outside := func(name string) bool { return isOutside(name, cmp.Or(domain, usual)) }
-			e.Outside = outside(e.Name) || slices.ContainsFunc(e.Aliases, outside) && !isReverse(e.Name)
+			e.Outside = outside(e.Name) || slices.ContainsFunc(e.Aliases, outside) && !tally.IsReverse(e.Name)
 			slices.Sort(e.Spellings)
 			slices.Sort(e.Aliases)
 			e.Spellings, e.Aliases = slices.Compact(e.Spellings), slices.Compact(e.Aliases)
@@ -108,14 +107,7 @@ func usualDomain(set *snapshot.Set) string {
 
 // isOutside errs towards yes, since an allowlist that lacks a name breaks its workload.
 func isOutside(name, domain string) bool {
-	if domain == "" {
-		return !isReverse(name) && !strings.HasSuffix(name, ".cluster.local")
-	}
-	return !isReverse(name) && !strings.HasSuffix(name, "."+domain)
-}
-
-func isReverse(name string) bool {
-	return strings.HasSuffix(name, ".in-addr.arpa") || strings.HasSuffix(name, ".ip6.arpa")
+	return !tally.IsReverse(name) && !tally.IsUnder(name, cmp.Or(domain, "cluster.local"))
 }
 
 // Holes returns the reasons why a name may be missing. One that only met errors or timeouts may resolve at other times.

@@ -129,11 +129,11 @@ func (s *search) series(t *Table, slice Slice, edges []timespan.Instant) series 
 	})
 	var pace Sample
 	for i := 1; i < len(out.bins)-1; i++ {
-		pace = pace.plus(slopes[i])
+		pace = pace.Plus(slopes[i])
 		width := float64(edges[i+1] - edges[i])
 		// What rounding leaves of a slope must not pass for trials.
 		if part := (Sample{pace.Bad * width, pace.Trials * width}); part.Trials > tie {
-			out.bins[i] = out.bins[i].plus(part)
+			out.bins[i] = out.bins[i].Plus(part)
 		}
 	}
 	return out
@@ -153,7 +153,7 @@ func (s series) span(from, to int) timespan.Span {
 
 func (s series) sum(from, to int) (sum Sample) {
 	for _, b := range s.bins[from:to] {
-		sum = sum.plus(b)
+		sum = sum.Plus(b)
 	}
 	return sum
 }

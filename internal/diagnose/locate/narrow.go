@@ -97,7 +97,7 @@ func bestValues(samples map[Value]Sample, all Sample) (best []Value, most float6
 	var in Sample
 	cost := termCost
 	for i, v := range ranked {
-		in, cost = in.plus(samples[v]), cost+valueCost+math.Log(float64(len(ranked)-i)/float64(i+1))
+		in, cost = in.Plus(samples[v]), cost+valueCost+math.Log(float64(len(ranked)-i)/float64(i+1))
 		if gain := in.StandsOut(all.minus(in)) - cost; gain > most {
 			best, most = ranked[:i+1], gain
 		}

@@ -27,7 +27,7 @@ func (s Sample) Over(o Sample) float64 {
 	if s.Rate() <= o.Rate() {
 		return 0
 	}
-	both := s.plus(o)
+	both := s.Plus(o)
 	return s.fit(s.Rate()) + o.fit(o.Rate()) - both.fit(both.Rate())
 }
 
@@ -47,5 +47,7 @@ func (s Sample) fit(rate float64) float64 {
 
 func (s *Sample) add(trials, bad float64) { s.Bad, s.Trials = s.Bad+trials*bad, s.Trials+trials }
 
-func (s Sample) plus(o Sample) Sample  { return Sample{s.Bad + o.Bad, s.Trials + o.Trials} }
+// Plus returns both samples as one.
+func (s Sample) Plus(o Sample) Sample { return Sample{s.Bad + o.Bad, s.Trials + o.Trials} }
+
 func (s Sample) minus(o Sample) Sample { return Sample{max(0, s.Bad-o.Bad), max(0, s.Trials-o.Trials)} }

@@ -11,7 +11,7 @@ import (
 
 // inCluster reports whether a name is the cluster domain or under it.
 func (s *subject) inCluster(name string) bool {
-	return s.domain != "" && (name == s.domain || strings.HasSuffix(name, "."+s.domain))
+	return s.domain != "" && tally.IsUnder(name, s.domain)
 }
 
 // needsSearch reports whether a name is a cluster name that only a search can complete.

@@ -20,13 +20,13 @@ var optional = []string{"wpad", "isatap", "ipv4only.arpa", "host.docker.internal
 
 // isExpectedType reports whether a lookup is for no address. SRV, TXT, MX, PTR, CAA and HTTPS records all have a fallback.
 func isExpectedType(n *tally.Name) bool {
-	return n.Type != dns.TypeA && n.Type != dns.TypeAAAA || isReverse(n.Name) || strings.HasPrefix(n.Name, "_")
+	return n.Type != dns.TypeA && n.Type != dns.TypeAAAA || tally.IsReverse(n.Name) || strings.HasPrefix(n.Name, "_")
 }
 
 // expected says why programs usually go on without a name, or returns "".
 func (s *subject) expected(n *tally.Name) string {
 	switch {
-	case isReverse(n.Name):
+	case tally.IsReverse(n.Name):
 		return "a reverse lookup"
 	case isExpectedType(n):
 		return "an optional record"

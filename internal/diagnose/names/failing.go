@@ -80,10 +80,10 @@ func (s *subject) weigh(f finding.Finding, n *tally.Name) finding.Finding {
 		f.Evidence += " It is in " + phrase.List(places) + "."
 	}
 	// A program that dies may have asked for an optional name on its way, unless that was all it had left to try.
-	if suffering := s.suffers(n); suffering != "" && (f.Severity != finding.Info || s.isLastResort(n) && !isReverse(n.Name)) {
+	if suffering := s.suffers(n); suffering != "" && (f.Severity != finding.Info || s.isLastResort(n) && !tally.IsReverse(n.Name)) {
 		f.Severity, f.Unproven, f.Evidence = "", false, f.Evidence+" "+suffering+"."
 		if f.Summary == unresolved(typed, n) {
-			f.Summary += ", and the pod " + either(strings.Contains(suffering, "ready"), "is unready", "exits")
+			f.Summary += ", and the pod " + phrase.Either(strings.Contains(suffering, "ready"), "is unready", "exits")
 		}
 	}
 
@@ -105,7 +105,7 @@ func (s *subject) weigh(f finding.Finding, n *tally.Name) finding.Finding {
 // explainedOtherwise reports whether a finding about the whole workload, or about DNS itself, covers a failing name.
 func (s *subject) explainedOtherwise(n *tally.Name) bool {
 	mostly := func(sign tally.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
-	return isLibraryProbe(n.Name) || isReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
+	return isLibraryProbe(n.Name) || tally.IsReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
 		mostly(tally.Stopped) || mostly(tally.Garbled) || mostly(tally.Outrun) || s.lostItsSearch(n) || s.answersDiffer(s.Workload, n)
 }
 

@@ -76,15 +76,15 @@ func failsMore(failing, resolved *tally.Name, past Past) bool {
 		share = float64(failing.Lookups) / float64(failing.Lookups+resolved.Lookups)
 		// One that has resolved since can still be broken: old pods go on resolving it during a rollout.
 		settled := failing.Outcome == analyze.NotFound && failing.Last.After(resolved.Last)
-		if !settled && (share < 0.1 || failing.Lookups < noticeable || !past.Exceeded(failing.Lookups, failing.Lookups+resolved.Lookups)) {
+		if !settled && (share < 0.1 || failing.Lookups < noticeable || !past.exceeded(failing.Lookups, failing.Lookups+resolved.Lookups)) {
 			return false
 		}
 	}
 	return share > 2*float64(past.Failing)/float64(past.Failing+past.Resolved) || share == 1
 }
 
-// Exceeded reports whether so many failing lookups of so many are more than the past's, beyond a chance of one in a thousand.
-func (p Past) Exceeded(failing, lookups uint64) bool {
+// exceeded reports whether so many failing lookups of so many are more than the past's, beyond a chance of one in a thousand.
+func (p Past) exceeded(failing, lookups uint64) bool {
 	const beyondChance = 7
 	now := locate.Sample{Bad: float64(failing), Trials: float64(lookups)}
 	return now.Over(locate.Sample{Bad: float64(p.Failing), Trials: float64(p.Failing + p.Resolved)}) >= beyondChance

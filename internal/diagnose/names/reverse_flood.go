@@ -14,10 +14,6 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-func isReverse(name string) bool {
-	return strings.HasSuffix(name, ".in-addr.arpa") || strings.HasSuffix(name, ".ip6.arpa")
-}
-
 func reverseFlood(s *subject) []finding.Finding {
 	const minAddresses = 20
 	lookups, addresses := map[string]uint64{}, uint64(0)
@@ -32,7 +28,7 @@ func reverseFlood(s *subject) []finding.Finding {
 		}
 		return true
 	})
-	_, all := s.where(func(n *tally.Name) bool { return isReverse(n.Name) })
+	_, all := s.where(func(n *tally.Name) bool { return tally.IsReverse(n.Name) })
 	if addresses < minAddresses || failed.Lookups*2 <= all.Lookups {
 		return nil
 	}

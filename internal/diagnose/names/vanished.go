@@ -50,7 +50,7 @@ func (e *evidence) vanishedName(full string, denials []denial) finding.Finding {
 	f := finding.Finding{
 		ID: "name-not-found", Severity: finding.Warning, Subject: full, Name: full, Where: map[string]string{"name": full},
 		Summary: name + " no longer resolves",
-		Fix:     either(isService, "Restore the Service "+name, "Restore the record") + ", or have its callers stop asking for it.",
+		Fix:     phrase.Either(isService, "Restore the Service "+name, "Restore the record") + ", or have its callers stop asking for it.",
 		Risk:    "It may have been retired on purpose. Denials are cached, so it comes back only after some time.",
 	}
 	var callers []string
@@ -79,11 +79,4 @@ func (e *evidence) vanishedName(full string, denials []denial) finding.Finding {
 		f.Fix = "Check that the Service still exists, which --objects does for a capture. If it does, check the DNS pods' logs and the Corefile's kubernetes plugin."
 	}
 	return f
-}
-
-func either(is bool, yes, no string) string {
-	if is {
-		return yes
-	}
-	return no
 }

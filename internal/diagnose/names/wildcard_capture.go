@@ -56,7 +56,7 @@ func findWildcards(s *tally.Summary) wildcards {
 // mayBeCaptive reports whether a name with dots got an address under a suffix outside the cluster.
 func mayBeCaptive(n *tally.Name, domain string) bool {
 	return n.Outcome == analyze.Resolved && !n.Partial && !n.Folded && n.Suffix != "" && n.Answer.IsValid() &&
-		n.Signs[tally.Completed] == 0 && strings.Contains(n.Name, ".") && !strings.HasSuffix("."+n.Suffix, "."+domain)
+		n.Signs[tally.Completed] == 0 && strings.Contains(n.Name, ".") && !tally.IsUnder(n.Suffix, domain)
 }
 
 func wildcardCapture(s *subject) []finding.Finding {

@@ -17,7 +17,7 @@ const OtherName = "(other)"
 // Domain returns the registered domain of a name, such as example.co.uk, or "" if it has none.
 // For a reverse name, that is taken to be its IPv4 /16 or IPv6 /8.
 func Domain(name string) string {
-	if strings.HasSuffix(name, ".in-addr.arpa") || strings.HasSuffix(name, ".ip6.arpa") {
+	if IsReverse(name) {
 		labels := strings.Split(name, ".")
 		return strings.Join(labels[max(0, len(labels)-4):], ".")
 	}
@@ -173,19 +173,4 @@ func (f *Folder) Fold(name string) string {
 	}
 	f.byParent[parent] = f.latest
 	return f.latest
-}
-
-// IsComplete reports whether a name ends in a public suffix, and is not as likely a host and a site, like db.eu.
-func IsComplete(name string) bool {
-	suffix, icann := publicsuffix.PublicSuffix(name)
-	return icann && (strings.Count(name, ".") >= 2 || suffix == "com" || suffix == "net" || suffix == "org") ||
-		!icann && strings.Contains(suffix, ".") // under a provider's domain, such as s3.amazonaws.com
-}
-
-// IsExternal reports whether cluster DNS has to forward a name, given the cluster's domain if that is known.
-func IsExternal(name, domain string) bool {
-	if domain == "" {
-		return !strings.Contains(name, ".svc.") && !strings.HasSuffix(name, ".local")
-	}
-	return !strings.HasSuffix(name, domain)
 }

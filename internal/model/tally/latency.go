@@ -51,19 +51,17 @@ func (h *Latencies) Merge(o *Latencies) {
 	}
 }
 
-// Count returns the number of durations from a threshold on, to within a bucket.
-func (h *Latencies) Count(from time.Duration) (n uint64) {
-	for i, count := range h.Counts {
-		if middleOf(int(h.First)+i) >= from {
-			n += count
-		}
+// Count returns the number of durations.
+func (h *Latencies) Count() (n uint64) {
+	for _, count := range h.Counts {
+		n += count
 	}
 	return n
 }
 
 // Quantile returns one of the durations, and false if there are none.
 func (h *Latencies) Quantile(q float64) (time.Duration, bool) {
-	rank, seen := uint64(math.Ceil(q*float64(h.Count(0)))), uint64(0)
+	rank, seen := uint64(math.Ceil(q*float64(h.Count()))), uint64(0)
 	for i, count := range h.Counts {
 		if seen += count; seen >= rank && count > 0 {
 			return middleOf(int(h.First) + i), true

@@ -120,3 +120,9 @@ func TestTheSameLookupsKeepTheSameNames(t *testing.T) {
 	tally.Reseed(t)
 	testkit.Equal(t, "the summary", first, kept())
 }
+
+func TestADomainEndsAtALabel(t *testing.T) {
+	for name, external := range map[string]bool{"cluster.local": false, "db.prod.svc.cluster.local": false, "db.mycluster.local": true, "local": true} {
+		testkit.Equal(t, name, external, tally.IsExternal(name, "cluster.local"))
+	}
+}

@@ -205,7 +205,7 @@ func (all *charts) add(title string, format func(float64) string, lines ...serie
 			case l.Filled:
 				fmt.Fprintf(&path, "M%g 100V%.1fh%gV100Z", c.Left, min(y, 98), c.Width) // the least harm still shows
 			default:
-				fmt.Fprintf(&path, "%s%g %.1fh%g", either(joined, "L", "M"), c.Left, y, c.Width)
+				fmt.Fprintf(&path, "%s%g %.1fh%g", phrase.Either(joined, "L", "M"), c.Left, y, c.Width)
 				joined = true
 			}
 		}

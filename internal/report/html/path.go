@@ -195,7 +195,7 @@ func figures(f hops.Fares, unit string) (all []string) {
 	}
 	share := func(n uint64, what string) {
 		if percent := 100 * float64(n) / float64(f.Total()); n > 0 {
-			all = append(all, either(percent < 1, fmt.Sprintf("%.2g%%", percent), phrase.Percent(n, f.Total()))+" "+what)
+			all = append(all, phrase.Either(percent < 1, fmt.Sprintf("%.2g%%", percent), phrase.Percent(n, f.Total()))+" "+what)
 		}
 	}
 	share(f.Lost, "lost")

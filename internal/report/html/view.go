@@ -153,7 +153,7 @@ func (c *content) narrowed() *report.Report {
 
 // focusTables stands in for the report's, since lookups and names are not counted by node or by server.
 func (c *content) focusTables(r *report.Report) []report.Table {
-	where := strings.TrimSpace(either(c.View.Node != "", "on "+c.View.Node, "") + either(c.View.Server != "", " at "+c.View.Server, ""))
+	where := strings.TrimSpace(phrase.Either(c.View.Node != "", "on "+c.View.Node, "") + phrase.Either(c.View.Server != "", " at "+c.View.Server, ""))
 	sums := map[workload.Ref]hops.Flow{}
 	var hurt uint64
 	for _, f := range c.Diagnosis.Account.Flows(c.focus()) {
@@ -183,11 +183,4 @@ func (c *content) focusTables(r *report.Report) []report.Table {
 	servers := r.ServerTable()
 	servers.Rows = slices.DeleteFunc(servers.Rows, func(row []report.Cell) bool { return row[0].Server != c.View.Server || c.View.Node != "" })
 	return slices.DeleteFunc([]report.Table{t, servers}, func(t report.Table) bool { return len(t.Rows) == 0 })
-}
-
-func either(is bool, yes, no string) string {
-	if is {
-		return yes
-	}
-	return no
 }
