@@ -199,8 +199,8 @@ func (l Ledger) Serves() bool {
 // Valid reports whether a ledger that was decoded is fit to be judged.
 func (l Ledger) Valid() bool {
 	return !slices.ContainsFunc(l, func(e Entry) bool {
-		needsSender := e.Leg == UpstreamLeg && e.Margin == Whole || e.Leg == ClientLeg && (e.Margin == Whole || e.Margin == BySender)
-		return needsSender && e.Sender == nil || e.Leg > UpstreamLeg || e.Margin > BySecond || e.Symptom > Garbled ||
+		needsSender := e.Margin == BySender || e.Margin == Whole && e.Leg != ServerLeg
+		return needsSender && e.Sender == nil || e.Symptom != None && e.Margin != Whole || e.Leg > UpstreamLeg || e.Margin > BySecond || e.Symptom > Garbled ||
 			slices.ContainsFunc(e.Runs, func(r Run) bool { return r.First <= 0 || r.Last < r.First || r.Last >= timespan.Forever })
 	})
 }

@@ -162,3 +162,13 @@ func TestALookupIsEnteredUnderTheQueryThatCostItMost(t *testing.T) {
 		kit.Equal(t, name, []string{c.want}, got)
 	}
 }
+
+func TestAnEntryThatLacksItsSenderIsNotValid(t *testing.T) {
+	for _, key := range []ledger.Key{
+		{Leg: ledger.ClientLeg}, {Leg: ledger.UpstreamLeg}, {Leg: ledger.ServerLeg, Margin: ledger.BySender},
+		{Leg: ledger.ClientLeg, Margin: ledger.ByRoute, Symptom: ledger.Silence},
+	} {
+		kit.Equal(t, fmt.Sprintf("%+v", key), false, ledger.Ledger{{Key: key}}.Valid())
+	}
+	kit.Equal(t, "a server's own", true, ledger.Ledger{{Key: ledger.Key{Leg: ledger.ServerLeg, Symptom: ledger.Silence}}}.Valid())
+}
