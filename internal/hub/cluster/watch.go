@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,7 +32,7 @@ type Sink interface {
 
 // Watch follows the cluster until ctx ends. It keeps nothing of a pod's command or environment, which may hold secrets.
 func Watch(ctx context.Context, client *kube.Client, sink Sink) {
-	w := &watch{sink: sink, items: map[string]history.Items{}, samples: map[workload.Ref]*sample{}}
+	w := &watch{sink: sink, items: map[string]history.Items{}, samples: map[workload.Ref][]*sample{}}
 	follow(ctx, telling(everywhere(client.Core, "pods"), sink.SetWatching), &corev1.Pod{}, trimPod, w.setPod, w.setPods)
 	followItems(ctx, w, client.Core, "services", &corev1.Service{}, func(s *corev1.Service) *workload.Objects {
 		return &workload.Objects{Services: []*workload.Service{kube.NewService(s)}}
@@ -57,15 +58,22 @@ type watch struct {
 	mu sync.Mutex
 	// items has, by resource, those that have been listed. Of pods it has the ones in trouble.
 	items map[string]history.Items
-	// samples has one pod of each workload, for its settings.
-	samples map[workload.Ref]*sample
+	// samples has a workload's newest pod for each of the DNS settings that its pods have. A rollout makes those two.
+	samples map[workload.Ref][]*sample
 	dirty   bool
 }
 
 type sample struct {
 	item *workload.Objects
-	// pods holds the hashes of the workload's.
+	// pods holds the hashes of those that it stands for.
 	pods map[uint64]struct{}
+}
+
+func (s *sample) pod() *workload.Pod { return s.item.Pods[0] }
+
+func (s *sample) standsFor(p pod) bool {
+	own := s.pod()
+	return own.DNSPolicy == p.DNSPolicy && own.HostNetwork == p.HostNetwork && own.Mesh == p.Mesh && reflect.DeepEqual(own.DNSConfig, p.DNSConfig)
 }
 
 // changed returns what findings can use, or nil if that is as it was or not all has been listed.
@@ -86,8 +94,9 @@ func (w *watch) changed() history.Items {
 			all["endpoints/"+key] = item
 		}
 	}
-	for ref, s := range w.samples {
-		all["pod-of/"+ref.String()] = s.item // before the pods in trouble, which have the last word
+	for ref, samples := range w.samples {
+		newest := slices.MaxFunc(samples, func(a, b *sample) int { return a.pod().Created.Compare(b.pod().Created) })
+		all["pod-of/"+ref.String()] = newest.item // before the pods in trouble, which have the last word
 	}
 	for key, item := range w.items["pods"] {
 		all["pod/"+key] = item
@@ -188,11 +197,13 @@ func (w *watch) setPod(key string, p pod, deleted bool) {
 		return
 	}
 	w.set("pods", key, nil)
-	if s := w.samples[p.Workload]; s != nil {
-		if delete(s.pods, xxhash.Sum64String(key)); len(s.pods) == 0 {
-			delete(w.samples, p.Workload)
-			w.dirty = true
-		}
+	w.samples[p.Workload] = slices.DeleteFunc(w.samples[p.Workload], func(s *sample) bool {
+		delete(s.pods, xxhash.Sum64String(key))
+		w.dirty = w.dirty || len(s.pods) == 0
+		return len(s.pods) == 0
+	})
+	if len(w.samples[p.Workload]) == 0 {
+		delete(w.samples, p.Workload)
 	}
 }
 
@@ -217,14 +228,16 @@ func (w *watch) setPods(listed map[string]pod) {
 	}
 }
 
-// sample keeps the newest pod of each workload, with only what does not change while it runs.
+// sample keeps of a pod only what does not change while it runs.
 func (w *watch) sample(key string, p pod) {
-	s := w.samples[p.Workload]
-	if s == nil {
-		s = &sample{pods: map[uint64]struct{}{}}
-		w.samples[p.Workload] = s
+	samples := w.samples[p.Workload]
+	i := slices.IndexFunc(samples, func(s *sample) bool { return s.standsFor(p) })
+	if i < 0 {
+		i, samples = len(samples), append(samples, &sample{pods: map[uint64]struct{}{}})
+		w.samples[p.Workload] = samples
 	}
-	if s.pods[xxhash.Sum64String(key)] = struct{}{}; s.item == nil || s.item.Pods[0].Created.Before(p.Created) {
+	s := samples[i]
+	if s.pods[xxhash.Sum64String(key)] = struct{}{}; s.item == nil || s.pod().Created.Before(p.Created) {
 		lasting := &workload.Pod{Client: p.Client, Node: p.Node, DNSPolicy: p.DNSPolicy, DNSConfig: p.DNSConfig, Created: p.Created}
 		s.item, w.dirty = &workload.Objects{Pods: []*workload.Pod{lasting}}, true
 	}
