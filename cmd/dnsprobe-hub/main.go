@@ -37,6 +37,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/kube"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/transport/push"
+	"github.com/dnsprobe/dnsprobe/internal/transport/relay"
 	"github.com/dnsprobe/dnsprobe/internal/transport/wire"
 )
 
@@ -46,9 +47,12 @@ var version, commit string
 // The ports, on the pod's address.
 const metricsPort, probePort, pushPort = 19053, 19054, 19055
 
+// These are where the manifests mount the volume and the Secret.
+const dataDir, tokenFile = "/var/lib/dnsprobe", "/etc/dnsprobe/scrape/token"
+
 type options struct {
 	hub.Config
-	tokenFile, webConfig string
+	webConfig string
 }
 
 func main() {
@@ -66,18 +70,14 @@ func main() {
 }
 
 func parse(args []string, log *slog.Logger) (o options, err error) {
-	o.Log, o.Now, o.Alarms.Log, o.Alarms.Names = log, time.Now, log, metrics.Authenticated
+	o.Dir, o.Log, o.Now, o.Alarms.Log, o.Alarms.Names = dataDir, log, time.Now, log, metrics.Authenticated
 	flags := pflag.NewFlagSet("dnsprobe-hub", pflag.ExitOnError)
-	flags.StringVar(&o.Dir, "data", "/var/lib/dnsprobe", "the `DIR` for its files")
 	retention := flags.String("retention", "14d", "how long history is kept")
 	size := flags.String("volume-size", "5Gi", "the room for its files, of which history takes four fifths at most")
 	flags.Var(&o.Alarms.Names, "metric-names", "how much of a DNS name may appear in metrics, the log and Events")
 	flags.Var(&o.Alarms.Private, "private-namespace", "keep the names that this `NAMESPACE` looks up out of those; repeat it for several")
-	flags.StringVar(&o.tokenFile, "scrape-token-file", "/etc/dnsprobe/scrape/token", "a `FILE` with the bearer token by which a scrape authenticates")
 	flags.StringVar(&o.webConfig, "web.config.file", "", "a `FILE` that sets TLS and authentication, as for Prometheus's exporters")
-	if err := flags.Parse(args); err != nil {
-		return o, err
-	}
+	_ = flags.Parse(args) // it exits on an error
 	if o.Limits.Retention, err = snapshot.ParseDuration(*retention); err != nil || o.Limits.Retention < time.Hour {
 		return o, errors.New("--retention takes an hour or more, like 36h or 14d")
 	}
@@ -121,7 +121,7 @@ func run(ctx context.Context, o options) error {
 			return err
 		}
 	}
-	socket, err := wire.Listen(ctx, wire.Socket)
+	socket, err := wire.Listen(ctx, relay.Socket)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func run(ctx context.Context, o options) error {
 	receiver := push.NewReceiver(h, cluster.NewTokens(client.Core, namespace, "dnsprobe").Node, o.Log)
 	server := &exporter.Server{
 		Authenticated: h.Collector(true, receiver.Refused), Anonymous: h.Collector(false, receiver.Refused), Ready: h.Ready,
-		Token: &scrapetoken.Token{File: o.tokenFile}, WebConfig: o.webConfig, Log: o.Log,
+		Token: &scrapetoken.Token{File: tokenFile}, WebConfig: o.webConfig, Log: o.Log,
 		Build: prometheus.GaugeOpts{
 			Name: "dnsprobe_hub_build_info", Help: "1, with the hub's version in its labels.",
 			ConstLabels: prometheus.Labels{"version": version, "commit": commit, "goversion": runtime.Version()},

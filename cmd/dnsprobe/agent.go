@@ -178,6 +178,9 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 		}
 	}
 	if c.hub != "" {
+		if core == nil {
+			return errors.New("--hub needs Kubernetes credentials, to read the hub's address")
+		}
 		c.config.Pusher = push.NewPusher(c.hubTokenFile, time.Now, c.config.Log)
 	}
 	a := agent.New(c.config)
@@ -197,9 +200,7 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 	if c.hub == "" {
 		return serve(ctx)
 	}
-	if core != nil {
-		go c.config.Pusher.Discover(context.WithoutCancel(ctx), core, namespaced(c.hub)) // the hub may move while this agent leaves
-	}
+	go c.config.Pusher.Discover(context.WithoutCancel(ctx), core, namespaced(c.hub)) // the hub may move while this agent leaves
 	return c.push(ctx, a, serve)
 }
 

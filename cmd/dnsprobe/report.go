@@ -68,8 +68,8 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 		return usageError(cmd, errors.New("--patch needs a workload, like deploy/web, or -n or -A for all that have one"))
 	case c.redact || c.output == "html" || c.output == "markdown":
 		return usageError(cmd, errors.New("a patch is for kubectl or kustomize, with the real names; leave out --redact and -o"))
-	case c.baselinePath != "" || c.failOn != "":
-		return usageError(cmd, errors.New("--patch prints no report; leave out --baseline and --fail-on"))
+	case c.baselinePath != "" || c.failOn != "" || c.ownerLabel != "":
+		return usageError(cmd, errors.New("--patch prints no report; leave out --baseline, --fail-on and --owner-label"))
 	}
 	if problems := validation.IsQualifiedName(c.ownerLabel); c.ownerLabel != "" && problems != nil {
 		return usageError(cmd, fmt.Errorf("--owner-label takes the key of a label, like team, and not %q", c.ownerLabel))

@@ -110,7 +110,10 @@ func (h *Hub) History(ctx context.Context, request *wire.Request) (answer *snaps
 	if until := request.WindowAt(h.cfg.Now()).Until; until.IsZero() || h.cfg.Now().Sub(until) < 2*leastPace {
 		h.turns.call(ctx)
 	}
-	for err = archive.ErrRemoved; errors.Is(err, archive.ErrRemoved) && ctx.Err() == nil; {
+	for err = archive.ErrRemoved; errors.Is(err, archive.ErrRemoved); {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		var q *question
 		if q, err = h.pose(request); err == nil {
 			answer, err = h.summarize(q)
@@ -120,7 +123,7 @@ func (h *Hub) History(ctx context.Context, request *wire.Request) (answer *snaps
 }
 
 func (h *Hub) summarize(q *question) (*snapshot.History, error) {
-	answer := &snapshot.History{Chosen: q.chosen, Past: q.past, Remembers: q.remembers, Scoped: !q.Scope.IsAll(), Listed: !q.past}
+	answer := &snapshot.History{Chosen: q.chosen, Past: q.past, Remembers: q.remembers, Scoped: !q.Scope.IsAll()}
 	if err := h.archive.Trouble(); err != nil && !q.Tenant.Confined() {
 		answer.Trouble = err.Error()
 	}

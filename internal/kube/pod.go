@@ -18,7 +18,7 @@ func NewPod(pod *corev1.Pod) *workload.Pod {
 			Key: keyOf(pod), Pod: pod.Name, Labels: pod.Labels, Started: pod.CreationTimestamp.Time, HostNetwork: pod.Spec.HostNetwork, Mesh: meshed(pod),
 		},
 		Node: pod.Spec.NodeName, Addrs: podAddrs(pod),
-		DNSPolicy: workload.DNSPolicy(pod.Spec.DNSPolicy), DNSConfig: NewDNSConfig(pod.Spec.DNSConfig),
+		DNSPolicy: workload.DNSPolicy(pod.Spec.DNSPolicy), DNSConfig: newDNSConfig(pod.Spec.DNSConfig),
 		Created: pod.CreationTimestamp.Time, Terminating: pod.DeletionTimestamp != nil,
 	}
 	p.Workload, p.Controller = owners(pod)
@@ -41,8 +41,8 @@ func NewPod(pod *corev1.Pod) *workload.Pod {
 	return p
 }
 
-// NewDNSConfig describes one, which may be nil.
-func NewDNSConfig(from *corev1.PodDNSConfig) *workload.DNSConfig {
+// newDNSConfig describes one, which may be nil.
+func newDNSConfig(from *corev1.PodDNSConfig) *workload.DNSConfig {
 	if from == nil {
 		return nil
 	}

@@ -24,7 +24,7 @@ func NewTemplate(kind string, object *unstructured.Unstructured) (*workload.Temp
 	}
 	t := &workload.Template{
 		Ref:       workload.Ref{Namespace: object.GetNamespace(), Kind: kind, Name: object.GetName()},
-		DNSConfig: NewDNSConfig(pod.Spec.DNSConfig), Labels: pod.Labels, OwnLabels: object.GetLabels(),
+		DNSConfig: newDNSConfig(pod.Spec.DNSConfig), Labels: pod.Labels, OwnLabels: object.GetLabels(),
 	}
 	// Helm writes this annotation when it installs, and not when it only renders a chart for another tool.
 	if release := object.GetAnnotations()["meta.helm.sh/release-name"]; release != "" {

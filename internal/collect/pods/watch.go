@@ -99,7 +99,7 @@ type observedBody struct {
 
 func (b observedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if broken := new(net.OpError); errors.As(err, &broken) && b.ctx.Err() == nil {
+	if _, broken := errors.AsType[*net.OpError](err); broken && b.ctx.Err() == nil {
 		b.watch.note(err)
 	}
 	return n, err

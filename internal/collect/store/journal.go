@@ -14,7 +14,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/pkg/analyze"
 )
 
-// journalTiers have the widths of a hub's buckets.
+// journalTiers have the widths of a hub's cells.
 var journalTiers = []tier{
 	{2 * time.Minute, 10 * time.Second, 1024},
 	{15 * time.Minute, time.Minute, 1024},

@@ -81,7 +81,9 @@ func Publish(ctx context.Context, client *kube.Client, namespace string, address
 			_, err = client.ConfigMaps(namespace).Update(ctx, found, metav1.UpdateOptions{})
 		}
 		pause := 30 * time.Second
-		if err != nil && ctx.Err() == nil {
+		if err == nil {
+			failure = ""
+		} else if ctx.Err() == nil {
 			if pause = 2 * time.Second; err.Error() != failure {
 				failure = err.Error()
 				log.Warn("cannot check the ConfigMap "+push.Name+", by which agents find the hub", "error", err)

@@ -99,7 +99,15 @@ func (h *History) noteReplicas(all *workload.Objects, now timespan.Instant) {
 		r.Span = timespan.Span{First: now, Last: timespan.Forever}
 		h.kept.Replicas = append(h.kept.Replicas, r)
 	}
-	h.kept.Replicas = h.kept.Replicas[max(0, len(h.kept.Replicas)-maxReplicas):]
+	// Those that have gone give way, the oldest first. The rest are no more than the cluster has now.
+	excess := len(h.kept.Replicas) - maxReplicas
+	h.kept.Replicas = slices.DeleteFunc(h.kept.Replicas, func(r replica) bool {
+		if r.Last == timespan.Forever {
+			return false
+		}
+		excess--
+		return excess >= 0
+	})
 }
 
 func (g *objectLog) write(a *archive.Archive) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dnsprobe/dnsprobe/internal/diagnose"
 	"github.com/dnsprobe/dnsprobe/internal/live"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/report/text"
@@ -149,7 +150,7 @@ func lookupTable(lookups []*report.Lookup) report.Table {
 		}
 		t.Rows = append(t.Rows, []report.Cell{
 			{Text: time.Time(l.Start).Local().Format(time.TimeOnly), Value: float64(i)}, {Text: strings.TrimSpace(cmp.Or(string(l.Pod), l.Client) + " " + l.Asker())}, {Text: l.Name},
-			{Text: report.Outcome(l.Outcome), Bad: l.Outcome != analyze.Resolved.String() || l.DurationSeconds >= 1}, {Text: fmt.Sprint(l.Queries)}, {Text: took},
+			{Text: report.Outcome(l.Outcome), Bad: l.Outcome != analyze.Resolved.String() || l.DurationSeconds >= tally.HurtWait.Seconds()}, {Text: fmt.Sprint(l.Queries)}, {Text: took},
 		})
 	}
 	return t

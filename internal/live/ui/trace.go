@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/live"
+	"github.com/dnsprobe/dnsprobe/internal/model/tally"
 	"github.com/dnsprobe/dnsprobe/internal/phrase"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	"github.com/dnsprobe/dnsprobe/internal/report/html"
@@ -29,7 +30,7 @@ type traced struct {
 func newTraced(l *report.Lookup) traced {
 	t := traced{
 		Time: time.Time(l.Start).Local().Format("15:04:05.000"), Pod: text.Escape(strings.TrimSpace(path.Base(l.Who()) + " " + l.Asker())), Name: text.Escape(l.Name),
-		Outcome: report.Outcome(l.Outcome), Slow: l.DurationSeconds >= 1, Cost: phrase.Count(l.Queries, "query"), Steps: []string{},
+		Outcome: report.Outcome(l.Outcome), Slow: l.DurationSeconds >= tally.HurtWait.Seconds(), Cost: phrase.Count(l.Queries, "query"), Steps: []string{},
 	}
 	if l.Outcome != live.Waiting {
 		t.Cost += ", " + phrase.Seconds(l.DurationSeconds)

@@ -22,9 +22,8 @@ type History struct {
 	Gaps         []Gap
 	// Chosen is set if the period was asked for, and is not just the hub's usual one.
 	Chosen bool
-	// Running has each workload that has pods now, if Listed is set.
+	// Running has each workload that has pods now, unless the period is Past.
 	Running []Placement
-	Listed  bool
 	// Objects are the cluster's at the end of a past period. For one that ends now, they are only the DNS pods that have gone since it began.
 	Objects *workload.Objects
 	Past    bool
@@ -106,7 +105,7 @@ func (h *History) cover(s *Set) {
 	watch := func(ref workload.Ref, since time.Time) *Watch {
 		w := s.coverage[ref]
 		if w == nil {
-			w = &Watch{Until: h.Total.End, Listed: h.Listed}
+			w = &Watch{Until: h.Total.End, Listed: !h.Past}
 			s.coverage[ref] = w
 		}
 		w.longest = max(w.longest, period.Last.Sub(max(period.First, timespan.InstantOf(since))))

@@ -88,7 +88,7 @@ func (t *tracing) follow(ctx context.Context, s *stream) {
 				return
 			}
 			delay := retryDelay
-			if mismatch := new(wire.VersionError); errors.As(err, &mismatch) {
+			if _, mismatch := errors.AsType[*wire.VersionError](err); mismatch {
 				delay = upgradeDelay
 			}
 			select {

@@ -84,5 +84,5 @@ func shape(typ reflect.Type) string {
 
 func TestTheVersionGoesWithTheTypes(t *testing.T) {
 	sum := sha256.Sum256([]byte(shape(reflect.TypeFor[wire.Request]()) + shape(reflect.TypeFor[wire.Event]())))
-	kit.Equal(t, "the protocol; if this version has been released, raise it", "3 90669ef2", fmt.Sprintf("%d %x", wire.Version, sum[:4]))
+	kit.Equal(t, "the protocol; if this version has been released, raise it", "3 42db4737", fmt.Sprintf("%d %x", wire.Version, sum[:4]))
 }

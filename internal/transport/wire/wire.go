@@ -23,8 +23,6 @@ import (
 const (
 	// Version goes up in a release that changes any type that is sent. A test holds it to that.
 	Version = 3
-	// Socket is where the manifests have the agent listen.
-	Socket = relay.Socket
 
 	// KeepAlive is how often each end says something.
 	KeepAlive = 5 * time.Second
