@@ -178,9 +178,6 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 		}
 	}
 	if c.hub != "" {
-		if core == nil {
-			return errors.New("--hub needs Kubernetes credentials, to read the hub's address")
-		}
 		c.config.Pusher = push.NewPusher(c.hubTokenFile, time.Now, c.config.Log)
 	}
 	a := agent.New(c.config)
@@ -200,7 +197,11 @@ func (c *agentCommand) capture(ctx context.Context, in input) error {
 	if c.hub == "" {
 		return serve(ctx)
 	}
-	go c.config.Pusher.Discover(context.WithoutCancel(ctx), core, namespaced(c.hub)) // the hub may move while this agent leaves
+	if core == nil {
+		c.config.Log.Warn("no Kubernetes credentials, so the hub's address cannot be read and it gets nothing from this node")
+	} else {
+		go c.config.Pusher.Discover(context.WithoutCancel(ctx), core, namespaced(c.hub)) // the hub may move while this agent leaves
+	}
 	return c.push(ctx, a, serve)
 }
 
