@@ -23,9 +23,9 @@ import (
 
 type traceCommand struct {
 	query
-	filter           snapshot.Filter
-	brief, ephemeral bool
-	image            string
+	filter                    snapshot.Filter
+	brief, verbose, ephemeral bool
+	image                     string
 
 	// Entries go to one of these.
 	text  *text.Printer
@@ -46,7 +46,7 @@ node/NAME traces a node's own processes and, without identity.enabled, its host-
   dnsprobe trace -l app=web --since 5m          # begin with what the agents remember
   dnsprobe trace -A --slow 500ms --brief        # whatever is slow, in the whole cluster
   sudo dnsprobe trace -i any                    # this machine, with nothing installed
-  tcpdump -U -w - port 53 | dnsprobe trace -r - # a capture, as it is made`,
+  dnsprobe trace -r dns.pcap                    # a capture; - reads one as it is made`,
 		RunE: c.run,
 	}
 	c.register(cmd, "text", "json")
@@ -58,6 +58,7 @@ node/NAME traces a node's own processes and, without identity.enabled, its host-
 	flags.Func("name", "show only lookups with a spelling or an answer that matches a `GLOB`, like '*.example.com'", c.filter.Name.Parse)
 	flags.StringVarP(&c.filter.Container, "container", "c", "", "show only the lookups of the container with this `NAME`; the agents need identity.enabled")
 	flags.BoolVar(&c.brief, "brief", false, "show each lookup on one line")
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, "show every table and finding in the summary")
 	flags.BoolVar(&c.ephemeral, "ephemeral", false, "capture from an ephemeral container in the pod, with no agent")
 	flags.StringVar(&c.image, "image", "", "dnsprobe's image `REF`, for --ephemeral")
 	return cmd
@@ -96,7 +97,7 @@ func (c *traceCommand) run(cmd *cobra.Command, args []string) error {
 		c.checkContainer(set)
 	}
 	if set != nil && !c.json() && (err == nil || len(set.Clients()) > 0) {
-		c.text.Summary(report.New(set, diagnose.Diagnose(set, c.objects(cmd.Context(), set), forecast.DefaultMinObservation)))
+		c.text.Summary(report.New(set, diagnose.Diagnose(set, c.objects(cmd.Context(), set), forecast.DefaultMinObservation)), c.verbose)
 	}
 	return cmp.Or(c.flush(), err)
 }

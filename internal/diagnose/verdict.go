@@ -119,7 +119,8 @@ func (r *summary) verdict() (v Verdict) {
 	case len(r.faults) > 0:
 		v.Status, v.Lines = r.blame()
 	case doubt != "":
-		v.Status, v.Lines = Unknown, append([]string{"Cannot tell whether DNS is healthy: " + doubt + ".", "Next: " + r.remedy() + "."}, r.earlier()...)
+		headline := fitting("Cannot tell whether DNS is healthy: "+doubt+".", "Cannot tell: "+doubt+".")
+		v.Status, v.Lines = Unknown, append([]string{headline, "Next: " + r.remedy() + "."}, r.earlier()...)
 	case len(r.past) > 0 && timespan.Of(r.set.Total.Start, r.set.Total.End).ShareIn(r.past[0].Seen) >= 0.5:
 		v.Status, v.Lines = Healthy, r.lookBack() // that is what the period was chosen for
 	default:

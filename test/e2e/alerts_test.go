@@ -116,5 +116,6 @@ func TestEachFaultPagesOnceAndStaysInThePast(t *testing.T) {
 	contains(t, verdictOf(append([]string{"-n", "bank", "deploy/teller"}, pasts[1].period[1:]...)), "cannot reach 10.96.0.10")
 	contains(t, run(t, "", binary, "callers", "svc/cart", "-n", "shop"), "resolved for 4 workloads")
 	contains(t, run(t, "", binary, "trace", "-n", "bank", "deploy/teller", "--since=7d", "--failed", "--brief"), "cart.shop")
+	contains(t, run(t, "", append([]string{binary, "trace", "--failed", "-n", "bank", "deploy/teller"}, pasts[1].period[1:]...)...), "DNS is failing", "cannot reach 10.96.0.10")
 	testkit.Equal(t, "the node's own report has lookups", true, getReport(t, "node/node2", "--since=7d").Totals.Lookups > 0)
 }

@@ -24,10 +24,10 @@ func (p *Printer) Report(r *report.Report, verbose bool) {
 }
 
 // Summary writes a report after a trace.
-func (p *Printer) Summary(r *report.Report) {
+func (p *Printer) Summary(r *report.Report, verbose bool) {
 	p.line()
 	p.line(p.dim(strings.Repeat("─", p.width)))
-	p.Report(r, false)
+	p.Report(r, verbose)
 }
 
 func (p *Printer) verdict(v diagnose.Verdict) {

@@ -83,6 +83,11 @@ func (c *Client) fromHub(ctx context.Context, scope snapshot.Scope, options Gath
 	if err != nil {
 		return nil // asking the agents meets the error too
 	}
+	return c.summaryFromHub(ctx, request, scope, options)
+}
+
+// summaryFromHub is that for a request that has its window.
+func (c *Client) summaryFromHub(ctx context.Context, request wire.Request, scope snapshot.Scope, options GatherOptions) *snapshot.Set {
 	request.Op, request.Scope, request.Lately = wire.Summarize, scope, options.Lately
 	request.Detail, request.Latest = options.Detail, options.Latest
 	var answer *snapshot.History
@@ -160,7 +165,7 @@ func (t *tracing) showExamples(ctx context.Context) (err error) {
 	}
 	t.askHub(ctx, t.Target, request, wire.Silence, func(event *wire.Event) bool {
 		l := event.Lookup
-		if l == nil || t.match != nil && !t.match(l.Client) {
+		if t.hubAnswered = true; l == nil || t.match != nil && !t.match(l.Client) {
 			return l != nil
 		}
 		if len(t.examples) == 0 {
@@ -172,4 +177,28 @@ func (t *tracing) showExamples(ctx context.Context) (err error) {
 		return err == nil
 	})
 	return err
+}
+
+// orFromHub returns the agents' tallies of a trace, which may be nil, or the hub's if the agents have forgotten a part of its period.
+func (t *tracing) orFromHub(ctx context.Context, own *snapshot.Set) *snapshot.Set {
+	forgot := func(n *snapshot.Node) bool { return !n.Remembers.IsZero() }
+	if !t.hubAnswered || len(t.examples) == 0 && !slices.ContainsFunc(own.Nodes, forgot) {
+		return own
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*closingTime)
+	defer cancel()
+	_, scope, _, err := t.scope(ctx, t.Target)
+	if err != nil && !errors.Is(err, errNotFound) {
+		return own
+	}
+	request := wire.Request{Window: t.request.Window}
+	if !t.request.Now.IsZero() {
+		request.Now = time.Now()
+	}
+	kept := t.summaryFromHub(ctx, request, scope, GatherOptions{Target: t.Target, Timeout: closingTime})
+	if kept == nil || len(kept.Clients()) == 0 {
+		return own
+	}
+	t.notice("The agents have forgotten some of that time, so the report is the hub's, on whole workloads.")
+	return kept
 }

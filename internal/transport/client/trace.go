@@ -68,14 +68,15 @@ type tracing struct {
 	searchLists map[string]bool
 	lookups     int
 	// examples holds the lookups that came from the hub.
-	examples map[lookupID]bool
+	examples    map[lookupID]bool
+	hubAnswered bool
 }
 
 // hostTarget is a node's own network namespace.
 var hostTarget = workload.Target{Kind: workload.Host.Kind, Name: workload.Host.Name}
 
 // Trace streams the target's lookups until ctx or the duration ends, or a
-// single pod does. It returns their tallies, or nil if it had only the hub's examples to show.
+// single pod does. It returns the tallies of that time, or nil if it had only the hub's examples to show.
 func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *snapshot.Set, err error) {
 	t := &tracing{Client: c, TraceOptions: options, began: time.Now(), streams: map[string]*stream{}, news: make(chan news), searchLists: map[string]bool{}}
 	if t.request, err = windowed(&options.Bounds, t.began); err != nil {
@@ -101,7 +102,7 @@ func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *snapshot.S
 	}
 	if err := t.locate(ctx); err != nil && len(t.examples) > 0 {
 		t.notice("That is all: %v.", err)
-		return nil, nil
+		return t.orFromHub(ctx, nil), nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func (c *Client) Trace(ctx context.Context, options TraceOptions) (_ *snapshot.S
 	err = t.run(following)
 	cancel()
 	t.running.Wait()
-	return t.conclude(ctx), err
+	return t.orFromHub(ctx, t.conclude(ctx)), err
 }
 
 // locate finds where to begin, or why there is nothing to trace.
