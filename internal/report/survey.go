@@ -28,11 +28,24 @@ func newSurvey(set *snapshot.Set, holes []string) Survey {
 	return s
 }
 
+// gappy returns the length of the period before its unbroken end, or zero if that is no more than agents start apart.
+func (s *Survey) gappy() time.Duration {
+	before := time.Time(s.Period.End).Sub(time.Time(s.Period.Start)) - time.Duration(s.Coverage.ObservedSeconds*float64(time.Second))
+	if before <= snapshot.WindowSlack {
+		return 0
+	}
+	return before
+}
+
 // Notes says how far the list can be trusted.
 func (s *Survey) Notes() (notes []Note) {
 	if end := time.Time(s.Period.End); !end.IsZero() {
-		notes = append(notes, Note{"Seen", fmt.Sprintf("%s up to %s, on %s", phrase.Seconds(s.Coverage.ObservedSeconds),
-			end.Local().Format("2006-01-02 15:04:05 MST"), phrase.Count(s.Coverage.Nodes, "node")), false})
+		seen := fmt.Sprintf("%s up to %s, on %s", phrase.Seconds(s.Coverage.ObservedSeconds),
+			end.Local().Format("2006-01-02 15:04:05 MST"), phrase.Count(s.Coverage.Nodes, "node"))
+		if before := s.gappy(); before > 0 {
+			seen += ", and with gaps the " + phrase.Duration(before) + " before that"
+		}
+		notes = append(notes, Note{"Seen", seen, false})
 	}
 	for _, hole := range s.Coverage.Holes {
 		notes = append(notes, Note{"Not seen", hole, true})

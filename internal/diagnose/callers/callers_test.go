@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dnsprobe/dnsprobe/internal/collect/pods"
 	"github.com/dnsprobe/dnsprobe/internal/collect/source"
@@ -60,6 +61,10 @@ func TestNobodyNeedsAWholeView(t *testing.T) {
 	}
 	set := traffic(t, func(*kit.Node) {})
 	kit.Equal(t, "with all seen", true, nobody(set))
+
+	late := traffic(t, func(*kit.Node) {})
+	late.Total.Start = late.Total.Start.Add(-time.Hour)
+	kit.Equal(t, "an hour that a node did not see is said", true, strings.Contains(report.NewCallers(late, callers.Query{Pattern: "cart"}).Notes()[0].Text, "with gaps the 1h"))
 
 	set.Nodes = append(set.Nodes, &snapshot.Node{Name: "node2", Err: "no ready agent"})
 	kit.Equal(t, "with a node missed", false, nobody(set))
