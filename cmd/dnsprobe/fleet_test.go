@@ -114,10 +114,10 @@ func TestWhatIsSaidBesideThePatches(t *testing.T) {
 }
 
 func TestTheScriptGoesToTheSameCluster(t *testing.T) {
-	script := kit.Must(execute(t, patchAll+" -o sh --context it's --token secret"+fleetFlags(t, member{name: "web", asks: outsider})))
+	script := kit.Must(execute(t, patchAll+" -o sh --context it's --as bob --as-group sre --as-group ops --token secret"+fleetFlags(t, member{name: "web", asks: outsider})))
 	out := kit.Must(exec.CommandContext(t.Context(), "sh", "-c", `kubectl() { printf '%s\n' "$@"; }; `+script).Output())
 	kit.Equal(t, "kubectl's arguments", []string{
-		"--context=it's", "patch", "-n", "shop", "deployment/web", "--type=merge", "-p",
+		"--context=it's", "--as=bob", "--as-group=sre", "--as-group=ops", "patch", "-n", "shop", "deployment/web", "--type=merge", "-p",
 		`{"spec":{"template":{"spec":{"dnsConfig":{"options":[{"name":"timeout","value":"1"},{"name":"ndots","value":"2"}]}}}}}`,
 	}, strings.Fields(string(out)))
 }

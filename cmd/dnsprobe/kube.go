@@ -68,9 +68,16 @@ func (k *kubeFlags) load() (config *rest.Config, namespace string, err error) {
 
 // kubectlFlags returns those that were given and that choose a cluster or a user, so that kubectl goes where dnsprobe did. It leaves secrets out.
 func kubectlFlags(flags *pflag.FlagSet) (given []string) {
-	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "certificate-authority", "user", "as"} {
-		if flags.Changed(name) {
-			given = append(given, "--"+name+"="+flags.Lookup(name).Value.String())
+	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "certificate-authority", "user", "as", "as-uid", "as-group"} {
+		if !flags.Changed(name) {
+			continue
+		}
+		values := []string{flags.Lookup(name).Value.String()}
+		if list, ok := flags.Lookup(name).Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			given = append(given, "--"+name+"="+value)
 		}
 	}
 	return given
