@@ -70,7 +70,7 @@ func (c *Client) agents(ctx context.Context) (map[string]Agent, error) {
 	}
 	switch found := slices.Sorted(maps.Keys(namespaces)); len(found) {
 	case 0:
-		return nil, errors.New("dnsprobe is not installed; install it with kubectl apply -k deploy/daemonset, or name its namespace with --agent-namespace")
+		return nil, errors.New("dnsprobe is not installed; follow its README to install it, or name its namespace with --agent-namespace")
 	case 1:
 		if c.namespace = found[0]; c.namespace != defaultNamespace {
 			c.notice("Using the agents in namespace %s.", c.namespace)
