@@ -8,7 +8,7 @@ type Conveyor[B any] struct {
 
 // NewConveyor returns one with enough batches to even out the two ends.
 func NewConveyor[B any]() Conveyor[B] {
-	const batches = 8
+	const batches = 32
 	c := Conveyor[B]{make(chan *B, batches), make(chan *B, batches)}
 	for range batches {
 		c.empty <- new(B)
