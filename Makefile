@@ -126,6 +126,7 @@ bench: build image bin/dnsprobe-$(RELEASED)
 	hack/e2e -test.run='^$$' -test.bench=. -test.benchtime=1x
 
 stress: tools build image
+	go test ./internal/hub -run '^$$' -bench Soak -benchtime=1x
 	hack/e2e -test.run='^$$' -test.bench=Stress -test.benchtime=1x -test.timeout=2h -stress=$(STRESS)
 
 # With everything installed, a test that would be skipped fails instead.

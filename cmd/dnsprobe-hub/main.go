@@ -34,6 +34,7 @@ import (
 	"github.com/dnsprobe/dnsprobe/internal/collect/scrapetoken"
 	"github.com/dnsprobe/dnsprobe/internal/hub"
 	"github.com/dnsprobe/dnsprobe/internal/hub/cluster"
+	"github.com/dnsprobe/dnsprobe/internal/hub/history"
 	"github.com/dnsprobe/dnsprobe/internal/kube"
 	"github.com/dnsprobe/dnsprobe/internal/model/snapshot"
 	"github.com/dnsprobe/dnsprobe/internal/transport/push"
@@ -85,7 +86,7 @@ func parse(args []string, log *slog.Logger) (o options, err error) {
 	if err != nil || room.Value() < 16<<20 {
 		return o, errors.New("--volume-size takes 16Mi or more, like 5Gi")
 	}
-	o.Limits.Bytes = room.Value() / 5 * 4
+	o.Limits.Bytes = history.RoomOn(room.Value())
 	return o, web.Validate(o.webConfig)
 }
 

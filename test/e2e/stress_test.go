@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dnsprobe/dnsprobe/internal/hub/history"
 	"github.com/dnsprobe/dnsprobe/internal/report"
 	kit "github.com/dnsprobe/dnsprobe/internal/testkit"
 	"github.com/dnsprobe/dnsprobe/internal/testkit/screen"
@@ -179,5 +180,5 @@ func (s *stress) checkLevels(b *testing.B) {
 	}
 	s.Logf("the history, in MiB: %.1f", s.disk)
 	b.ReportMetric(slices.Max(s.disk), "history-MiB")
-	kit.Equal(s, "the history is within four fifths of its volume", true, slices.Max(s.disk) <= 16*0.8)
+	kit.Equal(s, "the history is within its room", true, slices.Max(s.disk) <= float64(history.RoomOn(16<<20)>>20))
 }

@@ -16,6 +16,13 @@ type Limits struct {
 	Bytes int64
 }
 
+// RoomOn returns the room for parts on a volume of some size. The rest is for pages that are part empty, and for
+// SQLite's log, which grows to 1,000 pages of 4 KiB however small the volume is.
+func RoomOn(volume int64) int64 {
+	const leastSpare = 8 << 20
+	return volume - max(volume/5, leastSpare)
+}
+
 const (
 	// finestFor is how long the cells of ten seconds are kept. Those of a minute stay while there is room.
 	finestFor = 2 * time.Hour
@@ -63,7 +70,7 @@ func (h *History) Tidy(now time.Time, limits Limits, deadline time.Time) {
 func (h *History) Vacate(now time.Time, limits Limits) bool {
 	size, _ := h.archive.Size()
 	vacant, until := h.archive.Vacant()
-	// The volume has a quarter more than the limit.
+	// The volume has at least a quarter more than the limit.
 	crowded, before := vacant > 0 && size+vacant > limits.Bytes+limits.Bytes/8, until.Add(wholeEvery+2*widths[lasting])
 	if !crowded || now.Sub(before.Time()) < sparedFor {
 		return false
