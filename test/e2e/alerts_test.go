@@ -104,7 +104,7 @@ func TestEachFaultPagesOnceAndStaysInThePast(t *testing.T) {
 	contains(t, bank.kubectl("describe", "deploy/ledger"), "DNSFindingOpened", "cannot reach 10.96.0.10", "DNSFindingClosed")
 
 	// Everything restarts at once. Then the victims go, and a node.
-	kubectl(t, "delete", "pods", "-n", "dnsprobe", "--all")
+	deleteOurPods(t, "-l", "app.kubernetes.io/name")
 	awaitHub(t)
 	for _, ns := range []namespace{shop, bank} {
 		ns.kubectl("delete", "deployments", "--all", "--cascade=foreground")

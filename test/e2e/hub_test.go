@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,12 +46,29 @@ func hubAddress(t testing.TB) string {
 	return kubectl(t, "get", "-n", "dnsprobe", hubPod, "-o", "jsonpath={.status.podIP}")
 }
 
+// deleteOurPods returns when dnsprobe's pods that some flags select are gone. It goes by their UIDs,
+// since the hub's successor has the same name, and kubectl delete can then wait for good.
+func deleteOurPods(t testing.TB, selectors ...string) {
+	t.Helper()
+	uids := func() []string {
+		return strings.Fields(kubectl(t, append([]string{"get", "pods", "-n", "dnsprobe", "-o", "jsonpath={.items[*].metadata.uid}"}, selectors...)...))
+	}
+	doomed := uids()
+	kubectl(t, append([]string{"delete", "pods", "-n", "dnsprobe", "--wait=false"}, selectors...)...)
+	testkit.Eventually(t, 2*time.Minute, func() error {
+		if slices.ContainsFunc(uids(), func(uid string) bool { return slices.Contains(doomed, uid) }) {
+			return fmt.Errorf("some are left of %s", kubectl(t, "get", "pods", "-n", "dnsprobe"))
+		}
+		return nil
+	})
+}
+
 // removeNode deletes one with its agent, until the test ends.
 func removeNode(t testing.TB, name string) {
 	t.Helper()
 	// The hub's volume moves with it.
 	kubectl(t, "cordon", name)
-	kubectl(t, "delete", "pods", "-n", "dnsprobe", "-l", "app.kubernetes.io/name=dnsprobe-hub", "--field-selector=spec.nodeName="+name)
+	deleteOurPods(t, "-l", "app.kubernetes.io/name=dnsprobe-hub", "--field-selector=spec.nodeName="+name)
 	// kubelet registers only once. The other pods outlive their node by most of a minute, so they stay as they are.
 	node := kubectl(t, "get", "node/"+name, "-o", "json")
 	kubectl(t, "delete", "node/"+name)
@@ -136,7 +154,7 @@ func TestTheHubIsTrusted(t *testing.T) {
 		})
 		count(t, func() {
 			kubectl(t, "patch", "-n", "dnsprobe", "sts/dnsprobe-hub", "-p", fmt.Sprintf(place, "null"))
-			kubectl(t, "delete", "-n", "dnsprobe", hubPod)
+			deleteOurPods(t, "-l", "app.kubernetes.io/name=dnsprobe-hub")
 		})
 		testkit.Equal(t, "blind spots", []string{}, getReport(t, "-n", ns.name).BlindSpots)
 	})

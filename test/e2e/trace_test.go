@@ -213,7 +213,7 @@ func TestRolesAndErrors(t *testing.T) {
 	})
 
 	kubectl(t, "delete", "-n", "dnsprobe", "daemonset/dnsprobe", "--cascade=foreground")
-	refuses(t, []string{"trace", user, "deploy/web"}, "not installed", "kubectl apply -k")
+	refuses(t, []string{"trace", user, "deploy/web"}, "not installed", "README", "--agent-namespace")
 }
 
 func TestCallersAndWideTraces(t *testing.T) {
