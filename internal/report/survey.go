@@ -30,7 +30,7 @@ func newSurvey(set *snapshot.Set, holes []string) Survey {
 
 // gappy returns the length of the period before its unbroken end, or zero if that is no more than agents start apart.
 func (s *Survey) gappy() time.Duration {
-	before := time.Time(s.Period.End).Sub(time.Time(s.Period.Start)) - time.Duration(s.Coverage.ObservedSeconds*float64(time.Second))
+	before := s.Period.Duration() - time.Duration(s.Coverage.ObservedSeconds*float64(time.Second))
 	if before <= snapshot.WindowSlack {
 		return 0
 	}

@@ -104,9 +104,8 @@ func (s *subject) weigh(f finding.Finding, n *tally.Name) finding.Finding {
 
 // explainedOtherwise reports whether a finding about the whole workload, or about DNS itself, covers a failing name.
 func (s *subject) explainedOtherwise(n *tally.Name) bool {
-	mostly := func(sign tally.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
 	return isLibraryProbe(n.Name) || tally.IsReverse(n.Name) && (n.Folded || n.Lookups < persistent) ||
-		mostly(tally.Stopped) || mostly(tally.Garbled) || mostly(tally.Outrun) || s.lostItsSearch(n) || s.answersDiffer(s.Workload, n)
+		mostly(n, tally.Stopped) || mostly(n, tally.Garbled) || mostly(n, tally.Outrun) || s.lostItsSearch(n) || s.answersDiffer(s.Workload, n)
 }
 
 // unresolved does not say of a whole domain what holds only for some of its names.

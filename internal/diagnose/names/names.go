@@ -232,6 +232,9 @@ func (s *subject) showing(sign tally.Sign) (names []*tally.Name, lookups uint64)
 	return names, lookups
 }
 
+// mostly reports whether over half of a name's lookups showed a sign.
+func mostly(n *tally.Name, sign tally.Sign) bool { return uint64(n.Signs[sign])*2 > n.Lookups }
+
 // where returns the names that satisfy match, and their counts.
 func (s *subject) where(match func(*tally.Name) bool) (names []*tally.Name, total tally.Counts) {
 	for _, n := range s.names {

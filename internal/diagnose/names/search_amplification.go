@@ -41,7 +41,7 @@ func (s *subject) searchesForLoss(n *tally.Name) bool {
 		return false
 	}
 	steps, _ := s.Settings.Steps(n.Name, n.ResolvedAs())
-	return steps == 1 || uint64(n.Signs[tally.TimedOut])*2 > n.Lookups
+	return steps == 1 || mostly(n, tally.TimedOut)
 }
 
 // wastedSearches judges the waste of the names that resolved and satisfy match.

@@ -10,8 +10,7 @@ import (
 
 // walksPastAnswer reports whether a name's client does so by habit. Under loss, the odd lookup of any client seems to.
 func (s *subject) walksPastAnswer(n *tally.Name) bool {
-	past := uint64(n.Signs[tally.PastAnswer])
-	return past > 0 && (past*2 > n.Lookups || !s.hasCause(n))
+	return mostly(n, tally.PastAnswer) || n.Signs[tally.PastAnswer] > 0 && !s.hasCause(n)
 }
 
 func searchPastAnswer(s *subject) []finding.Finding {
